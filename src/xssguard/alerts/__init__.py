@@ -1,0 +1,1 @@
+"""Redaction, alert sinks and metrics."""

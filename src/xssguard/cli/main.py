@@ -1,0 +1,37 @@
+"""The entry point. Each command is a module of this package, imported only when it is named."""
+
+import sys
+from importlib import import_module
+
+import typer
+
+from xssguard.errors import XssGuardError
+
+COMMANDS = ("check", "scan", "serve", "model", "data", "train", "evaluate", "harden")
+EXIT_ERROR = 2
+
+
+def build_app(names: tuple[str, ...] = COMMANDS) -> typer.Typer:
+    """A command module defines either a function `command` or a group `app`."""
+    app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+    @app.callback()
+    def xssguard() -> None:
+        """Find and stop cross-site scripting in web requests."""
+
+    for name in names:
+        module = import_module(f"xssguard.cli.{name}")
+        if hasattr(module, "app"):
+            app.add_typer(module.app, name=name)
+        else:
+            app.command(name)(module.command)
+    return app
+
+
+def main() -> None:
+    named = tuple(name for name in sys.argv[1:2] if name in COMMANDS)
+    try:
+        build_app(named or COMMANDS)()
+    except (XssGuardError, OSError) as error:
+        print(f"xssguard: {error}", file=sys.stderr)
+        sys.exit(EXIT_ERROR)

@@ -1,0 +1,1 @@
+"""From fields to findings: the gate, page contexts, the network and bundles."""

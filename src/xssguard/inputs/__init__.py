@@ -1,0 +1,1 @@
+"""Requests, bodies, logs and captures, read into fields."""

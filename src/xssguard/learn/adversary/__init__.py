@@ -1,0 +1,1 @@
+"""Browser-checked adversarial samples for hardening our own model."""

@@ -1,0 +1,1 @@
+"""The operator's configuration and the actions that follow from it."""

@@ -1,0 +1,1 @@
+"""The gateway and the decision service. Needs the `server` extra."""
