@@ -1,0 +1,84 @@
+"""The `[alerts]` and `[server]` tables of the configuration."""
+
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, field_validator
+
+from xssguard.limits import MIB
+
+
+class _Table(BaseModel):
+    # Webhook and upstream addresses can hold secrets, so errors never repeat a value.
+    model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True)
+
+
+class Webhook(_Table):
+    url: str = Field(repr=False)
+    authorization_env: str | None = None
+    timeout_seconds: PositiveFloat = 5
+
+    @field_validator("url")
+    @classmethod
+    def _check_url(cls, url: str) -> str:
+        parts = urlsplit(url)
+        if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+            raise ValueError("must be an http:// or https:// address")
+        if parts.username is not None:
+            raise ValueError("must hold no password; name a variable in authorization_env")
+        return url
+
+
+class AlertSettings(_Table):
+    logging: bool = True
+    file: Path | None = None
+    syslog: str | None = None
+    webhooks: tuple[Webhook, ...] = ()
+    queue_size: PositiveInt = 1000
+
+    @field_validator("syslog")
+    @classmethod
+    def _check_syslog(cls, address: str | None) -> str | None:
+        if address is None or address.startswith("/"):
+            return address
+        parts = urlsplit(address)
+        if parts.scheme not in ("udp", "tcp") or not parts.hostname or parts.port == 0:
+            raise ValueError("must be udp://HOST:PORT, tcp://HOST:PORT or a socket's path")
+        return address
+
+
+class ServerSettings(_Table):
+    # The middleware reads these too.
+    body_bytes: PositiveInt = 1024 * MIB
+    body_seconds: PositiveFloat = 600
+    body_idle_seconds: PositiveFloat = 30
+    spool_bytes: PositiveInt = 4096 * MIB
+    spool_directory: Path | None = None
+    reload_seconds: PositiveFloat = 2
+
+    # Only `xssguard serve` reads these.
+    upstream: str | None = None
+    upstream_ca: Path | None = None
+    host: str = "127.0.0.1"
+    port: int = Field(default=8080, ge=0, le=65535)
+    admin_host: str = "127.0.0.1"
+    admin_port: int | None = Field(default=None, ge=0, le=65535)
+    workers: PositiveInt = 1
+    tls_certificate: Path | None = None
+    tls_key: Path | None = None
+    head_seconds: PositiveFloat = 30
+    connect_seconds: PositiveFloat = 5
+    response_seconds: PositiveFloat = 60
+    shutdown_seconds: PositiveInt = 30
+
+    @field_validator("upstream")
+    @classmethod
+    def _check_upstream(cls, url: str | None) -> str | None:
+        if url is None:
+            return None
+        parts = urlsplit(url)
+        if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+            raise ValueError("must start with http:// or https://, as in http://127.0.0.1:8000")
+        if parts.username is not None or parts.path.strip("/") or parts.query or parts.fragment:
+            raise ValueError("must be only a scheme, host and port: targets are passed unchanged")
+        return f"{parts.scheme}://{parts.netloc}"
