@@ -1,0 +1,158 @@
+"""An HTTP request as it arrived, and the reader of saved ones."""
+
+import mmap
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Self, TypeAlias
+from urllib.parse import unquote_to_bytes
+
+Body: TypeAlias = bytes | mmap.mmap
+Header: TypeAlias = tuple[bytes, bytes]
+HeadersLike: TypeAlias = (
+    Mapping[str, str] | Mapping[bytes, bytes] | Iterable[tuple[str | bytes, str | bytes]]
+)
+
+_END_OF_HEAD = re.compile(rb"\n\r?\n")
+_VERSION = re.compile(rb"HTTP/\d(?:\.\d)?", re.IGNORECASE)
+_ORIGIN = re.compile(rb"[A-Za-z][A-Za-z0-9+.-]*+://[^/?#]*+")
+_CHUNK_SIZE = re.compile(rb"([0-9A-Fa-f]{1,32})[ \t]*+(?:;([^\r\n]*+))?\r?\n")
+_CHUNK_END = re.compile(rb"\r?\n|\Z")
+
+
+@dataclass(frozen=True, slots=True, init=False, repr=False)
+class Request:
+    """`target` is what the request line holds, still percent-encoded. `client` is the peer.
+
+    Text is encoded as UTF-8. The body has no chunking left, but may still be compressed.
+    """
+
+    method: str
+    target: bytes
+    headers: tuple[Header, ...]
+    body: Body
+    client: str | None
+
+    def __init__(
+        self,
+        method: str | bytes,
+        target: str | bytes,
+        headers: HeadersLike = (),
+        body: Body | str = b"",
+        client: str | None = None,
+    ) -> None:
+        # Frameworks' header objects have `items` without being a Mapping.
+        pairs = headers.items() if hasattr(headers, "items") else headers
+        assign = object.__setattr__
+        assign(self, "method", _encode(method).decode("utf-8", "replace"))
+        assign(self, "target", _encode(target))
+        assign(self, "headers", tuple([(_encode(name), _encode(value)) for name, value in pairs]))
+        assign(self, "body", body if isinstance(body, mmap.mmap) else _encode(body))
+        assign(self, "client", client)
+
+    def __repr__(self) -> str:
+        # Targets, headers and bodies hold secrets, and a repr ends up in logs.
+        return f"<Request with {len(self.headers)} headers and {len(self.body)} bytes of body>"
+
+    @classmethod
+    def parse(cls, raw: bytes | str, client: str | None = None) -> Self:
+        """Read a saved HTTP/1.1 request. Anything is accepted, and none of its text is dropped.
+
+        The body is all that follows the head, because saved requests often carry a stale
+        Content-Length. Chunking is undone, and trailers join the headers.
+        """
+        data = _encode(raw).removeprefix(b"\xef\xbb\xbf").lstrip(b"\r\n \t")
+        end = _END_OF_HEAD.search(data)
+        head, body = (data[: end.start()], data[end.end() :]) if end else (data, b"")
+        line, _, header_lines = head.partition(b"\n")
+        headers = parse_headers(header_lines)
+        if any(n.lower() == b"transfer-encoding" and b"chunked" in v.lower() for n, v in headers):
+            body, trailers = _undo_chunking(body)
+            headers += trailers
+        return cls(*_split_request_line(line), headers, body, client)
+
+    def header(self, name: str) -> str | None:
+        """The first header of that name, in any letter case."""
+        wanted = name.lower().encode()
+        for key, value in self.headers:
+            if key.lower() == wanted:
+                return value.decode("utf-8", "replace")
+        return None
+
+    @property
+    def path(self) -> str:
+        """The percent-decoded path, without the origin of an absolute target or the query."""
+        origin = _ORIGIN.match(self.target)
+        rest = self.target[origin.end() :] if origin else self.target
+        path = unquote_to_bytes(rest.partition(b"?")[0]).decode("utf-8", "replace")
+        return path or ("/" if origin else "")
+
+
+def parse_headers(block: bytes) -> list[Header]:
+    """Folded lines are joined. A line with no colon becomes a name with an empty value."""
+    folded: list[list[bytes]] = []
+    for line in block.split(b"\n"):
+        if not line.strip():
+            continue
+        if folded and line[0] in b" \t":
+            folded[-1].append(line.strip())
+        else:
+            folded.append([line.strip()])
+    headers = []
+    for lines in folded:
+        line = b" ".join(lines)
+        # An HTTP/2 pseudo-header, as browsers' tools save it, starts with a colon.
+        name, _, value = line[1:].partition(b":")
+        if line[0] != ord(":") and not _TOKEN.fullmatch(line[:1] + name):
+            # Not a header: cutting at the colon would split `javascript:` from its code.
+            name, value = line[1:], b""
+        headers.append(((line[:1] + name).rstrip(), value.lstrip()))
+    return headers
+
+
+_TOKEN = re.compile(rb"[\w!#$%&'*+.^`|~-]++[ \t]*+")
+
+
+def _encode(text: str | bytes) -> bytes:
+    if isinstance(text, bytes):
+        return text
+    if not isinstance(text, str):
+        return bytes(memoryview(text))
+    try:
+        return text.encode("utf-8", "surrogateescape")
+    except UnicodeEncodeError:
+        return text.encode("utf-8", "surrogatepass")
+
+
+def _split_request_line(line: bytes) -> tuple[bytes, bytes]:
+    words = line.strip().split(None, 1)
+    if len(words) < 2 or not _TOKEN.fullmatch(words[0]):
+        return b"", line.strip()
+    method, rest = words
+    *target, last = rest.rsplit(None, 1)
+    return method, b"".join(target) if _VERSION.fullmatch(last) else rest
+
+
+def _undo_chunking(body: bytes) -> tuple[bytes, list[Header]]:
+    """From the first fault on, the bytes are kept as they are: tools save dechunked bodies too."""
+    joined = bytearray()
+    extensions = []
+    trailers: list[Header] = []
+    position = 0
+    while line := _CHUNK_SIZE.match(body, position):
+        size = int(line[1], 16)
+        start, stop = line.end(), min(line.end() + size, len(body))
+        if size == 0:
+            blank = _END_OF_HEAD.search(body, start - 1)
+            trailers = parse_headers(body[start : blank.start() if blank else None])
+            position = blank.end() if blank else len(body)
+        elif end := _CHUNK_END.match(body, stop):
+            joined += body[start:stop]
+            position = end.end()
+        else:
+            break
+        if line[2]:
+            extensions.append((b"chunk-extension", line[2]))
+        if size == 0:
+            break
+    return bytes(joined) + body[position:], extensions + trailers
