@@ -1,0 +1,143 @@
+"""Which policy holds for a request, and the action that it takes."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import astuple, dataclass, fields, replace
+from datetime import date
+from enum import StrEnum
+
+from xssguard.inputs.request import Request
+from xssguard.limits import Limits
+from xssguard.policy.field_types import USUAL, Exemption, FieldType, FieldTypes, Treatment
+from xssguard.policy.paths import PathPattern, path_forms, split_path
+from xssguard.verdict import Action, Finding, FindingKind, Gap
+
+
+class Mode(StrEnum):
+    """From the laxest to the strictest."""
+
+    MONITOR = "monitor"
+    SANITISE = "sanitise"
+    BLOCK = "block"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class RoutePolicy:
+    """`on_gap` and `on_listed_sender` are BLOCK or ALERT, and always ALERT in monitor mode."""
+
+    name: str = "default"
+    mode: Mode = Mode.BLOCK
+    limits: Limits = Limits()  # noqa: RUF009
+    on_gap: Action = Action.BLOCK
+    on_listed_sender: Action = Action.BLOCK
+    # One for each route that the request's path could mean; none where nothing is configured.
+    field_types: tuple[FieldTypes, ...] = ()
+    exemptions: tuple[Exemption, ...] = ()
+
+    def treatment(self, label: str, today: date) -> Treatment:
+        contexts = [
+            exemption.context
+            for exemption in self.exemptions
+            if today <= exemption.expires and exemption.field.matches(label)
+        ]
+        if None in contexts:
+            return Treatment(FieldType.IGNORE)
+        types = {field_types.of(label) for field_types in self.field_types}
+        if not contexts and types <= {None}:
+            return USUAL
+        excused = frozenset(filter(None, contexts))
+        if len(types) == 1:
+            return Treatment(types.pop(), excused)
+        # The routes disagree, so the field is judged in full, but a secret still gives no text.
+        return Treatment(excused=excused, hidden=FieldType.SECRET in types)
+
+    def action(self, findings: Sequence[Finding], gaps: Sequence[Gap]) -> Action:
+        if not findings and not gaps:
+            return Action.ALLOW
+        if self.mode is Mode.MONITOR:
+            return Action.ALERT
+        kinds = {finding.kind for finding in findings}
+        if gaps and self.on_gap is Action.BLOCK:
+            return Action.BLOCK
+        if FindingKind.LISTED_SENDER in kinds and self.on_listed_sender is Action.BLOCK:
+            return Action.BLOCK
+        if kinds <= {FindingKind.LISTED_SENDER}:
+            return Action.ALERT
+        return Action.SANITISE if self.mode is Mode.SANITISE else Action.BLOCK
+
+
+def strictest(policies: Iterable[RoutePolicy]) -> RoutePolicy:
+    """What all of `policies` would let through, and no more."""
+    ranked = sorted(policies, key=lambda policy: (-list(Mode).index(policy.mode), policy.name))
+    smallest = map(min, zip(*(astuple(policy.limits) for policy in ranked), strict=True))
+    typed = any(policy.field_types for policy in ranked)
+
+    def stricter(actions: Iterable[Action]) -> Action:
+        return Action.BLOCK if Action.BLOCK in actions else Action.ALERT
+
+    return RoutePolicy(
+        name=ranked[0].name,
+        mode=ranked[0].mode,
+        limits=Limits(**{f.name: n for f, n in zip(fields(Limits), smallest, strict=True)}),
+        on_gap=stricter(policy.on_gap for policy in ranked),
+        on_listed_sender=stricter(policy.on_listed_sender for policy in ranked),
+        field_types=tuple(
+            each for policy in ranked for each in policy.field_types or [FieldTypes()] if typed
+        ),
+    )
+
+
+@dataclass(frozen=True, slots=True)
+class Route:
+    pattern: PathPattern
+    methods: frozenset[str]
+    policy: RoutePolicy
+
+
+_METHOD_OVERRIDES = frozenset({b"x-http-method-override", b"x-http-method", b"x-method-override"})
+
+
+class Router:
+    def __init__(
+        self,
+        default: RoutePolicy,
+        routes: Iterable[Route] = (),
+        exemptions: Iterable[Exemption] = (),
+    ) -> None:
+        self.default = default
+        self._exemptions = tuple(exemptions)
+        self._routes = sorted(
+            routes, key=lambda route: (route.pattern.specificity, bool(route.methods)), reverse=True
+        )
+
+    def match(self, request: Request) -> RoutePolicy:
+        """We cannot know how the application reads an odd path, so every reading has a say."""
+        if not self._routes and not self._exemptions:
+            return self.default
+        forms = path_forms(request.target)
+        methods = {request.method.upper()} | {
+            value.decode("latin-1").strip().upper()
+            for name, value in request.headers
+            if name.lower() in _METHOD_OVERRIDES
+        }
+        if forms is None or len(methods) > 2:
+            return strictest([self.default, *(route.policy for route in self._routes)])
+        paths = [split_path(form) for form in forms]
+        folded_paths = [split_path(form.casefold()) for form in forms]
+        found = {
+            id(policy): policy
+            for method in methods
+            for policy in (
+                *(self._first(method, path, folded=False) for path in paths),
+                *(self._first(method, path, folded=True) for path in folded_paths),
+            )
+        }
+        policy = strictest(found.values()) if len(found) > 1 else found.popitem()[1]
+        exemptions = tuple(e for e in self._exemptions if all(map(e.route.matches, paths)))
+        return replace(policy, exemptions=exemptions) if exemptions else policy
+
+    def _first(self, method: str, segments: list[str], *, folded: bool) -> RoutePolicy:
+        for route in self._routes:
+            takes_method = not route.methods or method in route.methods
+            if takes_method and route.pattern.matches(segments, folded=folded):
+                return route.policy
+        return self.default

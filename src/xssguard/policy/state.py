@@ -1,0 +1,107 @@
+"""Everything that a reload replaces, held together so that it is replaced at once."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from ipaddress import IPv4Network, IPv6Network
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from xssguard.detect.bundle import Bundle
+from xssguard.detect.detector import Detector
+from xssguard.policy.routes import RoutePolicy, Router
+
+if TYPE_CHECKING:
+    from xssguard.detect.intelligence import Intelligence
+    from xssguard.detect.rules import Rules
+    from xssguard.policy.config import Config
+
+log = logging.getLogger("xssguard")
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class State:
+    config: Config | None = None
+    router: Router
+    detector: Detector
+    model_id: str
+    trusted_proxies: tuple[IPv4Network | IPv6Network, ...] = ()
+    rules: Rules | None = None
+    intelligence: Intelligence | None = None
+
+
+class Sources:
+    """The files that a state was read from, each as it was just before it was read."""
+
+    def __init__(self) -> None:
+        self._stamps: dict[Path, object] = {}
+
+    def watch(self, paths: Iterable[Path]) -> None:
+        for path in paths:
+            self._stamps[path] = _stamp(path)
+
+    def watch_folder(self, folder: Path) -> None:
+        self.watch([folder])
+        self.watch(folder.glob("*"))
+
+    def changed(self) -> bool:
+        return any(_stamp(path) != stamp for path, stamp in self._stamps.items())
+
+
+def _stamp(path: Path) -> object:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def load_state(config: Config | Path | None, model: Path | None, sources: Sources) -> State:
+    """Libraries that only a configuration needs are imported only when it asks for them."""
+    if isinstance(config, Path):
+        from xssguard.policy.config_file import load_config
+
+        sources.watch([config])
+        config = load_config(config)
+    if config is None:
+        bundle = _load_bundle(model, (), sources)
+        return State(
+            router=Router(RoutePolicy()), detector=Detector(bundle), model_id=bundle.model_id
+        )
+
+    rules = intelligence = None
+    if config.rules.starter or config.rules.files:
+        from xssguard.detect.rules import Rules
+
+        sources.watch(config.rules.files)
+        rules = Rules(config.rules.files, starter=config.rules.starter)
+    if config.intelligence.files:
+        from xssguard.detect.intelligence import Intelligence
+
+        sources.watch(config.intelligence.files)
+        intelligence = Intelligence(config.intelligence.files)
+    bundle = _load_bundle(model or config.model.path, config.model.trusted_keys, sources)
+    for entry in config.exceptions:
+        if entry.expires < datetime.now(UTC).date():
+            log.warning(
+                "The exception for %s on %s expired on %s.", entry.field, entry.route, entry.expires
+            )
+    return State(
+        config=config,
+        router=config.router(),
+        detector=Detector(bundle),
+        model_id=bundle.model_id,
+        trusted_proxies=config.trusted_proxies,
+        rules=rules,
+        intelligence=intelligence,
+    )
+
+
+def _load_bundle(path: Path | None, trusted_keys: tuple[Path, ...], sources: Sources) -> Bundle:
+    if path is None:
+        return Bundle.load()
+    sources.watch_folder(path)
+    return Bundle.load(path)
