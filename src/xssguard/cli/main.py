@@ -8,6 +8,7 @@ import typer
 from xssguard.errors import XssGuardError
 
 COMMANDS = ("check", "scan", "serve", "model", "data", "train", "evaluate", "harden")
+EXTRAS = {"serve": "server"} | dict.fromkeys(("data", "train", "evaluate", "harden"), "train")
 EXIT_ERROR = 2
 
 
@@ -34,4 +35,13 @@ def main() -> None:
         build_app(named or COMMANDS)()
     except (XssGuardError, OSError) as error:
         print(f"xssguard: {error}", file=sys.stderr)
+        sys.exit(EXIT_ERROR)
+    except ModuleNotFoundError as error:
+        if (extra := EXTRAS.get(sys.argv[1] if named else "")) is None:
+            raise
+        print(
+            f"xssguard: this command needs the '{extra}' extra ({error.name} is missing). "
+            f'In a clone of xssguard, run: pip install ".[{extra}]"',
+            file=sys.stderr,
+        )
         sys.exit(EXIT_ERROR)

@@ -1,0 +1,146 @@
+"""Steps 3 and 4 for one reading: gate it, place it, and cut the windows that the network reads.
+
+Training and serving both come through here, so they see the same input.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from xssguard.detect.contexts.markup import markup_evidence, stray_handlers
+from xssguard.detect.contexts.scripts import bare_script, string_breakouts, template_expressions
+from xssguard.detect.contexts.urls import judge_url
+from xssguard.detect.evidence import CONCLUSIVE, Evidence, Sign
+from xssguard.detect.gate import Signal, locate, signals_in
+from xssguard.limits import Budget
+from xssguard.text.windows import MARGIN, WINDOW, cut_window, to_classes, window_start
+from xssguard.verdict import Context
+
+# Raise this when the same text would give a network other windows or signs.
+ENCODING_VERSION = 1
+SIGNS = tuple(sign for sign in Sign if sign not in CONCLUSIVE)
+# Serving asks no network about conclusive evidence. Training shows it as the attempt at the same.
+_SIGN_BIT = {sign: 1 << SIGNS.index(CONCLUSIVE.get(sign, sign)) for sign in Sign}
+_SPAN_COST = 300
+_WINDOW_COST = 2000
+
+Spans = dict[Signal, list[tuple[int, int]]]
+
+_MARKUP = (Signal.ACTIVE_ELEMENT, Signal.HANDLER, Signal.SCRIPT_URL)
+_ATTRIBUTE = (*_MARKUP, Signal.LEAVES_MARKUP, Signal.CSS, Signal.SCRIPT)
+_IN_SCRIPT = (Signal.ACTIVE_ELEMENT, Signal.SCRIPT, Signal.LEAVES_STRING)
+# What the network is asked about when the caller names the context.
+_RELEVANT = {
+    Context.HTML: (Signal.ACTIVE_ELEMENT, Signal.CSS),
+    Context.ATTRIBUTE: _ATTRIBUTE,
+    Context.BARE_ATTRIBUTE: _ATTRIBUTE,
+    Context.RAW_TEXT: (Signal.ACTIVE_ELEMENT, Signal.LEAVES_MARKUP),
+    Context.COMMENT: (Signal.ACTIVE_ELEMENT, Signal.LEAVES_MARKUP),
+    Context.SCRIPT_STRING: _IN_SCRIPT,
+    Context.TEMPLATE_LITERAL: (*_IN_SCRIPT, Signal.TEMPLATE),
+    Context.SCRIPT: (*_IN_SCRIPT, Signal.LEAVES_BRACKETS, Signal.TEMPLATE),
+    Context.URL: (Signal.ACTIVE_ELEMENT, Signal.SCRIPT_URL),
+    Context.CSS: (Signal.ACTIVE_ELEMENT, Signal.CSS, Signal.SCRIPT_URL),
+    Context.CLIENT_TEMPLATE: (Signal.ACTIVE_ELEMENT, Signal.TEMPLATE, Signal.HANDLER),
+}
+
+
+class Window(NamedTuple):
+    """`signs` has a bit for each of `SIGNS` whose evidence overlaps the window."""
+
+    tokens: bytes
+    signs: int
+    start: int
+    signal: Signal | None
+    evidence: Evidence | None
+
+
+class Analysis:
+    """What the gate and the parsers make of a reading that has at least one signal."""
+
+    def __init__(
+        self,
+        text: str,
+        classes: bytes,
+        signals: list[Signal],
+        budget: Budget,
+        context: Context | None,
+    ) -> None:
+        self._text, self._classes, self._budget, self._context = text, classes, budget, context
+        self._spans: Spans = {signal: [] for signal in signals}
+        for signal, spans in self._spans.items():
+            budget.spend(len(text))
+            for span in locate(signal, classes):
+                budget.spend(_SPAN_COST)
+                spans.append(span)
+        self.evidence: list[Evidence] = []
+        self.conclusive: Evidence | None = None
+        for found in self._place():
+            if context is None or found.portable or found.context is context:
+                self.evidence.append(found)
+                if found.conclusive:
+                    self.conclusive = found
+                    break
+
+    def _place(self) -> Iterator[Evidence]:
+        text, spans, budget = self._text, self._spans, self._budget
+        if Signal.SCRIPT_URL in spans and (sign := judge_url(text, budget)):
+            yield Evidence(sign, Context.URL, 0, len(text))
+        # The character before a match's last lies inside the tag that the match is about.
+        points = sorted({max(s, e - 2) for signal in _MARKUP for s, e in spans.get(signal, ())})
+        if points:
+            yield from markup_evidence(text, points, budget)
+        if Signal.LEAVES_STRING in spans:
+            yield from string_breakouts(text, budget)
+        if Signal.TEMPLATE in spans:
+            yield from template_expressions(text, spans[Signal.TEMPLATE], budget)
+        if Signal.SCRIPT in spans:
+            yield from bare_script(text, budget)
+        if Signal.HANDLER in spans:
+            yield from stray_handlers(text, spans[Signal.HANDLER], budget)
+
+    def windows(self) -> list[Window]:
+        """Overlapping windows that hold every signal and all evidence, with text on both sides."""
+        length = len(self._text)
+        evidence = sorted(self.evidence, key=lambda found: found.start)
+        windows: list[Window] = []
+        covered, upcoming = -1, 0
+        near: dict[Sign, Evidence] = {}
+        for point, signal in sorted(self._points(), key=lambda pair: pair[0]):
+            if point <= covered:
+                continue
+            self._budget.spend(_WINDOW_COST)
+            start = window_start(point, length)
+            end = start + WINDOW
+            covered = length if end > length else end - MARGIN
+            while upcoming < len(evidence) and (found := evidence[upcoming]).start < end:
+                if found.sign not in near or found.end > near[found.sign].end:
+                    near[found.sign] = found
+                upcoming += 1
+            overlapping = [near[sign] for sign in Sign if sign in near and near[sign].end > start]
+            signs = sum({_SIGN_BIT[found.sign] for found in overlapping})
+            tokens = cut_window(self._classes, start)
+            windows.append(Window(tokens, signs, start, signal, next(iter(overlapping), None)))
+        return windows
+
+    def _points(self) -> Iterator[tuple[int, Signal | None]]:
+        for signal, spans in self._spans.items():
+            if self._context is None or signal in _RELEVANT[self._context]:
+                for start, end in spans:
+                    if signal is Signal.LEAVES_STRING:
+                        yield from ((point, signal) for point in self._first_quotes(end))
+                    else:
+                        yield (end if signal.value[1] else (start + end) // 2), signal
+                        yield end, signal
+        for found in self.evidence:
+            yield found.start, None
+
+    def _first_quotes(self, before: int) -> list[int]:
+        return [at for quote in "\"'`" if (at := self._text.find(quote, 0, before)) >= 0]
+
+
+def analyse(text: str, budget: Budget, context: Context | None = None) -> Analysis | None:
+    """None means that the gate passed the reading."""
+    budget.spend(len(text))
+    classes = to_classes(text)
+    signals = signals_in(classes)
+    return Analysis(text, classes, signals, budget, context) if signals else None

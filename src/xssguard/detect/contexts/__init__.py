@@ -1,0 +1,1 @@
+"""Place a reading in each page context and ask real parsers what it becomes."""

@@ -1,0 +1,149 @@
+"""A reading placed in HTML: as text, in an attribute, a comment or a raw-text element."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Iterator
+
+from xssguard.detect.contexts.javascript import Code, judge_code
+from xssguard.detect.contexts.tags import ATTRIBUTES, TAG, Tag, read_attributes, read_tag
+from xssguard.detect.contexts.urls import judge_url
+from xssguard.detect.evidence import Evidence, Sign
+from xssguard.detect.vocabulary import EVENTS
+from xssguard.limits import Budget
+from xssguard.verdict import Context
+
+_URL_ATTRIBUTES = frozenset(
+    {"action", "background", "code", "codebase", "data", "dynsrc", "formaction", "from", "href"}
+    | {"lowsrc", "poster", "src", "to", "values", "xlink:href"}
+)
+_LOADERS = frozenset({"applet", "base", "embed", "frame", "iframe", "link", "object", "portal"})
+_SCRIPT_TYPE = re.compile(r"\s*(?:|module|.{0,24}(?:script|script1\.\d))\s*", re.IGNORECASE)
+_SCRIPT_END = re.compile(r"</(?:\w{1,16}:)?script", re.IGNORECASE)
+_CDATA_MARK = re.compile(r"<!\[CDATA\[|\]\]>")
+_REFRESH = re.compile(r"""\s*[\d.]*\s*[;,]\s*(?:url\s*=\s*)?["']?""", re.IGNORECASE)
+_TAG_START = re.compile(r"<[a-zA-Z]")
+_LEAVES = re.compile(
+    r"""(?P<attribute>["'])[\s/]*+>|(?P<comment>--!?>)|(?P<bare>>)|<(?P<raw>/(?:title|textarea"""
+    r"|script|style|noscript|xmp|noembed|noframes|iframe))?",
+    re.IGNORECASE,
+)
+_LEFT_CONTEXT = {
+    "attribute": Context.ATTRIBUTE,
+    "comment": Context.COMMENT,
+    "bare": Context.BARE_ATTRIBUTE,
+    "raw": Context.RAW_TEXT,
+}
+_HOSTS = (
+    ('a="', Context.ATTRIBUTE),
+    ("a='", Context.ATTRIBUTE),
+    ("a=", Context.BARE_ATTRIBUTE),
+    ("", Context.BARE_ATTRIBUTE),
+)
+_INNER_STARTS_TRIED = 3
+_LONGEST_INNER_TAG = 2048
+_DEEPEST_DOCUMENT = 3
+
+
+def markup_evidence(
+    text: str, points: list[int], budget: Budget, depth: int = 0
+) -> Iterator[Evidence]:
+    """Read only the tags that hold one of the sorted `points`, which the gate chose."""
+    left = _LEAVES.search(text)
+    context = _LEFT_CONTEXT.get(left.lastgroup or "", Context.HTML) if left else Context.HTML
+    for tag in _tags_at(text, points, budget):
+        for sign, end in _tag_signs(tag, text, budget, depth):
+            yield Evidence(sign, context, tag.start, end, portable=True)
+    if depth == 0:
+        yield from _attribute_breakouts(text, points, budget)
+
+
+def _holds(points: list[int], start: int, end: int) -> bool:
+    index = bisect_left(points, start)
+    return index < len(points) and points[index] < end
+
+
+def _tags_at(text: str, points: list[int], budget: Budget) -> Iterator[Tag]:
+    budget.spend(len(text) * 10)
+    tried = set()
+    for match in TAG.finditer(text):
+        tried.add(match.start())
+        if _holds(points, *match.span()):
+            yield read_tag(match, budget)
+    # A tag inside another's attribute is a tag too, once the page or a reparse ends the outer one.
+    starts = [match.start() for match in _TAG_START.finditer(text)]
+    for point in points:
+        nearest = bisect_left(starts, point + 1)
+        for start in starts[max(0, nearest - _INNER_STARTS_TRIED) : nearest]:
+            if start not in tried:
+                tried.add(start)
+                inner = TAG.match(text, start, start + _LONGEST_INNER_TAG)
+                if inner and inner.end() > point:
+                    yield read_tag(inner, budget)
+
+
+def _attribute_breakouts(text: str, points: list[int], budget: Budget) -> Iterator[Evidence]:
+    """The reading goes on inside a tag of the page's own."""
+    for opening, context in _HOSTS:
+        if opening[2:] not in text:
+            continue
+        host = ATTRIBUTES.match(opening + text)
+        end = host.end() - len(opening) if host else 0
+        if not _holds(points, 0, end):
+            continue
+        attributes = read_attributes(opening + text[:end], budget)
+        start = text.find(opening[2:]) if opening[2:] else 0
+        for sign in _attribute_signs(attributes, budget, 0):
+            yield Evidence(sign, context, start, end)
+
+
+def _tag_signs(tag: Tag, text: str, budget: Budget, depth: int) -> Iterator[tuple[Sign, int]]:
+    if tag.name == "script":
+        yield _script_sign(tag, text, budget)
+    for sign in _attribute_signs(tag.attributes, budget, depth):
+        yield sign, tag.end
+    content = tag.attributes.get("content", "")
+    if tag.name == "meta" and "http-equiv" in tag.attributes and (delay := _REFRESH.match(content)):
+        yield judge_url(content[delay.end() :], budget) or Sign.REMOTE_CONTENT, tag.end
+    elif tag.name in _LOADERS and not _URL_ATTRIBUTES.isdisjoint(tag.attributes):
+        yield Sign.REMOTE_CONTENT, tag.end
+
+
+def _script_sign(tag: Tag, text: str, budget: Budget) -> tuple[Sign, int]:
+    closing = _SCRIPT_END.search(text, tag.end)
+    code_end = closing.start() if closing else len(text)
+    budget.spend(code_end - tag.end)
+    end = text.find(">", code_end, code_end + 32) + 1 or code_end
+    if not _SCRIPT_TYPE.fullmatch(tag.attributes.get("type", "").strip()):
+        return Sign.IDLE_SCRIPT_ELEMENT, end
+    if any(tag.attributes.get(name, "").strip() for name in ("src", "href", "xlink:href")):
+        return Sign.SCRIPT_ELEMENT, end
+    code = judge_code(_CDATA_MARK.sub("", text[tag.end : code_end]), budget)
+    works = code in (Code.WORKING, Code.OVERSIZED)
+    return (Sign.SCRIPT_ELEMENT if works else Sign.IDLE_SCRIPT_ELEMENT), end
+
+
+def _attribute_signs(attributes: dict[str, str], budget: Budget, depth: int) -> Iterator[Sign]:
+    for name, value in attributes.items():
+        if name in EVENTS:
+            works = judge_code(value, budget) in (Code.WORKING, Code.OVERSIZED)
+            yield Sign.HANDLER if works else Sign.IDLE_HANDLER
+        elif name in _URL_ATTRIBUTES:
+            for address in value.split(";", 8) if name == "values" else (value,):
+                if sign := judge_url(address, budget):
+                    yield sign
+        elif name == "srcdoc" and depth < _DEEPEST_DOCUMENT:
+            every_tag = [match.start() for match in _TAG_START.finditer(value)]
+            for evidence in markup_evidence(value, every_tag, budget, depth + 1):
+                yield evidence.sign
+
+
+_LONGEST_STRAY = 256
+
+
+def stray_handlers(text: str, spans: list[tuple[int, int]], budget: Budget) -> Iterator[Evidence]:
+    """Handlers that no context above makes an attribute, such as those behind a broken tag."""
+    for start, _ in spans:
+        piece = text[start : start + _LONGEST_STRAY].lstrip("\"'`/ \t\r\n").partition(">")[0]
+        name, value = next(iter(read_attributes(piece, budget).items()), ("", ""))
+        if name in EVENTS and judge_code(value, budget) is Code.WORKING:
+            yield Evidence(Sign.STRAY_HANDLER, Context.BARE_ATTRIBUTE, start, start + len(piece))

@@ -1,0 +1,47 @@
+"""What a parser made of a reading in one page context."""
+
+from enum import Enum
+from typing import NamedTuple
+
+from xssguard.verdict import Context
+
+
+class Sign(Enum):
+    """The order is part of the networks' input encoding. Each value explains a finding."""
+
+    SCRIPT_ELEMENT = "a script element that runs or loads code"
+    HANDLER = "an event handler with working code"
+    SCRIPT_URL = "a script URL that does something"
+    STRING_BREAKOUT = "ends a script's string and goes on with working code"
+    IDLE_SCRIPT_ELEMENT = "an attempt at a script element"
+    IDLE_HANDLER = "an attempt at an event handler"
+    STRAY_HANDLER = "an event handler with working code, outside any tag"
+    IDLE_SCRIPT_URL = "an attempt at a script URL"
+    REMOTE_CONTENT = "an element that loads a document, plug-in or style of the sender's choosing"
+    POSSIBLE_BREAKOUT = "ends a script's string and goes on with code"
+    SUBSTITUTION = "runs code inside a template literal"
+    TEMPLATE_EXPRESSION = "an expression that a client-side template would evaluate"
+    WORKING_SCRIPT = "script that probes, hides names, evaluates strings or reads data"
+
+
+# Each conclusive sign, with the sign for a failed attempt at it.
+CONCLUSIVE = {
+    Sign.SCRIPT_ELEMENT: Sign.IDLE_SCRIPT_ELEMENT,
+    Sign.HANDLER: Sign.IDLE_HANDLER,
+    Sign.SCRIPT_URL: Sign.IDLE_SCRIPT_URL,
+    Sign.STRING_BREAKOUT: Sign.POSSIBLE_BREAKOUT,
+}
+
+
+class Evidence(NamedTuple):
+    """`portable` evidence brings its own tag, so it holds wherever markup can be reached."""
+
+    sign: Sign
+    context: Context
+    start: int
+    end: int
+    portable: bool = False
+
+    @property
+    def conclusive(self) -> bool:
+        return self.sign in CONCLUSIVE

@@ -1,0 +1,69 @@
+"""A bundle's network under ONNX Runtime."""
+
+import json
+import os
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from xssguard.detect.analysis import SIGNS
+from xssguard.detect.bundle import NETWORK, REFERENCE, Bundle
+from xssguard.errors import BundleError
+from xssguard.text.windows import WINDOW
+
+# The runtime reads this as it is imported.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+import onnxruntime
+
+# One input for each sign, and one that training sets when it withholds them all.
+SIGN_INPUTS = len(SIGNS) + 1
+LOGIT_TOLERANCE = 2e-3
+_BATCH = 64
+_BITS = np.arange(SIGN_INPUTS)
+
+NetworkInput = tuple[bytes, int]
+
+
+def to_arrays(inputs: Sequence[NetworkInput]) -> tuple[NDArray[np.uint8], NDArray[np.float32]]:
+    tokens = np.frombuffer(b"".join(tokens for tokens, _ in inputs), np.uint8).reshape(-1, WINDOW)
+    signs = np.array([signs for _, signs in inputs], np.int64)
+    return tokens, (signs[:, None] >> _BITS & 1).astype(np.float32)
+
+
+def to_scores(logits: NDArray[np.floating]) -> NDArray[np.float64]:
+    return 1 / (1 + np.exp(-np.clip(logits.astype(np.float64), -30, 30)))
+
+
+class Scorer:
+    """Starts no threads of its own, so it survives a fork."""
+
+    def __init__(self, bundle: Bundle, network: str = NETWORK) -> None:
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = options.inter_op_num_threads = 1
+        options.log_severity_level = 4
+        model, reference = bundle.read(network), bundle.read(REFERENCE)
+        try:
+            self._session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+            vectors = json.loads(reference)
+            actual = self.logits([(bytes(v["tokens"]), v["signs"]) for v in vectors])
+            expected = [vector["logits"][network] for vector in vectors]
+        except Exception as error:  # The runtime's errors share no narrower base class.
+            raise BundleError(f"{bundle.path}: {network} cannot be run ({error}).") from error
+        if not np.allclose(actual, expected, rtol=0, atol=LOGIT_TOLERANCE):
+            raise BundleError(
+                f"{bundle.path}: {network} does not reproduce the bundle's reference vectors under "
+                f"onnxruntime {onnxruntime.__version__}, so its scores cannot be trusted."
+            )
+
+    def logits(self, inputs: Sequence[NetworkInput]) -> NDArray[np.float32]:
+        batches = []
+        for start in range(0, len(inputs), _BATCH):
+            tokens, signs = to_arrays(inputs[start : start + _BATCH])
+            feed = {"tokens": tokens.astype(np.int64), "signs": signs}
+            batches.append(self._session.run(None, feed)[0])
+        return np.concatenate(batches)
+
+    def score(self, inputs: Sequence[NetworkInput]) -> list[float]:
+        scores: list[float] = to_scores(self.logits(inputs)).tolist()
+        return scores

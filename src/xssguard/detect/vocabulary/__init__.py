@@ -1,0 +1,11 @@
+"""Names that browsers know, listed from Chromium itself and from older browsers' manuals."""
+
+from importlib.resources import files
+
+
+def _names(file: str) -> frozenset[str]:
+    return frozenset((files(__name__) / file).read_text("utf-8").split())
+
+
+EVENTS = _names("events.txt") | _names("legacy_events.txt")
+ELEMENTS = _names("elements.txt")

@@ -1,0 +1,56 @@
+"""A bundle's model card: what it learned from, who made that data, and how it did."""
+
+import re
+from typing import Any
+
+_MARKDOWN = re.compile(r"[\\`*\[\]<>|]")
+
+
+def write_card(model: str, teacher: str | None, threshold: float, training: dict[str, Any]) -> str:
+    origin = f", distilled from `{teacher}`" if teacher else ""
+    lines = [
+        f"# Model card: {model}",
+        "",
+        f"An xssguard `{model}` network{origin}. It scores the text that the gate does not pass and",
+        "the parsers cannot settle. It supplements output encoding and does not replace it.",
+        "",
+        f"The threshold is {threshold:.6f}.",
+    ]
+    if validation := training.get("validation"):
+        lines += [
+            "It was set on the validation rows below, for a false-alarm rate of at most",
+            f"{training['false_alarm_rate']:.4%}, so they understate false alarms on new traffic.",
+            "",
+            "## Validation",
+            "",
+            *_table(
+                ("source", "attacks caught", "benign rows flagged"),
+                [
+                    (name, _share(c["caught"], c["attacks"]), _share(c["flagged"], c["benign"]))
+                    for name, c in validation.items()
+                ],
+            ),
+        ]
+    if sources := training.get("sources"):
+        columns = ("name", "use", "licence", "labelled_by", "upstream")
+        lines += [
+            "",
+            "## Data",
+            "",
+            "Each source stays under its own licence. None of its rows is in the bundle.",
+            "",
+            *_table(
+                ("source", "used for", "licence", "labelled by", "upstream"),
+                [tuple(source.get(column) or "-" for column in columns) for source in sources],
+            ),
+        ]
+    return "\n".join(lines) + "\n"
+
+
+def _share(part: int, whole: int) -> str:
+    return f"{part:,} of {whole:,}" if whole else "-"
+
+
+def _table(header: tuple[str, ...], rows: list[tuple[str, ...]]) -> list[str]:
+    cells = [[_MARKDOWN.sub(r"\\\g<0>", " ".join(cell.split())) for cell in row] for row in rows]
+    return ["| " + " | ".join(row) + " |" for row in (header, ["---"] * len(header), *cells)]

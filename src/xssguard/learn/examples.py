@@ -1,0 +1,69 @@
+"""Labelled rows as the networks see them, through the same steps as served traffic."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from xssguard.detect.analysis import analyse
+from xssguard.detect.detector import has_secret_name
+from xssguard.detect.scorer import NetworkInput
+from xssguard.inputs.extract import extract
+from xssguard.inputs.fields import Field
+from xssguard.learn.data.requests import to_request
+from xssguard.limits import Budget, Limits, OutOfWorkError
+from xssguard.records.rows import Row
+from xssguard.text.decoding import iter_readings
+from xssguard.verdict import Place
+
+_MOST_ATTACK_WINDOWS = 4
+
+
+@dataclass(frozen=True, slots=True)
+class Encoded:
+    """A row with no windows was passed by the gate. A conclusive one needs no network."""
+
+    label: int
+    source: str
+    windows: tuple[NetworkInput, ...]
+    conclusive: bool
+
+
+class Example(NamedTuple):
+    """Windows that are scored together: an attack needs only one of them to stand out."""
+
+    windows: tuple[NetworkInput, ...]
+    label: int
+
+
+def encode(row: Row) -> Encoded:
+    limits = Limits()
+    budget = Budget(limits.work)
+    request = to_request(row)
+    fields = extract(request, limits).fields if request else [Field(Place.VALUE, "", row.text)]
+    windows: dict[NetworkInput, None] = {}
+    try:
+        for field in fields:
+            for reading in iter_readings(field.text, budget):
+                if (analysis := analyse(reading.text, budget)) is None:
+                    continue
+                found = [(window.tokens, window.signs) for window in analysis.windows()]
+                if analysis.conclusive:
+                    return Encoded(row.label, row.source, tuple(found), conclusive=True)
+                if not has_secret_name(field):
+                    windows.update(dict.fromkeys(found))
+    except OutOfWorkError:
+        pass  # Served, the row would be a gap. What was read of it can still teach.
+    return Encoded(row.label, row.source, tuple(windows), conclusive=False)
+
+
+def to_examples(rows: Iterable[Encoded]) -> list[Example]:
+    return list(dict.fromkeys(example for row in rows for example in _examples(row)))
+
+
+def _examples(row: Encoded) -> Iterator[Example]:
+    if row.label and row.windows:
+        # Windows with evidence come first, then those of the more decoded readings.
+        likeliest = sorted(reversed(row.windows), key=lambda window: not window[1])
+        yield Example(tuple(likeliest[:_MOST_ATTACK_WINDOWS]), 1)
+    elif not row.conclusive:
+        yield from (Example((window,), 0) for window in row.windows)

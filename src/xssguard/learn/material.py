@@ -1,0 +1,99 @@
+"""What a run learns from and is tuned on."""
+
+import random
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from xssguard.errors import TrainingError
+from xssguard.learn.adversary.samples import attack_rows, lookalike_rows, transform_benign
+from xssguard.learn.data.benign import benign_rows
+from xssguard.learn.data.corpus import Source, read_sources
+from xssguard.learn.data.files import read_rows
+from xssguard.learn.data.splits import deduplicate, folded_form, split_at_random
+from xssguard.learn.wear import worn_attacks
+from xssguard.records.rows import Row
+
+VALIDATION_SHARE = 0.1
+_PADDING_TEXTS = 5000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Origins:
+    """`hold_out` and `skip` name sources. `generated` is the number of rows of each kind."""
+
+    files: Sequence[Path] = ()
+    corpus: Path | None = None
+    adversarial_files: Sequence[Path] = ()
+    generated: int = 0
+    hold_out: Collection[str] = ()
+    skip: Collection[str] = ()
+
+
+@dataclass(frozen=True)
+class Material:
+    clean: list[Row]
+    adversarial: list[Row]
+    validation: list[Row]
+    credits: list[dict[str, str]] = field(default_factory=list)
+
+
+def gather(origins: Origins, seed: int) -> Material:
+    # Only `train` sources are ever opened, so a corpus's `evaluate` files cannot leak in.
+    sources = read_sources(origins.corpus, "train") if origins.corpus else []
+    paths = [*origins.files, *(source.path for source in sources)]
+    rows = [row for path in paths for row in read_rows(path) if not row.doubtful]
+    if unknown := {*origins.hold_out, *origins.skip} - {row.source for row in rows}:
+        raise TrainingError(f"No training source is named {', '.join(sorted(unknown))}.")
+    rows = [row for row in rows if row.source not in origins.skip]
+    kept = [row for row in rows if row.source not in origins.hold_out]
+    split = split_at_random(
+        deduplicate([*kept, *benign_rows(origins.generated, seed)]), VALIDATION_SHARE, seed
+    )
+    seen = {folded_form(row) for row in split.train} if origins.hold_out else set()
+    held_out = deduplicate(row for row in rows if row.source in origins.hold_out)
+    validation = split.held_out + [row for row in held_out if folded_form(row) not in seen]
+    adversarial = _variants(split.train, origins.generated, seed)
+    adversarial += (
+        r for path in origins.adversarial_files for r in read_rows(path) if not r.doubtful
+    )
+    credits = _credits([*split.train, *adversarial], validation, sources)
+    return Material(split.train, adversarial, validation, credits)
+
+
+def _variants(rows: list[Row], count: int, seed: int) -> list[Row]:
+    """Attacks and honest text get the same treatment, so that odd does not come to mean hostile."""
+    if not count:
+        return []
+    rng = random.Random(seed)
+    benign = [row for row in rows if not row.label and row.raw is None]
+    honest = [row.text for row in rng.sample(benign, min(len(benign), _PADDING_TEXTS))]
+    generated = list(attack_rows(count // 2, seed, honest))
+    return [
+        *generated,
+        *worn_attacks([row for row in rows if row.label], honest, count // 3, seed),
+        *worn_attacks(generated, honest, count // 10, seed),
+        *lookalike_rows(count // 2, seed, honest),
+        *transform_benign(rng.sample(benign, min(len(benign), count // 2)), seed),
+    ]
+
+
+def _credits(
+    train: list[Row], validation: list[Row], sources: list[Source]
+) -> list[dict[str, str]]:
+    trained = {row.source for row in train}
+    known = {source.name: source for source in sources}
+    credits = []
+    for name in sorted(trained | {row.source for row in validation}):
+        credit = {"name": name, "use": "training" if name in trained else "validation only"}
+        if source := known.get(name):
+            credit["licence"], credit["labelled_by"] = source.licence, source.labelled_by
+            credit["upstream"] = ", ".join(source.repositories)
+        elif name.startswith("generated-"):
+            credit["licence"], credit["labelled_by"] = (
+                "Apache-2.0",
+                "model-labelled, by construction",
+            )
+            credit["upstream"] = "xssguard's generators"
+        credits.append(credit)
+    return credits

@@ -1,0 +1,153 @@
+"""From labelled rows to a bundle: encode, train, distil, set the threshold and export."""
+
+import random
+import shutil
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from xssguard.detect.bundle import Bundle
+from xssguard.errors import TrainingError
+from xssguard.learn.batches import ExampleSet
+from xssguard.learn.calibration import choose_threshold, score_rows
+from xssguard.learn.examples import Encoded, Example, encode, to_examples
+from xssguard.learn.export import Network, check_destination, export_bundle, load_network
+from xssguard.learn.material import Material
+from xssguard.learn.models import build_model
+from xssguard.learn.training import Progress, Schedule, fit, silent
+from xssguard.records.rows import Row
+
+TEACHER_OF = {"student": "hybrid"}
+CHECKPOINTS = "checkpoints"
+_FEWEST_CONCLUSIVE_KEPT = 1000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    """`start` is a bundle whose weights are trained further."""
+
+    model: str = "student"
+    schedule: Schedule = field(default_factory=Schedule)
+    false_alarm_rate: float = 0.0002
+    start: Bundle | None = None
+
+
+@dataclass(frozen=True)
+class Lessons:
+    """Material, encoded once."""
+
+    clean: list[Example]
+    adversarial: list[Example]
+    validation: list[Encoded]
+    credits: list[dict[str, str]]
+
+
+def prepare(material: Material, seed: int, progress: Progress = silent) -> Lessons:
+    clean = encode_rows(material.clean, "reading training rows", progress)
+    adversarial = encode_rows(material.adversarial, "reading adversarial rows", progress)
+    return Lessons(
+        to_examples(_thin_conclusive(clean, seed)),
+        to_examples(_thin_conclusive(adversarial, seed)),
+        encode_rows(material.validation, "reading validation rows", progress),
+        material.credits,
+    )
+
+
+def encode_rows(rows: Sequence[Row], stage: str, progress: Progress) -> list[Encoded]:
+    encoded = []
+    for done, row in enumerate(rows, 1):
+        encoded.append(encode(row))
+        if done % 500 == 0 or done == len(rows):
+            progress(stage, done, len(rows))
+    return encoded
+
+
+def _thin_conclusive(rows: list[Encoded], seed: int) -> list[Encoded]:
+    """The parsers settle most listed attacks. They must not crowd out the network's own cases."""
+    settled = [row for row in rows if row.conclusive]
+    others = [row for row in rows if not row.conclusive]
+    room = max(_FEWEST_CONCLUSIVE_KEPT, sum(row.label for row in others) // 2)
+    return others + random.Random(seed).sample(settled, min(room, len(settled)))
+
+
+def train_bundle(lessons: Lessons, plan: Plan, out: Path, progress: Progress = silent) -> Bundle:
+    """Run again after an interruption, and it goes on from the last finished epoch."""
+    check_destination(out)
+    _check_labels(lessons, plan)
+    clean, adversarial = ExampleSet(lessons.clean), ExampleSet(lessons.adversarial)
+
+    def train(name: str) -> Network:
+        torch.manual_seed(plan.schedule.seed)
+        module = load_network(plan.start, name) if plan.start else build_model(name)
+        schedule = plan.schedule
+        if plan.start:
+            # A full rate would undo what the starting weights know.
+            schedule = replace(schedule, learning_rate=schedule.learning_rate / 5)
+        fit(
+            module,
+            clean,
+            adversarial,
+            schedule,
+            stage=f"training the {name}",
+            checkpoint_path=out / CHECKPOINTS / f"{name}.safetensors",
+            progress=progress,
+        )
+        return Network(name, module)
+
+    teacher = train(TEACHER_OF[plan.model]) if plan.model in TEACHER_OF else None
+    if teacher:
+        clean.learn_from(teacher.module)
+        adversarial.learn_from(teacher.module)
+    model = train(plan.model)
+    scores = score_rows(model.module, lessons.validation)
+    benign = np.array([not row.label for row in lessons.validation], bool)
+    threshold = choose_threshold(scores[benign], plan.false_alarm_rate)
+    training: dict[str, Any] = {
+        "schedule": asdict(plan.schedule),
+        "started_from": plan.start.model_id if plan.start else None,
+        "false_alarm_rate": plan.false_alarm_rate,
+        "examples": {"clean": len(clean), "adversarial": len(adversarial)},
+        "validation": _tally(lessons.validation, (scores >= threshold).tolist()),
+        "sources": _with_inherited(lessons.credits, plan.start),
+    }
+    bundle = export_bundle(out, model, teacher, threshold, training)
+    for name in (plan.model, TEACHER_OF.get(plan.model)):
+        (out / CHECKPOINTS / f"{name}.safetensors").unlink(missing_ok=True)
+    if not any((out / CHECKPOINTS).iterdir()):
+        shutil.rmtree(out / CHECKPOINTS)
+    return bundle
+
+
+def _check_labels(lessons: Lessons, plan: Plan) -> None:
+    if not lessons.clean:
+        raise TrainingError(
+            "The gate passes every training row, so a network has nothing to learn from them. "
+            "Add rows with markup or code, or add --generated 20000."
+        )
+    labels = {example.label for example in (*lessons.clean, *lessons.adversarial)}
+    if len(labels) < 2 and not plan.start:
+        raise TrainingError(
+            f"No {'benign' if 1 in labels else 'attack'} training row gets past the gate, and a "
+            "network needs both kinds. Add such rows, or add --generated 20000."
+        )
+
+
+def _tally(rows: list[Encoded], flags: list[bool]) -> dict[str, dict[str, int]]:
+    counts: dict[str, Counter[str]] = defaultdict(Counter)
+    for row, flagged in zip(rows, flags, strict=True):
+        counts[row.source]["attacks" if row.label else "benign"] += 1
+        counts[row.source]["caught" if row.label else "flagged"] += flagged
+    keys = ("attacks", "caught", "benign", "flagged")
+    return {source: {key: counts[source][key] for key in keys} for source in sorted(counts)}
+
+
+def _with_inherited(credits: list[dict[str, str]], start: Bundle | None) -> list[dict[str, str]]:
+    """Weights that are trained further still owe their credit to the first run's sources."""
+    inherited = start.manifest.training.get("sources", []) if start else []
+    by_name = {credit["name"]: credit for credit in (*credits, *inherited)}
+    return [by_name[name] for name in sorted(by_name)]
