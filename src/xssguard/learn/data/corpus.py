@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -41,6 +42,15 @@ def read_sources(folder: Path | str, use: Use | None = None) -> list[Source]:
     for source, checksum in chosen:
         _verify(source.path, checksum)
     return [source for source, _ in chosen]
+
+
+def data_files(paths: Iterable[Path], use: Use | None = None) -> list[Path]:
+    """Each file once, with a corpus folder standing for its files of one use."""
+    files: dict[Path, Path] = {}
+    for path in paths:
+        for file in [s.path for s in read_sources(path, use)] if path.is_dir() else [path]:
+            files.setdefault(file.resolve(), file)
+    return list(files.values())
 
 
 def _source(folder: Path, entry: dict[str, Any]) -> Source:

@@ -12,6 +12,7 @@ from typing import TextIO
 
 from xssguard.errors import InputError
 from xssguard.learn.data.labels import parse_label
+from xssguard.learn.data.published import read_table_rows
 from xssguard.learn.data.stored import check_version, from_record, to_record
 from xssguard.records.rows import Row
 
@@ -36,6 +37,9 @@ def read_rows(path: Path | str, label: int | None = None) -> Iterator[Row]:
     try:
         if suffix in JSON_LINES_SUFFIXES:
             yield from _read_json_lines(path, label)
+        elif suffix in TABLE_SUFFIXES:
+            with _open_text(path, newline="") as lines:
+                yield from read_table_rows(lines, path, label, source_name(path))
         else:
             yield from _read_list(path, label)
     except UnicodeDecodeError as error:
@@ -104,7 +108,8 @@ def _parse_line(line: str, label: int | None, source: str) -> Row:
     if not isinstance(record, dict):
         raise ValueError("expected one whole JSON object on each line")
     check_version(record)
-    return from_record(record, parse_label(record.get("label"), label), source)
+    attack_type = str(record.get("attack_type") or "")
+    return from_record(record, parse_label(record.get("label"), label, attack_type), source)
 
 
 def _read_list(path: Path, label: int | None) -> Iterator[Row]:

@@ -3,6 +3,7 @@
 import base64
 from typing import Any
 
+from xssguard.learn.data.labels import Label
 from xssguard.records.rows import Row
 from xssguard.verdict import Context
 
@@ -44,7 +45,7 @@ def check_version(record: dict[str, Any]) -> None:
         )
 
 
-def from_record(record: dict[str, Any], label: int, source: str) -> Row:
+def from_record(record: dict[str, Any], label: Label, source: str) -> Row:
     """Raises `ValueError` with a reason that quotes no traffic."""
     keys = [key for key in CONTENT_KEYS if record.get(key) is not None]
     if len(keys) != 1:
@@ -59,14 +60,14 @@ def from_record(record: dict[str, Any], label: int, source: str) -> Row:
     if context is not None and context not in tuple(Context):
         raise ValueError(f'"context" must be one of {", ".join(Context)}')
     return Row(
-        label=label,
+        label=label.value,
         text=content if key == "text" else "",
         raw=None if key == "text" else _request(key, content),
         kind=_name(record, "kind") or ("value" if key == "text" else "request"),
         source=_name(record, "source") or source,
         group=_name(record, "group"),
         context=None if context is None else Context(context),
-        doubtful=bool(doubtful),
+        doubtful=label.doubtful or bool(doubtful),
     )
 
 

@@ -14,7 +14,7 @@ The notation uses signs that no markup or program does, so templates need no esc
     ¶ ⇥ ␣            a line break, a tab, a space
 
 A rule that can reach itself must start with an alternative that cannot.
-"""  # noqa: RUF002
+"""
 
 import re
 from collections.abc import Iterable, Iterator
