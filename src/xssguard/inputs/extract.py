@@ -1,37 +1,52 @@
 """Every field of a request that an application could read."""
 
-from urllib.parse import parse_qsl
-
+from xssguard.inputs.bodies.reader import read_body
+from xssguard.inputs.charsets import declared_codecs, to_text
+from xssguard.inputs.collector import Collector, PastLimitError
 from xssguard.inputs.fields import Extraction, Field
+from xssguard.inputs.head import read_headers, read_target
+from xssguard.inputs.pairs import read_pairs_in_charset
+from xssguard.inputs.parameters import read_parameters
 from xssguard.inputs.request import Request
 from xssguard.limits import Limits
-from xssguard.verdict import Gap, GapKind, Place
+from xssguard.verdict import Place
 
 
 def extract(request: Request, limits: Limits) -> Extraction:
-    fields = [Field(Place.METHOD, "", request.method), Field(Place.PATH, "", request.path)]
+    """Never raises. Past a limit there is a gap, beside the fields found before it."""
+    out = Collector(limits)
+    try:
+        out.count_text(len(request.method))
+        out.fields.append(Field(Place.METHOD, "", request.method))
+        read_target(request.target, out)
+    except PastLimitError as limit:
+        out.note_limit(limit.kind, "query")
 
-    def add_pairs(place: Place, data: bytes) -> None:
-        for name, value in parse_qsl(data.decode("utf-8", "replace"), keep_blank_values=True):
-            fields.extend((Field(place, name, name, True), Field(place, name, value)))
+    # Headers have an allowance of their own, so that a form of exactly `limits.fields` passes.
+    pairs_left, out.pairs_left = out.pairs_left, limits.fields
+    section = "header"
+    try:
+        headers = read_headers(request.headers, out)
+        out.pairs_left = pairs_left
+        if "content-type" in headers and b"?" in request.target:
+            section = "query"
+            _read_query_in_charsets(request.target, headers["content-type"], out)
+        if len(request.body):
+            section = "body"
+            read_body(request.body, headers, out)
+    except PastLimitError as limit:
+        out.note_limit(limit.kind, section)
+    return Extraction(out.fields, out.gaps)
 
-    add_pairs(Place.QUERY, request.target.partition(b"?")[2])
-    for key, raw in request.headers:
-        name, value = key.decode("latin-1").lower(), raw.decode("utf-8", "replace")
-        if name == "cookie":
-            for cookie in value.split(";"):
-                name, _, text = cookie.strip().partition("=")
-                fields.extend(
-                    (Field(Place.COOKIE, name, name, True), Field(Place.COOKIE, name, text))
-                )
-        else:
-            fields.append(Field(Place.HEADER, name, value))
-    if len(request.body) > limits.text_bytes:
-        reason = "the body is too large"
-        gap = Gap(kind=GapKind.TOO_LARGE, field="body", reason=reason, setting="limits.text_bytes")
-        return Extraction(fields, [gap])
-    if "urlencoded" in (request.header("content-type") or ""):
-        add_pairs(Place.FORM, request.body[:])
-    elif request.body:
-        fields.append(Field(Place.BODY, "", request.body[:].decode("utf-8", "replace")))
-    return Extraction(fields, [])
+
+def _read_query_in_charsets(target: bytes, content_types: list[bytes], out: Collector) -> None:
+    """Django reads the query in the body's charset, even when there is no body."""
+    if len(target) > out.limits.text_bytes:
+        return
+    labels = [
+        to_text(label)
+        for content_type in content_types
+        for label in read_parameters(content_type, out).get(b"charset", ())
+    ]
+    for codec in declared_codecs(labels, out, "query"):
+        read_pairs_in_charset(target.partition(b"?")[2], codec, Place.QUERY, out)

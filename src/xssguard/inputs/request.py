@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Self, TypeAlias
-from urllib.parse import unquote_to_bytes
+
+from xssguard.inputs.charsets import percent_decode, to_text
 
 Body: TypeAlias = bytes | mmap.mmap
 Header: TypeAlias = tuple[bytes, bytes]
@@ -14,6 +15,7 @@ HeadersLike: TypeAlias = (
 )
 
 _END_OF_HEAD = re.compile(rb"\n\r?\n")
+_TOKEN = re.compile(rb"[\w!#$%&'*+.^`|~-]++[ \t]*+")
 _VERSION = re.compile(rb"HTTP/\d(?:\.\d)?", re.IGNORECASE)
 _ORIGIN = re.compile(rb"[A-Za-z][A-Za-z0-9+.-]*+://[^/?#]*+")
 _CHUNK_SIZE = re.compile(rb"([0-9A-Fa-f]{1,32})[ \t]*+(?:;([^\r\n]*+))?\r?\n")
@@ -44,7 +46,7 @@ class Request:
         # Frameworks' header objects have `items` without being a Mapping.
         pairs = headers.items() if hasattr(headers, "items") else headers
         assign = object.__setattr__
-        assign(self, "method", _encode(method).decode("utf-8", "replace"))
+        assign(self, "method", to_text(_encode(method)))
         assign(self, "target", _encode(target))
         assign(self, "headers", tuple([(_encode(name), _encode(value)) for name, value in pairs]))
         assign(self, "body", body if isinstance(body, mmap.mmap) else _encode(body))
@@ -76,16 +78,20 @@ class Request:
         wanted = name.lower().encode()
         for key, value in self.headers:
             if key.lower() == wanted:
-                return value.decode("utf-8", "replace")
+                return to_text(value)
         return None
 
     @property
     def path(self) -> str:
         """The percent-decoded path, without the origin of an absolute target or the query."""
-        origin = _ORIGIN.match(self.target)
-        rest = self.target[origin.end() :] if origin else self.target
-        path = unquote_to_bytes(rest.partition(b"?")[0]).decode("utf-8", "replace")
-        return path or ("/" if origin else "")
+        origin, rest = split_origin(self.target)
+        return to_text(percent_decode(rest.partition(b"?")[0])) or ("/" if origin else "")
+
+
+def split_origin(url: bytes) -> tuple[bytes, bytes]:
+    """The scheme and authority of an absolute URL, if it is one, and the rest."""
+    origin = _ORIGIN.match(url)
+    return (origin[0], url[origin.end() :]) if origin else (b"", url)
 
 
 def parse_headers(block: bytes) -> list[Header]:
@@ -108,9 +114,6 @@ def parse_headers(block: bytes) -> list[Header]:
             name, value = line[1:], b""
         headers.append(((line[:1] + name).rstrip(), value.lstrip()))
     return headers
-
-
-_TOKEN = re.compile(rb"[\w!#$%&'*+.^`|~-]++[ \t]*+")
 
 
 def _encode(text: str | bytes) -> bytes:

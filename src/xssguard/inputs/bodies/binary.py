@@ -1,0 +1,138 @@
+"""Tells binary content from text by its bytes, and finds what could still run in it."""
+
+import json
+import re
+from collections.abc import Iterator
+
+import re2
+
+from xssguard.inputs.bodies.content import Span
+from xssguard.inputs.charsets import decode
+
+_CONTROLS = bytes([*range(0x09), 0x0B, *range(0x0E, 0x1B), *range(0x1C, 0x20), 0x7F])
+_NOT_CONTROLS = bytes(sorted(set(range(256)) - set(_CONTROLS)))
+_CONTROLS_TO_NUL = bytes.maketrans(_CONTROLS, bytes(len(_CONTROLS)))
+_SAMPLES = 64
+_SAMPLE_BYTES = 1024
+_SMALL = _SAMPLES * _SAMPLE_BYTES
+_ISLAND_MARGIN = 2048
+_ISLAND_LEAST_TAIL = 256
+
+_WORDS = re.compile(rb"[\t\n\r -~]{8}")
+# Parsers and browsers commit to a format at its first bytes, whatever comes later.
+_DOCUMENT = re.compile(
+    rb"(?:\xef\xbb\xbf)?\s*+(?:<[A-Za-z!?][\s -~]{6}"
+    rb'|(?:\[\s*+)*+\{\s*+"[ !#-~]*+"\s*+:|\[\s*+"[ -~]{6})'
+)
+_BYTE_ORDER_MARKS = (b"\xff\xfe", b"\xfe\xff", b"\x00\x00\xfe\xff")
+_EBCDIC_XML = "<?xml".encode("cp037")
+
+# The first letters of event names. Any three letters would match a random gigabyte by chance.
+_EVENTS = (
+    "abo act aft ani aut aux bef beg blu bou can cha cli clo com con cop cue cut dat dbl dev dra "
+    "dro dur emp enc end ent err fin foc for ful ges got has inp inv key lan lea loa los mes mou "
+    "mov moz off onl ori pag pas pau pla poi pop pro rat rea rej rep res scr sea sec see sel sho "
+    "slo sta sto sub sus tim tog tou tra unh unl val vis vol wai web whe zoo"
+)
+_GAP = r"[\t\n\r]*"
+LATIN_1 = re2.Options()
+LATIN_1.encoding = re2.Options.Encoding.LATIN1
+_ACTIVE = re2.compile(
+    "|".join(
+        [
+            r"(?i:<(?:\w+:)?(?:script|iframe|frame|object|embed)[\s/>])",
+            rf"""(?i:[\s/"']on(?:{"|".join(_EVENTS.split())})[a-z]*\s*=)""",
+            rf"(?i:(?:{_GAP.join('java')}|vb){_GAP}{_GAP.join('script:')})",
+            r"""(?i:(?:href|action|srcdoc)\s*=\s*["']?[\w\s]*(?:&#|&tab;|&newline;|&colon;))""",
+            r"(?i:data:text/html|<base[\s/]+href|<meta[\s/]+http-equiv)",
+            r"(?:alert|confirm|prompt|eval)[(`]|document\.(?:cookie|domain|write)",
+        ]
+    ).encode(),
+    LATIN_1,
+)
+
+
+def is_binary(span: Span) -> bool:
+    """Real formats use many different control bytes. Text with a few added does not."""
+    if is_document(span):
+        return False
+    sample = _sample(span)
+    if is_varied(sample):
+        return True
+    filler = len(sample.translate(None, _NOT_CONTROLS)) + sample.count(0xFF)
+    return 2 * filler > len(sample) and (span.size > _SMALL or not has_words(sample))
+
+
+def is_varied(sample: bytes) -> bool:
+    controls = sample.translate(None, _NOT_CONTROLS)
+    return 100 * len(controls) >= len(sample) and len(set(controls)) >= 4
+
+
+def is_plain_text(span: Span) -> bool:
+    """Stricter than "not binary": a short compressed stream has too few bytes to be varied."""
+    start = span.read(_SAMPLE_BYTES)
+    return is_document(span) or bool(sniff_codec(span)) or not start.translate(None, _NOT_CONTROLS)
+
+
+def is_text_in(span: Span, codec: str) -> bool:
+    """Whether a declared charset such as EBCDIC or UTF-16 makes text of binary-looking bytes."""
+    text = decode(span.read(_SMALL), codec)
+    return has_words(text.encode()) and not is_binary(Span.of(text.encode()))
+
+
+def has_words(data: bytes) -> bool:
+    return _WORDS.search(data) is not None
+
+
+def is_document(span: Span) -> bool:
+    return _DOCUMENT.match(span.data, span.start, span.end) is not None
+
+
+def sniff_codec(span: Span) -> str | None:
+    """UTF-16, UTF-32 or EBCDIC, which JSON and XML parsers and browsers detect unasked."""
+    start = span.read(64)
+    if start.startswith(_EBCDIC_XML):
+        return "cp037"
+    codec = json.detect_encoding(start)
+    if codec.startswith("utf-8"):
+        return None
+    if start.startswith(_BYTE_ORDER_MARKS):
+        return codec
+    text = start.decode(codec, "replace")
+    return codec if text.lstrip(" \t\r\n")[:1] in '{["<' and "\x00" not in text[:4] else None
+
+
+def is_active(span: Span) -> bool:
+    return _ACTIVE.search(span.data, span.start, span.end) is not None
+
+
+def active_islands(span: Span) -> Iterator[bytes]:
+    """The stretches of binary content that would run if a browser took it for a page."""
+    data, position, end = span
+    while position < end and (match := _ACTIVE.search(data, position, end)):
+        found, found_end = match.span()
+        before = data[max(position, found - _ISLAND_MARGIN) : found].translate(_CONTROLS_TO_NUL)
+        start = found - len(before.rpartition(b"\x00")[2])
+        after = data[found_end : min(end, found_end + _ISLAND_MARGIN)].translate(_CONTROLS_TO_NUL)
+        cut = after.find(0, _ISLAND_LEAST_TAIL)
+        stop = found_end + (len(after) if cut < 0 else cut)
+        yield data[start:stop]
+        # Islands overlap, so that the end of one cannot cut the next payload in two.
+        position = stop if stop == end else max(found_end, stop - _ISLAND_LEAST_TAIL // 2)
+
+
+def wrapped_text(span: Span) -> bytes:
+    """The text in small content that is mostly one run of it, behind a file's header, say."""
+    if span.size > _SMALL:
+        return b""
+    data = span.read()
+    marked, middle = data.translate(_CONTROLS_TO_NUL) + b"\x00", len(data) // 2
+    text = data[marked.rfind(0, 0, middle) + 1 : marked.find(0, middle)]
+    return text if 2 * len(text) > len(data) and has_words(text) else b""
+
+
+def _sample(span: Span) -> bytes:
+    if span.size <= _SMALL:
+        return span.read()
+    starts = range(span.start, span.end - _SAMPLE_BYTES, span.size // _SAMPLES)
+    return b"".join([span.data[start : start + _SAMPLE_BYTES] for start in starts])

@@ -1,0 +1,83 @@
+"""The keys and values of JSON and JSON Lines, as far as they parse.
+
+`json.loads` would give nothing for a damaged document, and builds all of a large one before any
+limit can stop it.
+"""
+
+import json
+import re
+
+from xssguard.inputs.charsets import without_surrogates
+from xssguard.inputs.collector import Collector, extend_path
+from xssguard.inputs.fields import Field
+from xssguard.verdict import Place
+
+_STRING = r'"((?:[^"\\]++|\\.)*+)"'
+_SCALAR = r"(?:-?\d[\d.eE+-]*+|true|false|null|NaN|-?Infinity)"
+_SCALARS = rf"{_SCALAR}(?:\s*+,\s*+{_SCALAR})*+"
+_ROW = rf"\[\s*+{_SCALARS}\s*+\]"
+# Runs of numbers, and of rows of them, are one token: vectors and maps hold millions.
+_TOKEN = re.compile(
+    rf"[\s\x1e]*+(?:{_STRING}\s*+:\s*+)?"
+    rf"(?:(?:{_STRING}|({_SCALARS})|({_ROW}(?:\s*+,\s*+{_ROW})*+)|([\]}}]))\s*+(,)?|([\[{{]))",
+    re.DOTALL,
+)
+_NO_BRACKETS = str.maketrans("", "", "[]")
+_DECODER = json.JSONDecoder(strict=False)
+
+
+def read_json(text: str, out: Collector) -> bool:
+    """Returns whether all of `text` was JSON."""
+    add = out.fields.append
+    paths: dict[tuple[str, str | None], str] = {}
+    outer: list[tuple[str, str]] = []
+    path = closer = ""
+    position, separated, well_formed = 0, True, True
+    while token := _TOKEN.match(text, position):
+        position = token.end()
+        key, string, scalars, rows, closing, comma, opening = token.groups()
+        if closing:
+            if closing != closer or key is not None:
+                return False
+            path, closer = outer.pop()
+            separated = bool(comma)
+            continue
+        if (key is None) == (closer == "}") or (closer and not separated):
+            well_formed = False
+        separated = bool(comma or opening)
+
+        name = paths.get((path, key)) if closer else None
+        if name is None:
+            if key is None:
+                name = extend_path(path, "[]") if closer else ""
+            else:
+                key_text = _unescape(key)
+                name = extend_path(path, "." + key_text)
+                add(Field(Place.JSON, name, key_text, True))
+            if closer:
+                paths[path, key] = name
+
+        if opening:
+            out.count_extra()
+            outer.append((path, closer))
+            out.check_depth(len(outer))
+            path, closer = name, "]" if opening == "[" else "}"
+            continue
+        out.count_pair()
+        if string is not None:
+            add(Field(Place.JSON, name, _unescape(string)))
+        elif rows:
+            out.check_depth(len(outer) + 1)
+            add(Field(Place.JSON, extend_path(name, "[]"), rows.translate(_NO_BRACKETS)))
+        else:
+            add(Field(Place.JSON, name, scalars))
+    return well_formed and not outer and not text[position:].strip()
+
+
+def _unescape(string: str) -> str:
+    if "\\" not in string:
+        return string
+    try:
+        return without_surrogates(_DECODER.raw_decode(f'"{string}"')[0])
+    except ValueError:
+        return string  # The detector undoes the escapes that are valid.

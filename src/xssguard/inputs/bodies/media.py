@@ -1,0 +1,81 @@
+"""Cuts large base64 images and other binary files out of text, before it is counted."""
+
+import binascii
+import re
+
+from xssguard.inputs.bodies.binary import is_active, is_document, is_varied, sniff_codec
+from xssguard.inputs.bodies.content import Span
+
+_STRIDE = 2048
+_PROBE = 1024
+_LEAST_MEDIA = 4096
+# Both ends stay: `src=AAAA/onerror=` ends in a handler's name.
+_KEPT = 64
+_CHUNK = 1024 * 1024
+_OVERLAP = 256
+_LEAST_ALPHABET = 48
+
+# Base64 as it stands in MIME, JSON and forms.
+_ESCAPES = {
+    rb"\/": b"/", rb"\r": b"", rb"\n": b"", rb"\u002B": b"+", rb"\u002b": b"+",
+    b"%2B": b"+", b"%2b": b"+", b"%2F": b"/", b"%2f": b"/", b"%0D": b"", b"%0A": b"",
+}  # fmt: skip
+_DIGITS = rb"(?:[\w+/\r\n-]++|%s)++" % b"|".join(map(re.escape, _ESCAPES))
+_RUN = re.compile(_DIGITS)
+_RUN_OR_ESCAPE = re.compile(rb"%s|%%[0-9A-Fa-f]{2}|\\u[0-9A-Fa-f]{4}|\\." % _DIGITS)
+_STANDARD_ALPHABET = bytes.maketrans(b"-_", b"+/")
+
+
+def without_media(span: Span, most: int) -> bytes | None:
+    """The text that is left, or None if that is more than `most` bytes."""
+    data, kept_from, end = span
+    kept = bytearray()
+    searched = probe = span.start
+    while probe + _PROBE <= end:
+        if len(kept) + probe - kept_from > most + _STRIDE:
+            return None
+        sample = _RUN.match(data, probe, probe + _PROBE)
+        if sample and len(sample[0]) > _PROBE - 6 and len(set(sample[0])) >= _LEAST_ALPHABET:
+            runs = _RUN_OR_ESCAPE.finditer(data, max(searched, probe - _STRIDE), end)
+            start, searched = next(run.span() for run in runs if run.end() > probe + 6)
+            if searched - start >= _LEAST_MEDIA and _is_media(Span(data, start, searched)):
+                kept += data[kept_from : _outside_escape(span, start + _KEPT)]
+                kept_from = _outside_escape(span, searched - _KEPT)
+        probe = max(probe + _STRIDE, searched)
+    if len(kept) + end - kept_from > most:
+        return None
+    return bytes(kept) + data[kept_from:end] if kept else data[kept_from:end]
+
+
+def _is_media(run: Span) -> bool:
+    """Whether all of it decodes to binary content with nothing active inside."""
+    position = run.start
+    digits = decoded = b""
+    while position < run.end:
+        stop = run.end if run.end - position <= _CHUNK else _outside_escape(run, position + _CHUNK)
+        digits += _plain_digits(run.data[position:stop])
+        whole = len(digits) // 4 * 4
+        decoded = decoded[-_OVERLAP:] + binascii.a2b_base64(digits[:whole])
+        span = Span.of(decoded)
+        if position == run.start and (
+            not is_varied(decoded) or is_document(span) or sniff_codec(span)
+        ):
+            return False
+        if is_active(span):
+            return False
+        digits, position = digits[whole:], stop
+    return True
+
+
+def _plain_digits(text: bytes) -> bytes:
+    if b"%" in text or b"\\" in text:
+        for escape, digit in _ESCAPES.items():
+            text = text.replace(escape, digit)
+    return text.translate(_STANDARD_ALPHABET, b"\r\n")
+
+
+def _outside_escape(span: Span, position: int) -> int:
+    """`position`, or the start of an escape just before it."""
+    before = span.data[position - 5 : position]
+    escape = max(before.rfind(b"%"), before.rfind(b"\\"))
+    return position if escape < 0 else position - 5 + escape

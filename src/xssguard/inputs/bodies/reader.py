@@ -1,0 +1,249 @@
+"""Reads a body by what it holds as well as by what it is called."""
+
+import re
+from collections.abc import Iterator
+
+from xssguard.inputs.bodies import binary
+from xssguard.inputs.bodies.compression import CODINGS, unpack
+from xssguard.inputs.bodies.content import Content, Span
+from xssguard.inputs.bodies.forms import LARGEST_FIELD, looks_like_form, read_named_pairs
+from xssguard.inputs.bodies.json_text import read_json
+from xssguard.inputs.bodies.media import without_media
+from xssguard.inputs.bodies.multipart import cut_parts, read_part
+from xssguard.inputs.bodies.xml_text import read_xml
+from xssguard.inputs.charsets import declared_codecs, decode, find_codec, to_text
+from xssguard.inputs.collector import Collector, PastLimitError
+from xssguard.inputs.fields import Field
+from xssguard.inputs.pairs import read_pairs, read_pairs_in_charset
+from xssguard.inputs.parameters import read_parameters
+from xssguard.inputs.request import Body
+from xssguard.verdict import GapKind, Place
+
+# Of text that is past the limit, this much is still read: enough to report, and quick.
+_PREVIEW = 64 * 1024
+_MOST_BOUNDARIES = 4
+# An honest upload is passed over twice: once for its boundaries, once for what it holds.
+_PASSES = 4
+_NO_CODING = frozenset({b"", b"identity", b"none", b"binary"})
+_CODING = re.compile(rb"[^,\s]++")
+_FIRST_CHARACTER = re.compile(r"[\s\ufeff\x1e]*+(.?)", re.DOTALL)
+_XML_ENCODING = re.compile(rb"""<\?xml[^>]{0,256}?encoding\s*+=\s*+["']([\w.:-]++)""")
+
+
+def read_body(body: Body, headers: dict[str, list[bytes]], out: Collector) -> None:
+    reader = _Reader(out, _PASSES * len(body) + out.limits.work // _PASSES)
+    content = Content(Span.of(body), content_types=tuple(headers.get("content-type", ())))
+    codings = _CODING.findall(b",".join(headers.get("content-encoding", ())).lower())
+    transfer = _CODING.findall(b",".join(headers.get("transfer-encoding", ())).lower())
+    codings += [coding for coding in transfer if coding in CODINGS]
+    out.check_depth(len(codings))
+    for coding in reversed(codings):
+        if coding in CODINGS:
+            content = reader.decompress(content, coding)
+        elif coding not in _NO_CODING and not find_codec(to_text(coding)):
+            out.note_unreadable("body", "its Content-Encoding is not gzip, deflate, br or zstd")
+    reader.read(content)
+
+
+class _Reader:
+    def __init__(self, out: Collector, work: int) -> None:
+        self._out = out
+        self._work_left = work
+
+    def decompress(self, content: Content, coding: bytes) -> Content:
+        out, packed = self._out, content.span
+        if packed.size > out.text_left:
+            raise PastLimitError(GapKind.TOO_LARGE)
+        unpacked = unpack(packed.data, coding, out.text_left, out)
+        self._spend(len(unpacked.data))
+        inner = content._replace(span=Span.of(unpacked.data))
+        if unpacked.too_large:
+            self.read(inner)
+            raise PastLimitError(GapKind.TOO_LARGE)
+        is_plain = binary.is_plain_text(packed)
+        if unpacked.damaged or not unpacked.data:
+            if unpacked.damaged and not is_plain and not self._parts(content):
+                out.note_unreadable("body", "its compressed data is damaged")
+            if not is_plain:
+                self.read(inner)
+            return content if unpacked.damaged or is_plain else inner
+        # Django, Werkzeug and Starlette do not decompress, so they read the packed bytes.
+        if is_plain or self._parts(content):
+            self.read(content)
+        else:
+            if _is_form(content):
+                read_named_pairs(packed, out)
+            if not binary.is_active(inner.span):
+                self._read_islands(content)
+        return inner
+
+    def read(self, body: Content) -> None:
+        # A stack of our own: parts may nest deeper than Python can recurse.
+        pending = [iter([body])]
+        while pending:
+            content = next(pending[-1], None)
+            if content is None:
+                pending.pop()
+                continue
+            self._out.check_depth(content.depth)
+            self._spend(content.span.size)
+            content = content._replace(codecs=self._codecs(content))
+            parts = self._parts(content)
+            if parts:
+                pending.append(_contents_of(parts, content, self._out))
+            # No framework looks inside a field or a file that calls itself multipart.
+            if not parts or _is_form(content) or _is_opaque(content):
+                self._read_single(content)
+
+    def _spend(self, work: int) -> None:
+        self._work_left -= work
+        if self._work_left < 0:
+            raise PastLimitError(GapKind.TOO_MUCH_WORK)
+
+    def _parameter(self, content: Content, name: bytes) -> list[bytes]:
+        headers = content.content_types
+        if len(headers) > 1:
+            headers += (b",".join(headers),)
+        found = (read_parameters(header, self._out) for header in headers if b";" in header)
+        return list(dict.fromkeys(value for each in found for value in each.get(name, ())))
+
+    def _codecs(self, content: Content) -> tuple[str, ...]:
+        labels = self._parameter(content, b"charset")
+        if declaration := _XML_ENCODING.search(content.span.read(512)):
+            labels.append(declaration[1])
+        if not labels:
+            return content.codecs
+        return declared_codecs([*content.codecs, *map(to_text, labels)], self._out, "body")
+
+    def _parts(self, content: Content) -> list[Span]:
+        if not _is_labelled(content, b"multipart/"):
+            return []
+        boundaries = self._parameter(content, b"boundary")
+        if len(boundaries) > _MOST_BOUNDARIES:
+            self._out.note_unreadable("body", "it declares several multipart boundaries")
+        parts: dict[tuple[int, int], Span] = {}
+        for boundary in boundaries[:_MOST_BOUNDARIES]:
+            self._spend(content.span.size // _PASSES)
+            parts |= {part[1:]: part for part in cut_parts(content.span, boundary, self._out)}
+        return list(parts.values())
+
+    def _read_single(self, content: Content) -> None:
+        span = content.span
+        sniffed = binary.sniff_codec(span)
+        # A framework hands over a field as a string, whatever its bytes are.
+        is_field = content.place is Place.FORM and span.size <= LARGEST_FIELD
+        is_text = is_field or not binary.is_binary(span)
+        codecs = content.codecs
+        if not is_text and not sniffed:
+            codecs = tuple(codec for codec in codecs if binary.is_text_in(span, codec))
+            if not codecs:
+                self._read_binary(content)
+                return
+        data = without_media(span, self._out.text_left)
+        if data is None:
+            self._read_bytes(
+                span.read(min(_PREVIEW, self._out.text_left)), content, sniffed, codecs
+            )
+            raise PastLimitError(GapKind.TOO_LARGE)
+        self._out.count_text(len(data))
+        self._read_bytes(data, content, sniffed, codecs)
+
+    def _read_bytes(
+        self, data: bytes, content: Content, sniffed: str | None, codecs: tuple[str, ...]
+    ) -> None:
+        out = self._out
+        texts = [decode(data, codec) for codec in (sniffed, *codecs) if codec]
+        # UTF-16 read as UTF-8 is noise, unless someone put a byte-order mark before plain text.
+        if not sniffed or content.place is Place.FORM or binary.has_words(data):
+            texts.append(to_text(data))
+        is_form = _is_form(content)
+        is_document = False
+        allowance = least_left = out.pairs_left
+        for text in dict.fromkeys(texts):
+            out.pairs_left = allowance  # Each reading holds the same pairs, so they count once.
+            is_document |= self._read_text(text, content, is_form)
+            least_left = min(least_left, out.pairs_left)
+        if is_form:
+            out.pairs_left = allowance
+            if is_document:
+                read_named_pairs(Span.of(data), out)
+            else:
+                read_pairs(data, Place.FORM, out)
+            for codec in codecs:
+                read_pairs_in_charset(data, codec, Place.FORM, out)
+        out.pairs_left = min(least_left, out.pairs_left)
+
+    def _read_text(self, text: str, content: Content, is_form: bool) -> bool:
+        """Returns whether the text was well-formed JSON."""
+        out = self._out
+        opening = _FIRST_CHARACTER.match(text)
+        assert opening is not None
+        first, document = opening[1], text[opening.start(1) :]
+        if content.place is not Place.BODY:
+            out.fields.append(Field(content.place, content.name, text))
+            if content.place is Place.UPLOAD and first == "<" and "<!ENTITY" in text:
+                read_xml(document, out)
+            return False
+        if not first:
+            return False
+        if first in "{[" or (first == '"' and _is_labelled(content, b"json")):
+            if read_json(document, out):
+                return True
+        elif first == "<":
+            if self._read_markup(document, content):
+                return False
+        elif is_form:
+            return False
+        elif not content.depth and looks_like_form(text):
+            read_pairs(text.encode(), Place.FORM, out)
+            return False
+        out.fields.append(Field(Place.BODY, content.name, text))
+        return False
+
+    def _read_markup(self, text: str, content: Content) -> bool:
+        """Returns whether this is XML data, with nothing to judge beyond its fields."""
+        if _is_labelled(content, b"xml") or text.startswith("<?xml") or "<!ENTITY" in text:
+            return read_xml(text, self._out) and not _is_labelled(content, b"html")
+        # HTML leaves elements open, which is no reason for a gap: all of it is judged anyway.
+        scratch = Collector(self._out.limits)
+        scratch.pairs_left, scratch.extras_left = self._out.pairs_left, self._out.extras_left
+        try:
+            read_xml(text, scratch)
+        except PastLimitError:
+            return False
+        self._out.fields += scratch.fields
+        self._out.pairs_left, self._out.extras_left = scratch.pairs_left, scratch.extras_left
+        return False
+
+    def _read_binary(self, content: Content) -> None:
+        if _is_form(content):
+            read_named_pairs(content.span, self._out)
+        if text := binary.wrapped_text(content.span):
+            self._out.count_text(len(text))
+            self._out.add_extra(Field(content.place, content.name, to_text(text)))
+        self._read_islands(content)
+
+    def _read_islands(self, content: Content) -> None:
+        for island in binary.active_islands(content.span):
+            self._out.count_text(len(island))
+            self._out.add_extra(Field(content.place, content.name, to_text(island)))
+
+
+def _contents_of(parts: list[Span], outer: Content, out: Collector) -> Iterator[Content]:
+    for part in parts:
+        yield from read_part(part, outer, out)
+
+
+def _is_labelled(content: Content, word: bytes) -> bool:
+    return any(word in content_type.lower() for content_type in content.content_types)
+
+
+def _is_form(content: Content) -> bool:
+    return content.place is Place.BODY and _is_labelled(content, b"urlencoded")
+
+
+def _is_opaque(content: Content) -> bool:
+    """Whether an application may take this whole although it is labelled as multipart."""
+    if content.place is Place.FORM:
+        return content.span.size <= LARGEST_FIELD
+    return binary.is_document(content.span)

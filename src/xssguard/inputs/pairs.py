@@ -1,0 +1,124 @@
+"""Names and values in queries and forms, and payloads that their separators cut apart."""
+
+import re
+from collections.abc import Iterable
+from urllib.parse import unquote_plus
+
+from xssguard.inputs.charsets import decode, percent_decode, to_text, without_surrogates
+from xssguard.inputs.collector import Collector
+from xssguard.inputs.fields import Field
+from xssguard.verdict import Place
+
+ORDINARY_NAME = rb"[\w.$%\[\]-]++"
+
+_SPLIT_AT_ONCE = 64 * 1024
+_PIECE = re.compile(rb"[^&]++")
+_TEXT_PIECE = re.compile(r"[^&]++")
+_AFTER_SEMICOLON = re.compile(rb";(%s)=([^;&]*+)" % ORDINARY_NAME)
+# No URL or form encoder leaves markup as it is, or an `=` in a value that holds markup.
+_RAW_MARKUP = re.compile(rb"[<>\"'`]")
+_MARKUP = re.compile(r"[<>\"'`]")
+_CODE = re.compile(r"[<>\"'`()=]")
+_ODD_NAME = re.compile(r"[^\w.$\[\]@/+*,|~!?-]")
+_NAME_OF_CODE = re.compile(r"[<>\"'`()}]|^#|^(?!amp;)\w++;")
+_ENTITY_TAIL = re.compile(r"#|\w++;")
+
+Pair = tuple[str, str, str]  # The name, "=" if there is one, and the value.
+
+
+def read_pairs(data: bytes, place: Place, out: Collector, prefix: str = "") -> None:
+    """`prefix` goes before each field's name."""
+    add = out.fields.append
+    pieces = data.split(b"&") if len(data) < _SPLIT_AT_ONCE else _pieces(data)
+    pairs: list[Pair] = []
+    unescaped = _RAW_MARKUP.search(data) is not None
+    for piece in pieces:
+        if not piece:
+            continue
+        out.count_pair()
+        raw_name, equals, raw_value = piece.partition(b"=")
+        name, value = unescape(raw_name), unescape(raw_value)
+        label = prefix + name
+        add(Field(place, label, name, True))
+        if equals:
+            add(Field(place, label, value))
+            if b"=" in raw_value and _MARKUP.search(value):
+                unescaped = True
+        if not name.isidentifier() and _ODD_NAME.search(name):
+            unescaped = unescaped or is_code(name)
+            if equals:
+                add(Field(place, label, f"{name}={value}"))
+        pairs.append((name, "=" if equals else "", value))
+    if unescaped:
+        rejoin(pairs, "&", place, out, prefix)
+    if b";" in data:
+        read_after_semicolons(data, place, out, prefix)
+
+
+def read_after_semicolons(data: bytes, place: Place, out: Collector, prefix: str = "") -> None:
+    """Path parameters, and the pairs of frameworks that also split a query at `;`."""
+    for match in _AFTER_SEMICOLON.finditer(data):
+        out.add_extra(Field(place, prefix + unescape(match[1]), unescape(match[2])))
+
+
+def read_pairs_in_charset(data: bytes, codec: str, place: Place, out: Collector) -> None:
+    """What a declared charset adds to `read_pairs`."""
+    seen = {(field.name, field.text) for field in out.fields if field.place is place}
+
+    def add(name: str, value: str) -> None:
+        out.count_extra()
+        for text, in_name in ((name, True), (value, False)):
+            if (name, text) not in seen:
+                seen.add((name, text))
+                out.fields.append(Field(place, name, text, in_name))
+
+    def unquote(text: str) -> str:
+        try:
+            return without_surrogates(unquote_plus(text, codec))
+        except (UnicodeError, RuntimeError):
+            return text
+
+    # Django decodes before it splits, or falls back on Latin-1. Servlets split first.
+    for text in dict.fromkeys((decode(data, codec), data.decode("latin-1"))):
+        for match in _TEXT_PIECE.finditer(text):
+            name, _, value = match[0].partition("=")
+            add(unquote(name), unquote(value))
+    for piece in _pieces(data):
+        raw_name, _, raw_value = piece.replace(b"+", b" ").partition(b"=")
+        add(decode(percent_decode(raw_name), codec), decode(percent_decode(raw_value), codec))
+
+
+def unescape(data: bytes) -> str:
+    return to_text(percent_decode(data.replace(b"+", b" ")))
+
+
+def is_code(name: str) -> bool:
+    """Whether this is less a name than the rest of a payload or of a character reference."""
+    return _NAME_OF_CODE.search(name) is not None
+
+
+def rejoin(
+    pairs: list[Pair], separator: str, place: Place, out: Collector, prefix: str = ""
+) -> None:
+    """Add the stretch of pairs that holds markup as one field: pages echo a query whole.
+
+    It is named after the pair in which it starts, so that field's policy applies to it.
+    """
+    first = last = None
+    for index, (name, _, value) in enumerate(pairs):
+        name_is_code = is_code(name)
+        if first is None and (name_is_code or _MARKUP.search(value)):
+            continues = name_is_code and (_ENTITY_TAIL.match(name) or not _MARKUP.search(name))
+            first = index - 1 if continues and index else index
+        if name_is_code or _CODE.search(value) or _ODD_NAME.search(name):
+            last = index
+    if first is None or last is None or first >= last:
+        return
+    name, equals, value = pairs[first]
+    start = value if equals and not _ODD_NAME.search(name) else name + equals + value
+    text = separator.join([start, *map("".join, pairs[first + 1 : last + 1])])
+    out.fields.append(Field(place, prefix + name, text))
+
+
+def _pieces(data: bytes) -> Iterable[bytes]:
+    return (match[0] for match in _PIECE.finditer(data))

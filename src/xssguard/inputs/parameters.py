@@ -1,0 +1,95 @@
+"""The parameters of Content-Type and Content-Disposition, in every framework's reading."""
+
+import re
+
+from xssguard.inputs.charsets import declared_codecs, decode, percent_decode, to_text
+from xssguard.inputs.collector import Collector
+
+_TOKEN = rb"[\w!#$%&'*+.^`|~-]++"
+# What honest clients send, and every parser reads alike.
+_PLAIN = re.compile(rb'[\w/+. -]*+(?:;[ \t]*+[\w-]++=(?:[\w.+-]++|"[^"\\<%]*+"))*+;?')
+_PLAIN_PARAMETER = re.compile(rb';[ \t]*+([\w-]++)=(?:([\w.+-]++)|"([^"]*+)")')
+# Django and Starlette split at each semicolon that follows an even number of quotes.
+_SEGMENT = re.compile(rb'(?:\\"|[^";]|"(?:\\"|[^"])*+"?)++')
+# Werkzeug takes one token or one quoted string, and skips to the next semicolon.
+_STRICT = re.compile(rb';[ \t]*+(?=(%s)=(%s|"(?:\\.|[^"\\])*+"))' % (_TOKEN, _TOKEN), re.DOTALL)
+_EXTENDED = re.compile(rb"([^*]++)\*(?:(\d{1,9})(\*)?)?")
+
+Parameters = dict[bytes, list[bytes]]
+
+
+def is_plain(header: bytes) -> bool:
+    return _PLAIN.fullmatch(header) is not None
+
+
+def read_parameters(header: bytes, out: Collector) -> Parameters:
+    """Each lower-cased name with every distinct value that some parser would give it."""
+    found: dict[bytes, dict[bytes, None]] = {}
+    if is_plain(header):
+        for match in _PLAIN_PARAMETER.finditer(header):
+            out.count_extra()
+            found.setdefault(match[1].lower(), {})[match[2] or match[3]] = None
+    else:
+        for pairs in (_split_loosely(header, out), _split_strictly(header, out)):
+            for name, value in pairs + _join_extended(pairs, out):
+                found.setdefault(name, {})[value] = None
+    return {name: list(values) for name, values in found.items()}
+
+
+def _split_loosely(header: bytes, out: Collector) -> list[tuple[bytes, bytes]]:
+    pairs = []
+    for segment in _SEGMENT.finditer(header):
+        out.count_extra()
+        name, equals, value = segment[0].partition(b"=")
+        if not equals:
+            continue
+        name, stripped = name.strip().lower(), value.strip()
+        pairs.append((name, _unquote(stripped)))
+        if stripped[:1] == b"<" and stripped[-1:] == b">":
+            pairs.append((name, stripped[1:-1]))  # Django takes these for quotes.
+        if stripped != value.rstrip():
+            pairs.append((name, value.rstrip()))
+    return pairs
+
+
+def _split_strictly(header: bytes, out: Collector) -> list[tuple[bytes, bytes]]:
+    pairs = []
+    for match in _STRICT.finditer(header):
+        out.count_extra()
+        name, value = match[1].lower(), match[2]
+        if value[:1] == b'"':
+            value = re.sub(rb"\\(.)", rb"\1", value[1:-1], flags=re.DOTALL)
+        pairs.append((name, value.replace(b"%22", b'"')))
+    return pairs
+
+
+def _unquote(value: bytes) -> bytes:
+    if len(value) > 1 and value[:1] == value[-1:] == b'"':
+        return value[1:-1].replace(b"\\\\", b"\\").replace(b'\\"', b'"')
+    return value
+
+
+def _join_extended(pairs: list[tuple[bytes, bytes]], out: Collector) -> list[tuple[bytes, bytes]]:
+    """RFC 2231: `name*=charset''value`, and values continued over `name*0`, `name*1`."""
+    joined = []
+    continued: dict[bytes, list[tuple[int, bytes, bool]]] = {}
+    for key, value in pairs:
+        if match := _EXTENDED.fullmatch(key):
+            piece = (int(match[2] or 0), value, key.endswith(b"*"))
+            continued.setdefault(match[1], []).append(piece)
+            if match[2] is None:
+                joined += [(match[1], text) for text in _decode_pieces([piece], out)]
+    for name, pieces in continued.items():
+        # Werkzeug joins the pieces as they come, Django by their numbers.
+        for ordered in (pieces, sorted(pieces)):
+            joined += [(name, text) for text in _decode_pieces(ordered, out)]
+    return joined
+
+
+def _decode_pieces(pieces: list[tuple[int, bytes, bool]], out: Collector) -> list[bytes]:
+    value = b"".join(percent_decode(text) if encoded else text for _, text, encoded in pieces)
+    if value.count(b"'") < 2 or not any(encoded for _, _, encoded in pieces):
+        return [value]
+    charset, _, value = value.split(b"'", 2)
+    codecs = declared_codecs([to_text(charset)], out, "body")
+    return [value, *(decode(value, codec).encode() for codec in codecs)]
