@@ -1,6 +1,6 @@
 """Put labelled rows through a `Guard`, exactly as an application would."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -59,3 +59,10 @@ def judge(guard: Guard, row: Row) -> Verdict:
 
 def outcome(row: Row, verdict: Verdict) -> Outcome:
     return Outcome(row.source, row.label, verdict.score, verdict.is_attack, bool(verdict.gaps))
+
+
+def by_source(outcomes: Iterable[Outcome]) -> dict[str, list[Outcome]]:
+    sources = defaultdict(list)
+    for outcome in outcomes:
+        sources[outcome.source].append(outcome)
+    return dict(sources)

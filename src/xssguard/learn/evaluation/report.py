@@ -1,7 +1,6 @@
 """An evaluation's figures, overall and by source."""
 
 import json
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 
@@ -13,7 +12,7 @@ from xssguard.learn.evaluation.metrics import (
     benign_needed,
     recall_at,
 )
-from xssguard.learn.evaluation.outcomes import Outcome, Selection
+from xssguard.learn.evaluation.outcomes import Outcome, Selection, by_source
 
 FORMAT_VERSION = 1
 FALSE_ALARM_RATES = (0.01, 0.001, 0.0001)
@@ -55,13 +54,6 @@ class Report:
     def to_json(self) -> str:
         head = {"format": FORMAT_VERSION, "confidence": CONFIDENCE}
         return json.dumps(head | asdict(self), indent=2)
-
-
-def by_source(outcomes: Sequence[Outcome]) -> dict[str, list[Outcome]]:
-    sources = defaultdict(list)
-    for outcome in outcomes:
-        sources[outcome.source].append(outcome)
-    return dict(sources)
 
 
 def build_report(model_id: str, outcomes: Sequence[Outcome], selection: Selection) -> Report:

@@ -1,0 +1,52 @@
+"""What `data` and `evaluate` share: their arguments, and plain tables."""
+
+from collections.abc import Iterator, Sequence
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from rich.cells import cell_len
+
+from xssguard.cli.terminal import Terminal, pad, safe
+from xssguard.errors import InputError
+from xssguard.learn.data.files import read_rows
+from xssguard.records.rows import Row
+
+
+class Label(StrEnum):
+    XSS = "xss"
+    BENIGN = "benign"
+
+
+class Format(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+
+
+Files = Annotated[
+    list[Path],
+    typer.Argument(metavar="FILE...", help="JSON Lines, CSV or text files, or a corpus folder."),
+]
+LabelOption = Annotated[Label | None, typer.Option(help="The label of rows that have none.")]
+FormatOption = Annotated[Format, typer.Option("--format", help="How to print the result.")]
+
+
+def read_files(paths: Sequence[Path], label: Label | None) -> Iterator[Row]:
+    """An empty file is an error: it is more likely a failed export than a data set."""
+    for path in paths:
+        rows = read_rows(path, None if label is None else int(label is Label.XSS))
+        if (first := next(rows, None)) is None:
+            raise InputError(f"{path} has no rows.")
+        yield first
+        yield from rows
+
+
+def print_table(terminal: Terminal, header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    """The first column is flush left, and the others flush right. Nothing is wrapped or cut."""
+    first, *others = (
+        max(cell_len(safe(cell)) for cell in column) for column in zip(header, *rows, strict=True)
+    )
+    for row in (header, *rows):
+        cells = (cell.rjust(width) for cell, width in zip(row[1:], others, strict=True))
+        terminal.line(("  ".join([pad(row[0], first), *cells]), "bold" if row is header else ""))
