@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from xssguard.alerts.secret_spans import Span, secret_spans
+from xssguard.alerts.secret_spans import Span, is_private_name, secret_spans
 from xssguard.verdict import Finding, Place, field_label
 
 REDACTED = "[redacted]"
@@ -56,8 +56,9 @@ def redact_field(finding: Finding) -> str:
 def excerpt(finding: Finding) -> Excerpt | None:
     """The finding's span with a little text on each side; None for secrets and cookies."""
     reading = finding.reading
-    is_cookie_header = finding.place is Place.HEADER and "cookie" in finding.name.lower()
-    if not reading or finding.place is Place.COOKIE or is_cookie_header:
+    if not reading or finding.place is Place.COOKIE:
+        return None
+    if not finding.in_name and is_private_name(finding.name):
         return None
     start, full_end = (min(max(index, 0), len(reading)) for index in finding.span)
     end = max(start, min(full_end, start + MATCH_CHARS))

@@ -16,15 +16,14 @@ Span = tuple[int, int]
 _MAX_LAYERS = 8
 
 # Names that are too common to relax inspection for, but whose values are often credentials.
-_ALSO_HIDDEN = re.compile(
-    r"cookie|session|sessid|signature|credential|secret|token|passw|authoriz"
-    r"|(?:^|[^a-z])(?:auth|code|key|sig|sid|sess|pw|pwd|pass|pin|otp|jwt|ticket|nonce)s?[^a-z]*$",
-    re.IGNORECASE,
-)
+_OFTEN_SECRET = re.compile(r"(?<![a-z])(?:code|key|sess|ticket)s?[\d\[\]]{0,8}$", re.IGNORECASE)
+# Anywhere in a dotted name, so that all the fields inside `credentials` are covered.
+_PRIVATE = re.compile(r"cookie|session|credential|secret|token|passw|authoriz", re.IGNORECASE)
 _NAME = r"[\w.\[\]-]"
 _NAMED = re.compile(
-    rf"""(?<!{_NAME})(?P<name>{_NAME}++)(?:(?P<quote>["']?)\s*+(?P<sign>=>|[=:])[ \t]*+|>)"""
+    rf"""(?<!{_NAME})(?P<name>{_NAME}++)(?P<quote>["']?)\s*+(?P<sign>=>|[=:])[ \t]*+"""
 )
+_ELEMENT = re.compile(r"<(?P<name>[\w:.-]++)(?:\s[^<>]*+)?>")
 # An HTML input, a HAR parameter or a multipart part: the name is itself a value.
 _DESCRIBED = re.compile(
     rf"""(?:name|key|type|id)["']?\s*+[=:]\s*+["']?(?P<name>{_NAME}{{1,128}}+)(?="""
@@ -56,12 +55,17 @@ _SELF_EVIDENT = [
         r"://([^\s/:@<>]{0,256}+:(?!\d{1,5}/)[^@<>\n]{1,256}+)@",
         r"(?<![\w.+-])([\w.+-]++@[\w-]++(?:\.[\w-]++)++)",
         r"(?<![\w-])(eyJ[\w-]{4,}+(?:\.[\w-]*+){1,4})",
+        # A list of cookies, whatever their names.
+        r"=([\w%.+/-]{6,}+={0,2})(?=; [\w.-]{1,64}+=)",
+        r"; [\w.-]{1,64}+=([\w%.+/-]{6,}+={0,2})(?!\()",
+        r"(?i)([\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12})",
         r"(?i)\bbearer[ +]++([\w.~+/=-]++)",
         r"\bBasic[ +]++((?=[a-z]*+[A-Z0-9])[A-Za-z0-9+/]{8,}+=*+)",
         r"(?s)-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(.*?)(?:-----END|\Z)",
     )
 ]
 _PATH_PAIR = re.compile(r"/(?P<name>[\w-]++)(?=/(?P<value>(?=[a-zA-Z_-]*+\d)[\w.~-]{4,}+))")
+_PATH_WORD = re.compile(r"(?:^|/)[a-z-]{3,}+/")
 _WORD = re.compile(r"[A-Za-z0-9_-]{16,}+")
 _BASE64 = re.compile(r"[A-Za-z0-9+/_-]{7,}+={0,2}")
 _BASE64_SEGMENT = re.compile(r"[A-Za-z0-9_-]{7,}+={0,2}")
@@ -75,7 +79,7 @@ _LETTER_ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
 
 def secret_spans(text: str, layers: int = _MAX_LAYERS) -> list[Span]:
     """Sorted spans that do not touch."""
-    spans = [*_named_values(text), *_described_values(text), *_tokens(text)]
+    spans = [*_named_values(text), *_element_values(text), *_described_values(text), *_tokens(text)]
     spans += (found.span(1) for pattern in _SELF_EVIDENT for found in pattern.finditer(text))
     decoded, origin = _unescape(text)
     if decoded == text:
@@ -87,9 +91,13 @@ def secret_spans(text: str, layers: int = _MAX_LAYERS) -> list[Span]:
     return _merge(spans)
 
 
+def is_private_name(name: str) -> bool:
+    """Whether none of such a field's text may be shown."""
+    return is_secret_name(name) or _PRIVATE.search(name[-256:]) is not None
+
+
 def _is_hidden(name: str) -> bool:
-    name = name[-128:]
-    return _ALSO_HIDDEN.search(name) is not None or is_secret_name(name)
+    return is_private_name(name) or _OFTEN_SECRET.search(name[-16:]) is not None
 
 
 def _named_values(text: str) -> Iterator[Span]:
@@ -98,12 +106,7 @@ def _named_values(text: str) -> Iterator[Span]:
         position = named.end()
         if not _is_hidden(named["name"]) or _COOKIE_THEFT.match(text, position):
             continue
-        if not named["sign"]:
-            opener = text[named.start() - 1 : named.start()]
-            if opener not in ("<", ":") or named["name"] == "code":
-                continue
-            span = _until(_ELEMENT_END, text, position)
-        elif named["sign"] == "=":
+        if named["sign"] == "=":
             span = _value(text, position, _PAIR_END)
         elif named["quote"]:
             span = _value(text, _until_text(text, position), _JSON_SCALAR_END)
@@ -111,6 +114,16 @@ def _named_values(text: str) -> Iterator[Span]:
             span = _value(text, position, _LINE_END)
         yield span
         position = span[1]
+
+
+def _element_values(text: str) -> Iterator[Span]:
+    position = 0
+    while element := _ELEMENT.search(text, position):
+        position = element.end()
+        if is_private_name(element["name"]):
+            span = _until(_ELEMENT_END, text, position)
+            yield span
+            position = span[1]
 
 
 def _described_values(text: str) -> Iterator[Span]:
@@ -157,7 +170,7 @@ def _tokens(text: str) -> Iterator[Span]:
         if _looks_random(word[0]):
             yield word.span()
     for run in _BASE64.finditer(text):
-        if len(run[0]) >= 24 and _looks_random(run[0]) and not run[0].islower():
+        if len(run[0]) >= 24 and _looks_random(run[0]) and not _PATH_WORD.search(run[0]):
             yield run.span()
 
 

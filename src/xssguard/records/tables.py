@@ -125,7 +125,9 @@ def _find_layout(sample: list[str], delimiter: str, known: set[str]) -> _Layout:
     early = rows[: _MAX_TITLE_ROWS + 1]
     names = [sum(fold_name(c) in known for c in row.cells if _is_name(c)) for row in early]
     if any(names):
-        return _Layout(delimiter, names.index(max(names)), (max(names), True, regular_rows))
+        index = names.index(max(names))
+        width = len(early[index].cells)
+        return _Layout(delimiter, index, (max(names), True, widths[width] if width > 1 else 0))
     for index, row in enumerate(early):
         filled = [cell for cell in row.cells if cell.strip()]
         # Spreadsheets pad a title with empty cells, up to the table's width.

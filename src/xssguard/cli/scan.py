@@ -1,0 +1,46 @@
+"""`xssguard scan`: find attacks in logs, captures and files."""
+
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from xssguard.cli.check import ConfigOption, ModelOption
+from xssguard.inputs.logs.formats import InputFormat
+
+
+class Format(StrEnum):
+    TABLE = "table"
+    JSONL = "jsonl"
+    SARIF = "sarif"
+
+
+def command(
+    paths: Annotated[
+        list[str],
+        typer.Argument(metavar="PATH...", help="Files and folders, or - for standard input."),
+    ],
+    output: Annotated[
+        Format, typer.Option("--format", help="How to print results.")
+    ] = Format.TABLE,
+    input_format: Annotated[
+        InputFormat, typer.Option(help="Read every file as this, instead of going by its content.")
+    ] = InputFormat.AUTO,
+    jobs: Annotated[int, typer.Option("--jobs", "-j", min=1, help="Processes that inspect.")] = 1,
+    model: ModelOption = None,
+    config: ConfigOption = None,
+) -> None:
+    """Scan access logs, HAR, saved requests, CSV, JSON Lines and lists of values, gzipped or not.
+
+    Exits 0 if all was read and clean, 1 on a finding, 2 on an error or if something went unread.
+    """
+    from xssguard.cli.scanning.reports import JsonLinesReport, Report, TableReport
+    from xssguard.cli.scanning.running import run_scan
+    from xssguard.cli.scanning.sarif import SarifReport
+
+    reports: dict[Format, type[Report]] = {
+        Format.TABLE: TableReport,
+        Format.JSONL: JsonLinesReport,
+        Format.SARIF: SarifReport,
+    }
+    raise typer.Exit(run_scan(paths, input_format, reports[output](), jobs, config, model))

@@ -1,0 +1,1 @@
+"""The parts of `xssguard scan`: finding files, judging records, and the reports."""

@@ -1,0 +1,68 @@
+"""The one place where untrusted text is made safe for a terminal."""
+
+import io
+import sys
+from collections.abc import Iterator
+
+from rich.cells import cell_len
+from rich.console import Console
+from rich.text import Text
+
+MARK_STYLE = "bold red"
+
+
+def safe(text: str) -> str:
+    """Control, escape, bidirectional and invisible characters are spelled out, as in `\\x1b`."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+class Terminal:
+    """Writes lines whose text is never read as markup, emoji codes or control sequences."""
+
+    def __init__(self, stderr: bool = False) -> None:
+        stream = sys.stderr if stderr else sys.stdout
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+        self._console = _Console(stderr=stderr, soft_wrap=True, highlight=False)
+
+    def line(self, *pieces: str | tuple[str, str]) -> None:
+        """A piece is text, or text and its style."""
+        styled = [(piece, "") if isinstance(piece, str) else piece for piece in pieces]
+        self._console.print(Text.assemble(*((safe(text), style) for text, style in styled)))
+
+    def marked(self, before: str, match: str, after: str, indent: int) -> None:
+        """The text with carets under `match`, so that the mark survives without colour."""
+        margin = " " * indent + "| "
+        width = max(20, self._console.width - len(margin)) if self._console.is_terminal else None
+        for row in _fold((safe(before), safe(match), safe(after)), width):
+            self.line((margin, "dim"), row[0], (row[1], MARK_STYLE), row[2])
+            if row[1]:
+                carets = " " * cell_len(row[0]) + "^" * cell_len(row[1])
+                self.line((margin, "dim"), (carets, MARK_STYLE))
+
+
+def pad(text: str, width: int) -> str:
+    """`text` made safe, and padded to a column of `width` cells."""
+    shown = safe(text)
+    return shown + " " * max(0, width - cell_len(shown))
+
+
+def _fold(parts: tuple[str, str, str], width: int | None) -> Iterator[list[str]]:
+    row, used = ["", "", ""], 0
+    for index, part in enumerate(parts):
+        for character in part:
+            cells = cell_len(character)
+            if width and used + cells > width:
+                yield row
+                row, used = ["", "", ""], 0
+            row[index] += character
+            used += cells
+    yield row
+
+
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        # Rich would exit with 1, which here means a finding.
+        raise BrokenPipeError

@@ -1,0 +1,1 @@
+"""Logs, captures and files of values, read as a stream of records."""

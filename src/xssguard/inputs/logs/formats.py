@@ -1,0 +1,14 @@
+"""The formats that can be asked for by name."""
+
+from enum import StrEnum
+
+
+class InputFormat(StrEnum):
+    AUTO = "auto"
+    ACCESS_LOG = "access-log"
+    JSONL = "jsonl"
+    JSON = "json"
+    HAR = "har"
+    HTTP = "http"
+    CSV = "csv"
+    LINES = "lines"

@@ -1,0 +1,91 @@
+"""What every format is read into."""
+
+import ipaddress
+import re
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import NamedTuple
+
+from xssguard.inputs.request import Request
+
+REQUEST_PARTS = ("query strings", "Referer", "User-Agent", "other headers", "cookies", "bodies")
+
+_TARGET = re.compile(r"/|[A-Za-z][A-Za-z0-9+.-]{0,16}://")
+_REQUEST_LINE = re.compile(r"([A-Za-z_-]{1,32}) (\S.*?)(?: HTTP/[\d.]{1,3})?", re.DOTALL)
+_NUMBER_OR_TIME = re.compile(r"[\d.,:+/TZ -]*+")
+
+
+class Value(NamedTuple):
+    """Text outside any request. If `hidden`, it may hold a secret that redaction cannot spot."""
+
+    name: str
+    text: str
+    hidden: bool = False
+
+
+@dataclass(slots=True, kw_only=True)
+class Record:
+    """One log line, request, row or value.
+
+    `uncut` is text as it stood before it was cut into parts. It is inspected if the parts show
+    nothing, so that a forged delimiter or a wrong guess at the format cannot split an attack.
+    `unread` says why the record could not be read in full. `lacks` names the `REQUEST_PARTS` that
+    its format does not record. A record with no `kind` is not counted: a table's header, say.
+    """
+
+    line: int
+    kind: str
+    requests: list[Request] = field(default_factory=list)
+    values: list[Value] = field(default_factory=list)
+    uncut: Value | None = None
+    unread: str | None = None
+    lacks: tuple[str, ...] = ()
+
+    def add(self, name: str, text: str, hidden: bool = False) -> None:
+        if not _NUMBER_OR_TIME.fullmatch(text):
+            self.values.append(Value(name, text, hidden))
+
+    @property
+    def size(self) -> int:
+        texts = [*self.values, self.uncut] if self.uncut else self.values
+        return sum(len(value.text) for value in texts) + sum(
+            len(request.target) + len(request.body) + sum(len(v) for _, v in request.headers)
+            for request in self.requests
+        )
+
+
+def unread_line(line: int, text: str, reason: str, hidden: bool = False) -> Record:
+    return Record(line=line, kind="plain text", values=[Value("", text, hidden)], unread=reason)
+
+
+def lacking(recorded: Collection[str]) -> tuple[str, ...]:
+    return tuple(part for part in REQUEST_PARTS if part not in recorded)
+
+
+def is_target(text: str) -> bool:
+    return _TARGET.match(text) is not None
+
+
+def split_request_line(text: str) -> tuple[str, str] | None:
+    """The method and target, or None for what is not a request line."""
+    parts = _REQUEST_LINE.fullmatch(text)
+    return (parts[1], parts[2]) if parts and is_target(parts[2]) else None
+
+
+def address(text: str, has_port: bool = False) -> str | None:
+    """The IP address in `text`, which may end in a port."""
+    return _address(text, has_port) if len(text) < 64 and "%" not in text else None
+
+
+@lru_cache(maxsize=4096)
+def _address(text: str, has_port: bool) -> str | None:
+    host, _, port = text.rpartition(":")
+    without_port = [host.strip("[]")] if port.isdigit() else []
+    for candidate in without_port if has_port else [text, *without_port]:
+        try:
+            parsed = ipaddress.ip_address(candidate)
+        except ValueError:
+            continue
+        return str(getattr(parsed, "ipv4_mapped", None) or parsed)
+    return None
