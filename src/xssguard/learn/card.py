@@ -11,8 +11,9 @@ def write_card(model: str, teacher: str | None, threshold: float, training: dict
     lines = [
         f"# Model card: {model}",
         "",
-        f"An xssguard `{model}` network{origin}. It scores the text that the gate does not pass and",
-        "the parsers cannot settle. It supplements output encoding and does not replace it.",
+        f"An xssguard `{model}` network{origin}.",
+        "It scores the text that the gate does not pass and the parsers cannot settle.",
+        "It supplements output encoding and does not replace it.",
         "",
         f"The threshold is {threshold:.6f}.",
     ]
