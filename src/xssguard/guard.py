@@ -3,29 +3,32 @@
 from __future__ import annotations
 
 import logging
+import os
 import threading
 import traceback
 from collections.abc import Callable
-from functools import cache
-from os import PathLike
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from xssguard.errors import XssGuardError
 from xssguard.inputs.extract import extract
-from xssguard.inputs.fields import Extraction, Field
+from xssguard.inputs.fields import Extraction
 from xssguard.inputs.request import Request
-from xssguard.limits import Limits
+from xssguard.limits import Budget, Limits, OutOfWorkError
 from xssguard.policy.judging import judge
 from xssguard.policy.routes import RoutePolicy
-from xssguard.policy.senders import find_sender
+from xssguard.policy.senders import find_sender, parse_address
 from xssguard.policy.state import Sources, State, load_state
-from xssguard.verdict import Context, Gap, GapKind, Place, Verdict
+from xssguard.policy.values import extract_message, extract_value
+from xssguard.verdict import Action, Context, Finding, Gap, GapKind, Verdict
 
 if TYPE_CHECKING:
+    from xssguard.detect.intelligence import Intelligence
     from xssguard.policy.config import Config
 
 log = logging.getLogger("xssguard")
+_reloading = threading.Lock()
 
 
 class Guard:
@@ -37,12 +40,11 @@ class Guard:
 
     def __init__(
         self,
-        config: Config | str | PathLike[str] | None = None,
-        model: str | PathLike[str] | None = None,
+        config: Config | str | os.PathLike[str] | None = None,
+        model: str | os.PathLike[str] | None = None,
     ) -> None:
-        self._config = Path(config).absolute() if isinstance(config, str | PathLike) else config
+        self._config = Path(config).absolute() if isinstance(config, str | os.PathLike) else config
         self._model = None if model is None else Path(model).absolute()
-        self._reloading = threading.Lock()
         self._sources = Sources()
         self._state = load_state(self._config, self._model, self._sources)
 
@@ -68,40 +70,65 @@ class Guard:
             known = None if context is None else Context(context)
         except ValueError:
             raise ValueError(f"{context!r} is not a context. Use: {', '.join(Context)}") from None
-        state = self._state
-        return _decide(state, state.router.default, lambda limits: _value(text, limits), known)
+        return _decide(self._state, None, partial(extract_value, text), context=known)
 
     def inspect(self, request: Request) -> Verdict:
-        state = self._state
-        return _decide(state, state.router.match(request), lambda limits: extract(request, limits))
+        return _inspect(self._state, request)
 
     def inspect_message(self, handshake: Request, text: str) -> Verdict:
         """Judge a WebSocket text message under the route of its handshake."""
-        state = self._state
-        return _decide(state, state.router.match(handshake), lambda limits: _value(text, limits))
+        return _decide(self._state, handshake, partial(extract_message, text))
 
     def sanitise(self, request: Request, verdict: Verdict) -> Request | None:
-        """`request` with its offending fields cleaned, or None if it has to be blocked."""
-        return None
+        """`request` with its offending values cleaned, or None if it has to be blocked."""
+        if not verdict.is_attack:
+            return None if verdict.action is Action.BLOCK else request
+        from xssguard.policy.sanitising import clean_request
+
+        state = self._state
+        try:
+            cleaned = clean_request(state, state.router.match(request), request, verdict)
+        except OutOfWorkError:
+            return None
+        except BaseException as error:
+            _report_failure("Sanitising", error)
+            return None
+        again = _inspect(state, cleaned)
+        new_gaps = {gap.kind for gap in again.gaps} - {gap.kind for gap in verdict.gaps}
+        return None if again.is_attack or again.action is Action.BLOCK or new_gaps else cleaned
 
     def reload(self) -> bool:
         """Read the configuration, rules, lists and model again if any of their files changed.
 
         True if a new state is now in force. A bad file is logged once, and changes nothing.
         """
-        if not self._sources.changed() or not self._reloading.acquire(blocking=False):
-            return False
-        sources = Sources()
-        try:
-            self._state = load_state(self._config, self._model, sources)
-        except (XssGuardError, OSError) as error:
-            log.error("Not reloaded; the previous policy and model stay in force. %s", error)
-            return False
-        finally:
-            self._sources = sources
-            self._reloading.release()
-        log.info("Reloaded, with model %s.", self._state.model_id)
+        with _reloading:
+            if not self._sources.changed():
+                return False
+            sources = Sources()
+            try:
+                self._state = load_state(self._config, self._model, sources)
+            except Exception as error:
+                log.error(
+                    "Not reloaded; the previous policy and model stay in force. %s",
+                    error,
+                    exc_info=not isinstance(error, XssGuardError | OSError),
+                )
+                return False
+            finally:
+                self._sources = sources
+        log.info("Reloaded, with model %s.", self.model_id)
         return True
+
+
+def _renew_lock() -> None:
+    """A child forked in mid-reload would inherit a lock that nobody releases."""
+    global _reloading
+    _reloading = threading.Lock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_renew_lock)
 
 
 @cache
@@ -111,30 +138,32 @@ def _default_config() -> Config:
     return Config()
 
 
-def _value(text: str, limits: Limits) -> Extraction:
-    if len(text) > limits.text_bytes:
-        reason = f"the value is longer than {limits.text_bytes} bytes"
-        gap = Gap(kind=GapKind.TOO_LARGE, field="value", reason=reason, setting="limits.text_bytes")
-        return Extraction([], [gap])
-    return Extraction([Field(Place.VALUE, "", text)], [])
+def _inspect(state: State, request: Request) -> Verdict:
+    if not isinstance(request, Request):
+        raise TypeError("inspect() takes a Request. For saved bytes, use Request.parse(raw)")
+    return _decide(state, request, partial(extract, request))
 
 
 def _decide(
     state: State,
-    route: RoutePolicy,
+    request: Request | None,
     read: Callable[[Limits], Extraction],
     context: Context | None = None,
 ) -> Verdict:
+    route = state.router.default
     try:
+        if request is not None:
+            route = state.router.match(request)
         fields, unread = read(route.limits)
-        findings, score, gaps = judge(state, route, fields, context)
-        gaps = [*unread, *gaps]
-    except Exception as error:
-        # An exception's message may quote traffic, so only its type and place are logged.
-        where = "".join(traceback.format_tb(error.__traceback__))
-        log.error("Inspection failed with %s:\n%s", type(error).__name__, where)
+        findings, score, gaps = judge(state, route, fields, Budget(route.limits.work), context)
+        gaps = unread + gaps
+        if request is not None and state.intelligence is not None:
+            findings += _listed_sender(state, state.intelligence, request)
+    except BaseException as error:
+        _report_failure("Inspection", error)
         reason = f"inspection failed with {type(error).__name__}"
-        findings, score, gaps = [], 0.0, [Gap(kind=GapKind.FAILURE, field="", reason=reason)]
+        gap = Gap(kind=GapKind.FAILURE, field="request", reason=reason)
+        findings, score, gaps = [], 0.0, [gap]
     return Verdict(
         action=route.action(findings, gaps),
         score=score,
@@ -142,3 +171,21 @@ def _decide(
         gaps=tuple(gaps),
         model_id=state.model_id,
     )
+
+
+def _listed_sender(state: State, lists: Intelligence, request: Request) -> list[Finding]:
+    address = parse_address(find_sender(request, state.trusted_proxies) or "")
+    # Public lists often hold the private ranges, and our own proxies' health checks come from them.
+    if address is None or any(address in network for network in state.trusted_proxies):
+        return []
+    finding = lists.find_sender(address)
+    return [finding] if finding else []
+
+
+def _report_failure(stage: str, error: BaseException) -> None:
+    # A panic in a Rust library is no Exception, and its class cannot be imported.
+    if not isinstance(error, Exception) and type(error).__name__ != "PanicException":
+        raise error
+    # The message may quote traffic, so only the type and the place are logged.
+    where = "".join(traceback.format_tb(error.__traceback__))
+    log.error("%s failed with %s:\n%s", stage, type(error).__name__, where)

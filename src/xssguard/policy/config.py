@@ -27,6 +27,7 @@ from xssguard.verdict import Action, Context, Place
 CONFIG_VERSION = 1
 
 _PLACES = [place.value for place in Place if place is not Place.SENDER]
+_NAMED_PLACES = (Place.QUERY, Place.FORM, Place.COOKIE, Place.HEADER)
 
 
 def _check_path(pattern: str) -> str:
@@ -40,6 +41,8 @@ def _check_selector(selector: str) -> str:
             'name a field as findings do, such as "form:comment" or "json:post.body". '
             f"The places are {', '.join(_PLACES)}"
         )
+    if selector in _NAMED_PLACES:
+        raise ValueError(f'add the name, as in "{selector}:comment"')
     return selector
 
 

@@ -1,16 +1,144 @@
-"""Judge fields as their route asks."""
+"""Judge fields as their route asks: the model, then the operator's rules and lists."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+from functools import cache, partial
+from urllib.parse import quote, quote_plus
 
+from xssguard.detect.detector import Detector, Judgement, has_secret_name
 from xssguard.inputs.fields import Field
-from xssguard.limits import Budget
+from xssguard.limits import Budget, OutOfWorkError
+from xssguard.policy.exceptions import unexcused_finding
+from xssguard.policy.field_types import USUAL, FieldType, Treatment
 from xssguard.policy.routes import RoutePolicy
 from xssguard.policy.state import State
-from xssguard.verdict import Context, Finding, Gap
+from xssguard.text.decoding import iter_readings
+from xssguard.verdict import Context, Finding, Gap, GapKind, field_label
+
+_MARKUP_TYPES = (FieldType.HTML, FieldType.CODE)
+_ESCAPED_TAG = re.compile(r"&(?=(?:amp;)*+(?:lt|#0*+60|#x0*+3c))", re.IGNORECASE)
+_MOST_SECRETS = 32
 
 
 def judge(
-    state: State, route: RoutePolicy, fields: Sequence[Field], context: Context | None
-) -> tuple[list[Finding], float, list[Gap]]:
-    judgement = state.detector.judge(fields, Budget(route.limits.work), context)
-    return list(judgement.findings), judgement.score, list(judgement.gaps)
+    state: State,
+    route: RoutePolicy,
+    fields: Sequence[Field],
+    budget: Budget,
+    context: Context | None = None,
+) -> Judgement:
+    if not route.field_types and not route.exemptions:
+        judgement = state.detector.judge(fields, budget, context)
+        if state.rules is None and state.intelligence is None:
+            return judgement
+        return _join([judgement, _match(state, (f for f in fields if not _is_secret(f)), budget)])
+
+    treatment_of = cache(partial(route.treatment, today=datetime.now(UTC).date()))
+    groups: dict[Treatment, list[Field]] = {}
+    for field in fields:
+        # The sender chooses names freely, and pages echo them whatever the value is for.
+        treatment = USUAL if field.in_name else treatment_of(field_label(field.place, field.name))
+        if treatment.type is not FieldType.IGNORE:
+            groups.setdefault(treatment, []).append(field)
+
+    parts = []
+    secrets: list[str] = []
+    for treatment, group in groups.items():
+        own = [
+            *_judge_group(state.detector, group, treatment, budget, context),
+            _match(state, (f for f in group if not _is_secret(f, treatment)), budget),
+        ]
+        if treatment.hidden or treatment.type is FieldType.SECRET:
+            secrets += (field.text for field in group if field.text)
+            own = [part._replace(findings=[*map(_without_text, part.findings)]) for part in own]
+        parts += own
+    judgement = _join(parts)
+    return judgement._replace(findings=[_hide(finding, secrets) for finding in judgement.findings])
+
+
+def _is_secret(field: Field, treatment: Treatment = USUAL) -> bool:
+    return treatment.type is FieldType.SECRET if treatment.type else has_secret_name(field)
+
+
+def _judge_group(
+    detector: Detector,
+    fields: list[Field],
+    treatment: Treatment,
+    budget: Budget,
+    context: Context | None,
+) -> Iterator[Judgement]:
+    is_secret = partial(_is_secret, treatment=treatment)
+    if treatment.type in _MARKUP_TYPES:
+        context = Context.HTML
+    elif not treatment.excused:
+        yield detector.judge(fields, budget, context, is_secret)
+        return
+    for field in fields:
+        findings, score, gaps = detector.judge([field], budget, context, is_secret)
+        if findings and findings[0].steps and treatment.type in _MARKUP_TYPES:
+            # `&lt;script&gt;` is how HTML shows code. Where a browser would undo it, as in
+            # srcdoc, the undecoded reading has already given the finding.
+            shown = field._replace(text=_ESCAPED_TAG.sub("_", field.text))
+            findings, score, gaps = detector.judge([shown], budget, context, is_secret)
+            findings = [f if f.steps else replace(f, reading=field.text) for f in findings]
+        if treatment.type is FieldType.CODE and not any(f.conclusive for f in findings):
+            findings, score = [], 0.0
+        if findings and findings[0].context in treatment.excused:
+            try:
+                other = None if context else unexcused_finding(field, treatment.excused, budget)
+            except OutOfWorkError:
+                other, gaps = None, [*gaps, _out_of_work(field)]
+            findings = [_without_text(other) if is_secret(field) else other] if other else []
+            score = float(bool(other))
+        yield Judgement(findings, score, gaps)
+        if budget.left < 0 and gaps:
+            return
+
+
+def _match(state: State, fields: Iterable[Field], budget: Budget) -> Judgement:
+    matchers = [matcher for matcher in (state.rules, state.intelligence) if matcher]
+    findings: list[Finding] = []
+    gaps = []
+    decoded = []
+    try:
+        if matchers:
+            decoded = [(field, [*iter_readings(field.text, budget)]) for field in fields]
+        for matcher in matchers:
+            matcher.find(decoded, budget, findings)
+    except OutOfWorkError:
+        gaps.append(_out_of_work(None))
+    return Judgement(findings, float(bool(findings)), gaps)
+
+
+def _out_of_work(field: Field | None) -> Gap:
+    return Gap(
+        kind=GapKind.TOO_MUCH_WORK,
+        field=field_label(field.place, field.name) if field else "request",
+        reason="the work budget ran out before the policy's own checks were finished",
+        setting="limits.work",
+    )
+
+
+def _join(parts: Sequence[Judgement]) -> Judgement:
+    """A hit counts as 1, so the score is the larger of the lists' and the model's."""
+    return Judgement(
+        [finding for part in parts for finding in part.findings],
+        max((part.score for part in parts), default=0.0),
+        list(dict.fromkeys(gap for part in parts for gap in part.gaps)),
+    )
+
+
+def _without_text(finding: Finding) -> Finding:
+    return replace(finding, reading="")
+
+
+def _hide(finding: Finding, secrets: list[str]) -> Finding:
+    """A damaged body is also read whole, and redaction cannot know the operator's secrets."""
+    holds_secret = len(secrets) > _MOST_SECRETS or any(
+        spelling in finding.reading
+        for secret in secrets
+        for spelling in (secret, quote(secret), quote_plus(secret))
+    )
+    return _without_text(finding) if holds_secret else finding

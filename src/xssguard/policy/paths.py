@@ -5,6 +5,7 @@ from collections.abc import Callable
 from urllib.parse import unquote
 
 MAX_FORMS = 64
+MAX_AMBIGUOUS_LENGTH = 8192
 
 _AUTHORITY = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*://[^/]*")
 _AMBIGUOUS = re.compile(r"[%;\\#\x00]|//|/\.")
@@ -91,6 +92,8 @@ def path_forms(target: bytes) -> set[str] | None:
         path = (path[authority.end() :] or "/") if authority else "/" + path
     if not _AMBIGUOUS.search(path):
         return {path}
+    if len(path) > MAX_AMBIGUOUS_LENGTH:
+        return None
     pending = [_HARMLESS_ESCAPES.sub(lambda match: unquote(match[0]), path)]
     forms = set(pending)
     while pending:

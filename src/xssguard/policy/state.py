@@ -102,6 +102,13 @@ def load_state(config: Config | Path | None, model: Path | None, sources: Source
 
 def _load_bundle(path: Path | None, trusted_keys: tuple[Path, ...], sources: Sources) -> Bundle:
     if path is None:
+        # The bundled model is part of the package, and is trusted as its code is.
         return Bundle.load()
+    sources.watch(trusted_keys)
     sources.watch_folder(path)
-    return Bundle.load(path)
+    bundle = Bundle.load(path)
+    if trusted_keys:
+        from xssguard.detect.signing import verify
+
+        verify(bundle, trusted_keys)
+    return bundle
