@@ -59,14 +59,15 @@ class ServerSettings(_Table):
     # Only `xssguard serve` reads these.
     upstream: str | None = None
     upstream_ca: Path | None = None
-    host: str = "127.0.0.1"
+    # An empty address would mean every interface.
+    host: str = Field(default="127.0.0.1", min_length=1)
     port: int = Field(default=8080, ge=0, le=65535)
-    admin_host: str = "127.0.0.1"
+    admin_host: str = Field(default="127.0.0.1", min_length=1)
     admin_port: int | None = Field(default=None, ge=0, le=65535)
     workers: PositiveInt = 1
     tls_certificate: Path | None = None
     tls_key: Path | None = None
-    head_seconds: PositiveFloat = 30
+    client_seconds: PositiveInt = 75
     connect_seconds: PositiveFloat = 5
     response_seconds: PositiveFloat = 60
     shutdown_seconds: PositiveInt = 30

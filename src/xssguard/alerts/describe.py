@@ -1,0 +1,98 @@
+"""Turn a verdict into an alert. All of the sender's text is redacted here, before any queue."""
+
+import re
+import socket
+import uuid
+from datetime import UTC, datetime
+
+from xssguard.alerts.redaction import NAME_CHARS, excerpt, redact_field, redact_start, redact_target
+from xssguard.inputs.request import Request
+from xssguard.policy.routes import RoutePolicy
+from xssguard.records.alerts import Alert, AlertExcerpt, AlertFinding, AlertGap, Channel
+from xssguard.verdict import Finding, Gap, Verdict
+
+# A request may have 100,000 findings, and an alert has to fit in a datagram.
+MOST_FINDINGS = 10
+MOST_GAPS = 5
+
+_PATH = re.compile(rb"(?:[A-Za-z][A-Za-z0-9+.-]*+://[^/?#]*+)?([^?#]*+)")
+_PORT = re.compile(r":\d*\Z")
+
+
+def describe(
+    verdict: Verdict,
+    request: Request | None,
+    route: RoutePolicy,
+    channel: Channel,
+    sender: str | None = None,
+    status: int | None = None,
+) -> Alert:
+    findings, gaps = verdict.findings[:MOST_FINDINGS], verdict.gaps[:MOST_GAPS]
+    return Alert(
+        id=uuid.uuid4().hex,
+        time=datetime.now(UTC),
+        action=verdict.action,
+        status=status,
+        sender=sender and _short(sender),
+        method=_short(request.method) if request else None,
+        host=_host(request) if request else None,
+        path=_path(request) if request else None,
+        observer=socket.gethostname(),
+        channel=channel,
+        route=route.name,
+        mode=route.mode,
+        model=verdict.model_id,
+        is_attack=verdict.is_attack,
+        score=verdict.score,
+        findings=tuple(map(describe_finding, findings)),
+        gaps=tuple(map(describe_gap, gaps)),
+        omitted=len(verdict.findings) - len(findings) + len(verdict.gaps) - len(gaps),
+    )
+
+
+def describe_finding(finding: Finding) -> AlertFinding:
+    shown = excerpt(finding)
+    return AlertFinding(
+        kind=finding.kind,
+        place=finding.place,
+        field=_whole_characters(redact_field(finding)),
+        in_name=finding.in_name,
+        context=finding.context,
+        steps=finding.steps,
+        span=finding.span,
+        reason=finding.reason,
+        score=finding.score,
+        conclusive=finding.conclusive,
+        excerpt=shown
+        and AlertExcerpt(
+            before=_whole_characters(shown.before),
+            match=_whole_characters(shown.match),
+            after=_whole_characters(shown.after),
+        ),
+    )
+
+
+def describe_gap(gap: Gap) -> AlertGap:
+    # A cookie with no "=" is all name, and a gap does not say which kind it had.
+    field = "cookie" if gap.field.startswith("cookie:") else _short(gap.field)
+    return AlertGap(kind=gap.kind, field=field, reason=gap.reason, setting=gap.setting)
+
+
+def _path(request: Request) -> str:
+    """The query is left out: only the application knows all that is secret in it."""
+    match = _PATH.match(request.target)
+    return redact_target(match[1] if match else b"")
+
+
+def _host(request: Request) -> str | None:
+    host = request.header("host")
+    return host and _short(_PORT.sub("", host.rpartition("@")[2]))
+
+
+def _short(text: str) -> str:
+    return _whole_characters(redact_start(text, NAME_CHARS))
+
+
+def _whole_characters(text: str) -> str:
+    # JSON escapes can spell half a surrogate pair, which stores and serialisers refuse.
+    return text.encode("utf-8", "replace").decode()

@@ -1,0 +1,41 @@
+"""Prometheus metrics. No label comes from traffic, so the number of series is bounded.
+
+Only counters and a histogram are used: they add up across workers, dead ones included.
+"""
+
+import os
+
+from prometheus_client import (
+    REGISTRY,
+    CollectorRegistry,
+    Counter,
+    Histogram,
+    generate_latest,
+    multiprocess,
+)
+
+CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
+
+REQUESTS = Counter(
+    "xssguard_requests", "Requests and messages inspected.", ["channel", "route", "action"]
+)
+FINDINGS = Counter("xssguard_findings", "Fields with a finding.", ["kind", "place"])
+GAPS = Counter("xssguard_gaps", "Parts of requests that were not inspected.", ["kind"])
+INSPECTION_SECONDS = Histogram(
+    "xssguard_inspection_seconds",
+    "Time taken to reach a verdict.",
+    buckets=(0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2.5, 10),
+)
+ALERTS_SENT = Counter("xssguard_alerts_sent", "Alerts that a sink accepted.", ["sink"])
+ALERTS_DROPPED = Counter("xssguard_alerts_dropped", "Alerts lost.", ["sink", "reason"])
+RELOADS = Counter("xssguard_reloads", "Times that a worker took up a new policy or model.")
+UPSTREAM_ERRORS = Counter("xssguard_upstream_errors", "Failures of the upstream.", ["reason"])
+
+
+def render() -> bytes:
+    """The text for a /metrics page; of all workers, if PROMETHEUS_MULTIPROC_DIR is set."""
+    if "PROMETHEUS_MULTIPROC_DIR" not in os.environ:
+        return generate_latest(REGISTRY)
+    registry = CollectorRegistry()
+    multiprocess.MultiProcessCollector(registry)  # type: ignore[no-untyped-call]
+    return generate_latest(registry)

@@ -1,0 +1,162 @@
+"""One alert, stored as a line of JSON in Elastic Common Schema (ECS)."""
+
+import json
+from datetime import UTC
+from ipaddress import ip_address
+from typing import Any, Literal, Self
+
+from pydantic import AwareDatetime, BaseModel, ConfigDict, ValidationError
+
+from xssguard.errors import InputError
+from xssguard.verdict import Action, Context, FindingKind, GapKind, Place
+
+ALERT_VERSION = 1
+ECS_VERSION = "8.11.0"
+
+Channel = Literal["http", "websocket", "forward-auth", "api"]
+
+
+class _Record(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+
+class AlertExcerpt(_Record):
+    before: str
+    match: str
+    after: str
+
+
+class AlertFinding(_Record):
+    kind: FindingKind
+    place: Place
+    field: str
+    in_name: bool
+    context: Context | None
+    steps: tuple[str, ...]
+    span: tuple[int, int]
+    reason: str
+    score: float
+    conclusive: bool
+    excerpt: AlertExcerpt | None
+
+
+class AlertGap(_Record):
+    kind: GapKind
+    field: str
+    reason: str
+    setting: str | None
+
+
+class Alert(_Record):
+    """All text is already redacted, but it is still the sender's: escape it before showing it."""
+
+    id: str
+    time: AwareDatetime
+    action: Action
+    status: int | None
+    sender: str | None
+    method: str | None
+    host: str | None
+    path: str | None
+    observer: str
+    channel: Channel
+    route: str
+    mode: str
+    model: str
+    is_attack: bool
+    score: float
+    findings: tuple[AlertFinding, ...]
+    gaps: tuple[AlertGap, ...]
+    omitted: int = 0
+
+    @property
+    def message(self) -> str:
+        if self.findings and (self.is_attack or not self.gaps):
+            return f"{self.action}: {self.findings[0].reason} in {self.findings[0].field}"
+        if not self.gaps:
+            return str(self.action)
+        gap = self.gaps[0]
+        remedy = f" (see {gap.setting})" if gap.setting else ""
+        return f"{self.action}: not fully inspected: {gap.reason}{remedy}"
+
+    def to_json(self) -> str:
+        """One line of ASCII, so that no terminal or log reader acts on the sender's text."""
+        fields = self.model_dump(mode="json")
+        del fields["time"]
+        time = self.time.astimezone(UTC).isoformat(timespec="milliseconds")
+        document: dict[str, Any] = {
+            "@timestamp": time.replace("+00:00", "Z"),
+            "message": self.message,
+            "ecs": {"version": ECS_VERSION},
+            "event": {
+                "kind": "alert",
+                "category": ["intrusion_detection"],
+                "type": ["denied" if self.action is Action.BLOCK else "allowed"],
+                "module": "xssguard",
+                "dataset": "xssguard.alerts",
+            },
+        }
+        for name, path in _ECS_FIELDS.items():
+            _put(document, path, fields.pop(name))
+        _put(document, "source.ip", _if_address(self.sender))
+        document["xssguard"] = {"version": ALERT_VERSION, **fields}
+        return json.dumps(document, separators=(",", ":")).replace("\x7f", r"\u007f")
+
+    @classmethod
+    def from_json(cls, line: str | bytes) -> Self:
+        try:
+            document = json.loads(line)
+        except (ValueError, RecursionError):
+            raise InputError("An alert is not valid JSON.") from None
+        version = _get(document, "xssguard.version")
+        if not isinstance(version, int):
+            raise InputError("This is not an xssguard alert: it has no xssguard.version.")
+        if version > ALERT_VERSION:
+            raise InputError(
+                f"An alert has format version {version}, but this release reads {ALERT_VERSION}. "
+                "Upgrade xssguard."
+            )
+        shared = {name: _get(document, path) for name, path in _ECS_FIELDS.items()}
+        try:
+            return cls.model_validate(
+                {**document["xssguard"], **shared, "time": document.get("@timestamp")}
+            )
+        except ValidationError as error:
+            names = sorted({str(detail["loc"][0]) for detail in error.errors()})
+            raise InputError(f"An alert has a missing or wrong {', '.join(names)}.") from None
+
+
+# What ECS has a name for. The other fields stand under `xssguard`.
+_ECS_FIELDS = {
+    "id": "event.id",
+    "action": "event.action",
+    "status": "http.response.status_code",
+    "sender": "source.address",
+    "method": "http.request.method",
+    "host": "url.domain",
+    "path": "url.path",
+    "observer": "observer.hostname",
+}
+
+
+def _put(document: dict[str, Any], path: str, value: object) -> None:
+    if value is None:
+        return
+    *parents, name = path.split(".")
+    for parent in parents:
+        document = document.setdefault(parent, {})
+    document[name] = value
+
+
+def _get(document: Any, path: str) -> Any:
+    for name in path.split("."):
+        document = document.get(name) if isinstance(document, dict) else None
+    return document
+
+
+def _if_address(sender: str | None) -> str | None:
+    # Elasticsearch rejects the whole document if `source.ip` is anything else.
+    try:
+        return str(ip_address((sender or "").partition("%")[0]))
+    except ValueError:
+        return None

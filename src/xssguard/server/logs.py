@@ -1,0 +1,38 @@
+"""The server's log: alerts as JSON on stdout, all else on stderr, and never any traffic."""
+
+import logging
+import sys
+
+from xssguard.alerts.notices import trace
+
+
+class _NoTraffic(logging.Formatter):
+    """Libraries quote targets and headers in their arguments and in exceptions' messages."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        if record.name.partition(".")[0] == "xssguard":
+            message = record.getMessage()
+        else:
+            # asyncio adds the repr of the objects at fault, from the second line on.
+            message = str(record.msg).partition("\n")[0]
+        if record.exc_info and record.exc_info[1]:
+            message += f": {trace(record.exc_info[1])}"
+        return f"{self.formatTime(record)} {record.levelname} [{record.process}] {message}"
+
+
+def configure_logging() -> None:
+    errors = logging.StreamHandler(sys.stderr)
+    errors.setFormatter(_NoTraffic())
+    # Below WARNING, uvicorn logs the target of every WebSocket.
+    logging.basicConfig(level=logging.WARNING, handlers=[errors], force=True)
+    logging.getLogger("xssguard").setLevel(logging.INFO)
+    alerts = logging.getLogger("xssguard.alerts")
+    alerts.handlers, alerts.propagate = [_AlertLines()], False
+
+
+class _AlertLines(logging.Handler):
+    """One write a line, so that workers' lines do not mix. A failure reaches the drop counter."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        sys.stdout.write(f"{record.getMessage()}\n")
+        sys.stdout.flush()

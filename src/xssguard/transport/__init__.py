@@ -1,0 +1,1 @@
+"""What the middlewares and the server share: spooling, ruling, refusing and reporting."""
