@@ -2,7 +2,7 @@
 
 import shutil
 
-from playwright.sync_api import Browser, Error, Playwright
+from playwright.async_api import Browser, Error, Playwright
 
 from xssguard.errors import BrowserError
 
@@ -21,12 +21,12 @@ SEALING_FLAGS = (
 THRIFT_FLAGS = ("--disable-gpu", "--disable-site-isolation-trials")
 
 
-def launch(playwright: Playwright) -> Browser:
+async def launch(playwright: Playwright) -> Browser:
     program = next(filter(None, map(shutil.which, PROGRAMS)), None)
     if program is None:
         raise BrowserError("Chromium is not on PATH. Install it, for example with apt.")
     try:
-        return playwright.chromium.launch(
+        return await playwright.chromium.launch(
             executable_path=program, args=[*SEALING_FLAGS, *THRIFT_FLAGS]
         )
     except Error as error:

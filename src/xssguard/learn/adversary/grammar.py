@@ -157,7 +157,13 @@ def runnable_attack(c: Choices) -> Sample:
     """Well-formed, and meant to run in Chromium. Only the oracle can say that it does."""
     context = c.pick("context", _WEIGHTED)
     family, pieces = _BUILDERS[context](c)
-    return Sample(pieces=tuple(pieces), context=context, family=family, decisions=c.decisions)
+    return Sample(
+        pieces=tuple(pieces),
+        context=context,
+        family=family,
+        hostile_code=context is Context.SCRIPT,
+        decisions=c.decisions,
+    )
 
 
 def attempt(c: Choices) -> Sample:

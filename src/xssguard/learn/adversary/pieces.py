@@ -58,15 +58,23 @@ def render(pieces: tuple[Piece, ...] | list[Piece]) -> str:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Sample:
-    """`confirmable` is false for an attempt that Chromium alone cannot run, such as a probe."""
+    """`confirmable` is false for an attempt that Chromium alone cannot run, such as a probe.
+
+    `hostile_code` says that the code is an attack even where it breaks out of nothing.
+    """
 
     pieces: tuple[Piece, ...]
     context: Context
     family: str
     confirmable: bool = True
+    hostile_code: bool = False
     transformations: tuple[str, ...] = ()
     decoding: tuple[str, ...] = ()
     decisions: tuple[Decision, ...] = ()
+
+    @property
+    def is_attack_if_it_runs(self) -> bool:
+        return self.hostile_code or self.context is not Context.SCRIPT
 
     @property
     def text(self) -> str:

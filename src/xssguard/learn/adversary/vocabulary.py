@@ -1,5 +1,6 @@
 """The browser's own names for events and elements. Run this module to refresh the shipped lists."""
 
+import asyncio
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
@@ -47,17 +48,17 @@ def names(kind: str) -> tuple[str, ...]:
     return tuple(listing.read_text("utf-8").split())
 
 
-def enumerate_browser() -> dict[str, list[str]]:
-    from playwright.sync_api import sync_playwright
+async def enumerate_browser() -> dict[str, list[str]]:
+    from playwright.async_api import async_playwright
 
     from xssguard.learn.adversary.browser import launch
 
-    with sync_playwright() as playwright:
-        page = launch(playwright).new_page()
+    async with async_playwright() as playwright:
+        page = await (await launch(playwright)).new_page()
         # Some interfaces exist only on a secure origin.
-        page.route("**/*", lambda route: route.fulfill(content_type="text/html", body=""))
-        page.goto("https://page.example/")
-        found = page.evaluate(_ENUMERATE, _TAGS_WITHOUT_OWN_INTERFACE.split())
+        await page.route("**/*", lambda route: route.fulfill(content_type="text/html", body=""))
+        await page.goto("https://page.example/")
+        found = await page.evaluate(_ENUMERATE, _TAGS_WITHOUT_OWN_INTERFACE.split())
     return {
         "events": sorted(found["events"]),
         "elements": sorted({*found["elements"], *_MATHML_TAGS.split()}),
@@ -66,7 +67,7 @@ def enumerate_browser() -> dict[str, list[str]]:
 
 def refresh(folder: Path) -> None:
     """Names are only ever added: visitors keep old browsers."""
-    for kind, found in enumerate_browser().items():
+    for kind, found in asyncio.run(enumerate_browser()).items():
         path = folder / f"{kind}.txt"
         kept = path.read_text("utf-8").split() if path.exists() else []
         path.write_text("\n".join(sorted({*kept, *found})) + "\n", "utf-8")
