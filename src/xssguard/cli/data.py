@@ -1,4 +1,4 @@
-"""`xssguard data`: import, generate, split and describe labelled data sets."""
+"""`xssguard data`: import, generate, verify, split and describe labelled data sets."""
 
 import json
 from collections.abc import Sequence
@@ -9,6 +9,7 @@ from typing import Annotated
 
 import typer
 
+from xssguard.cli import data_verify
 from xssguard.cli.data_options import (
     Files,
     Format,
@@ -26,6 +27,7 @@ from xssguard.learn.data.summary import summarise
 from xssguard.records.rows import Row
 
 app = typer.Typer(no_args_is_help=True, help="Import, generate, verify and split data sets.")
+app.command("verify")(data_verify.command)
 
 STATS_FORMAT_VERSION = 1
 OutFile = Annotated[Path, typer.Option(metavar="FILE", help="The .jsonl or .jsonl.gz to write.")]

@@ -42,6 +42,7 @@ FAMILIES = (
     Family("junk", "value", 3),
     Family("json", "json", 6),
     Family("everyday", "text", 7),
+    Family("quoted", "text", 6),
     Family("world", "text", 4),
 )
 
