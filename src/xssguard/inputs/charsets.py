@@ -19,6 +19,9 @@ _NOT_TEXT = frozenset({"aliases", "mbcs", "oem", "rot_13", "undefined"})
 _REFUSED = frozenset({"idna", "punycode", "raw_unicode_escape", "unicode_escape"})
 
 _STRAY_PERCENT = re.compile(rb"%(?![0-9A-Fa-f]{2})")
+# `sub` makes an object for every match, so long text goes through it in steps.
+_PERCENT_STEP = 64 * 1024
+_WHOLE_ESCAPES = re.compile(rb"(?s).{1,%d}[^%%]{0,2}" % (_PERCENT_STEP - 2))
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _ESCAPED_BYTE_TO_LATIN_1 = {byte: byte for byte in range(256)} | {
     0xDC00 + byte: byte for byte in range(128, 256)
@@ -37,6 +40,8 @@ def percent_decode(data: bytes) -> bytes:
     """`unquote_to_bytes`, without its Python loop and its object for every escape."""
     if b"%" not in data:
         return data
+    if len(data) > _PERCENT_STEP:
+        return b"".join(percent_decode(step[0]) for step in _WHOLE_ESCAPES.finditer(data))
     escaped = _STRAY_PERCENT.sub(b"%25", data)
     return binascii.a2b_qp(escaped.replace(b"=", b"=3D").replace(b"%", b"="))
 

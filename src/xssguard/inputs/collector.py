@@ -5,7 +5,7 @@ from xssguard.limits import Limits
 from xssguard.verdict import Gap, GapKind
 
 # Containers, second readings and other items that cost time without being a name and a value.
-_EXTRAS_PER_PAIR = 5
+_EXTRAS_PER_PAIR = 8
 _SPARE_EXTRAS = 1000
 _LONGEST_PATH = 256
 

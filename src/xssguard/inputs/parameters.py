@@ -14,6 +14,8 @@ _SEGMENT = re.compile(rb'(?:\\"|[^";]|"(?:\\"|[^"])*+"?)++')
 # Werkzeug takes one token or one quoted string, and skips to the next semicolon.
 _STRICT = re.compile(rb';[ \t]*+(?=(%s)=(%s|"(?:\\.|[^"\\])*+"))' % (_TOKEN, _TOKEN), re.DOTALL)
 _EXTENDED = re.compile(rb"([^*]++)\*(?:(\d{1,9})(\*)?)?")
+_CHARSET_AND_VALUE = re.compile(rb"([^'\"]*+)'[^']*+'(.+)")
+_WERKZEUG_CHARSETS = (b"ascii", b"us-ascii", b"utf-8", b"iso-8859-1")
 
 Parameters = dict[bytes, list[bytes]]
 
@@ -22,7 +24,7 @@ def is_plain(header: bytes) -> bool:
     return _PLAIN.fullmatch(header) is not None
 
 
-def read_parameters(header: bytes, out: Collector) -> Parameters:
+def read_parameters(header: bytes, out: Collector, *, werkzeug: bool = True) -> Parameters:
     """Each lower-cased name with every distinct value that some parser would give it."""
     found: dict[bytes, dict[bytes, None]] = {}
     if is_plain(header):
@@ -30,7 +32,10 @@ def read_parameters(header: bytes, out: Collector) -> Parameters:
             out.count_extra()
             found.setdefault(match[1].lower(), {})[match[2] or match[3]] = None
     else:
-        for pairs in (_split_loosely(header, out), _split_strictly(header, out)):
+        for pairs in (
+            _split_loosely(header, out),
+            _split_strictly(header, out) if werkzeug else [],
+        ):
             for name, value in pairs + _join_extended(pairs, out):
                 found.setdefault(name, {})[value] = None
     return {name: list(values) for name, values in found.items()}
@@ -57,9 +62,11 @@ def _split_strictly(header: bytes, out: Collector) -> list[tuple[bytes, bytes]]:
     for match in _STRICT.finditer(header):
         out.count_extra()
         name, value = match[1].lower(), match[2]
-        if value[:1] == b'"':
-            value = re.sub(rb"\\(.)", rb"\1", value[1:-1], flags=re.DOTALL)
-        pairs.append((name, value.replace(b"%22", b'"')))
+        if not name.endswith(b"*"):
+            if value[:1] == b'"':
+                value = re.sub(rb"\\(.)", rb"\1", value[1:-1], flags=re.DOTALL)
+            value = value.replace(b"%22", b'"')
+        pairs.append((name, value))
     return pairs
 
 
@@ -80,10 +87,20 @@ def _join_extended(pairs: list[tuple[bytes, bytes]], out: Collector) -> list[tup
             if match[2] is None:
                 joined += [(match[1], text) for text in _decode_pieces([piece], out)]
     for name, pieces in continued.items():
-        # Werkzeug joins the pieces as they come, Django by their numbers.
-        for ordered in (pieces, sorted(pieces)):
-            joined += [(name, text) for text in _decode_pieces(ordered, out)]
+        # Django joins the pieces by their numbers. Werkzeug decodes each, in the order sent.
+        joined += [(name, text) for text in _decode_pieces(sorted(pieces), out)]
+        joined.append((name, _join_as_werkzeug(pieces)))
     return joined
+
+
+def _join_as_werkzeug(pieces: list[tuple[int, bytes, bool]]) -> bytes:
+    texts = []
+    charset = b""
+    for _, text, encoded in pieces:
+        if encoded and (match := _CHARSET_AND_VALUE.match(text)):
+            charset, text = match[1].lower() or charset, match[2]
+        texts.append(percent_decode(text) if encoded and charset in _WERKZEUG_CHARSETS else text)
+    return b"".join(texts)
 
 
 def _decode_pieces(pieces: list[tuple[int, bytes, bool]], out: Collector) -> list[bytes]:

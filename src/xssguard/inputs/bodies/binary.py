@@ -14,6 +14,7 @@ _NOT_CONTROLS = bytes(sorted(set(range(256)) - set(_CONTROLS)))
 _CONTROLS_TO_NUL = bytes.maketrans(_CONTROLS, bytes(len(_CONTROLS)))
 _SAMPLES = 64
 _SAMPLE_BYTES = 1024
+_TINY = 64
 _SMALL = _SAMPLES * _SAMPLE_BYTES
 _ISLAND_MARGIN = 2048
 _ISLAND_LEAST_TAIL = 256
@@ -37,19 +38,18 @@ _EVENTS = (
 _GAP = r"[\t\n\r]*"
 LATIN_1 = re2.Options()
 LATIN_1.encoding = re2.Options.Encoding.LATIN1
-_ACTIVE = re2.compile(
-    "|".join(
-        [
-            r"(?i:<(?:\w+:)?(?:script|iframe|frame|object|embed)[\s/>])",
-            rf"""(?i:[\s/"']on(?:{"|".join(_EVENTS.split())})[a-z]*\s*=)""",
-            rf"(?i:(?:{_GAP.join('java')}|vb){_GAP}{_GAP.join('script:')})",
-            r"""(?i:(?:href|action|srcdoc)\s*=\s*["']?[\w\s]*(?:&#|&tab;|&newline;|&colon;))""",
-            r"(?i:data:text/html|<base[\s/]+href|<meta[\s/]+http-equiv)",
-            r"(?:alert|confirm|prompt|eval)[(`]|document\.(?:cookie|domain|write)",
-        ]
-    ).encode(),
-    LATIN_1,
-)
+_ACTIVE_PATTERN = "|".join(
+    [
+        r"(?i:<(?:\w+:)?(?:script|iframe|frame|object|embed)[\s/>])",
+        rf"""(?i:[\s/"']on(?:{"|".join(_EVENTS.split())})[a-z]*\s*=)""",
+        rf"(?i:(?:{_GAP.join('java')}|vb){_GAP}{_GAP.join('script:')})",
+        r"""(?i:(?:href|action|srcdoc)\s*=\s*["']?[\w\s]*(?:&#|&tab;|&newline;|&colon;))""",
+        r"(?i:data:text/html|<base[\s/]+href|<meta[\s/]+http-equiv)",
+        r"(?:alert|confirm|prompt|eval)[(`]|document\.(?:cookie|domain|write)",
+    ]
+).encode()
+_ACTIVE = re2.compile(_ACTIVE_PATTERN, LATIN_1)
+_ACTIVE_OR_TEXT = re2.compile(_ACTIVE_PATTERN + rb"|[ -~]{12}", LATIN_1)
 
 
 def is_binary(span: Span) -> bool:
@@ -59,8 +59,11 @@ def is_binary(span: Span) -> bool:
     sample = _sample(span)
     if is_varied(sample):
         return True
-    filler = len(sample.translate(None, _NOT_CONTROLS)) + sample.count(0xFF)
-    return 2 * filler > len(sample) and (span.size > _SMALL or not has_words(sample))
+    # What remains is text, or mostly one filler byte: silence, a blank image, a sparse file.
+    rest = sample.translate(None, _CONTROLS + b"\xff")
+    if span.size <= _TINY or 2 * len(rest) >= len(sample):
+        return False
+    return span.size > _SMALL or not has_words(rest)
 
 
 def is_varied(sample: bytes) -> bool:
@@ -106,10 +109,14 @@ def is_active(span: Span) -> bool:
     return _ACTIVE.search(span.data, span.start, span.end) is not None
 
 
-def active_islands(span: Span) -> Iterator[bytes]:
-    """The stretches of binary content that would run if a browser took it for a page."""
+def active_islands(span: Span, *, only_active: bool) -> Iterator[bytes]:
+    """The stretches of binary content that would run if a browser took it for a page.
+
+    Where the rest is only filler, all text stands out and is returned too.
+    """
     data, position, end = span
-    while position < end and (match := _ACTIVE.search(data, position, end)):
+    wanted = _ACTIVE if only_active or is_varied(_sample(span)) else _ACTIVE_OR_TEXT
+    while position < end and (match := wanted.search(data, position, end)):
         found, found_end = match.span()
         before = data[max(position, found - _ISLAND_MARGIN) : found].translate(_CONTROLS_TO_NUL)
         start = found - len(before.rpartition(b"\x00")[2])

@@ -32,7 +32,7 @@ def read_json(text: str, out: Collector) -> bool:
     paths: dict[tuple[str, str | None], str] = {}
     outer: list[tuple[str, str]] = []
     path = closer = ""
-    position, separated, well_formed = 0, True, True
+    position, separated = 0, True
     while token := _TOKEN.match(text, position):
         position = token.end()
         key, string, scalars, rows, closing, comma, opening = token.groups()
@@ -43,7 +43,7 @@ def read_json(text: str, out: Collector) -> bool:
             separated = bool(comma)
             continue
         if (key is None) == (closer == "}") or (closer and not separated):
-            well_formed = False
+            return False
         separated = bool(comma or opening)
 
         name = paths.get((path, key)) if closer else None
@@ -71,7 +71,7 @@ def read_json(text: str, out: Collector) -> bool:
             add(Field(Place.JSON, extend_path(name, "[]"), rows.translate(_NO_BRACKETS)))
         else:
             add(Field(Place.JSON, name, scalars))
-    return well_formed and not outer and not text[position:].strip()
+    return not outer and not text[position:].strip()
 
 
 def _unescape(string: str) -> str:

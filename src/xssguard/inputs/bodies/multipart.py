@@ -30,8 +30,11 @@ _NOT_BASE64 = bytes(b for b in range(256) if not bytes([b]).isalnum() and b not 
 _DJANGO_HEAD = 1024
 
 
-def cut_parts(span: Span, boundary: bytes, out: Collector) -> list[Span]:
-    """Every stretch between delimiters, the preamble and epilogue too. Empty if there are none."""
+def cut_parts(span: Span, boundary: bytes, out: Collector, *, django: bool) -> list[Span]:
+    """Every stretch between delimiters, the preamble and epilogue too. Empty if there are none.
+
+    `django` says whether Django could take `boundary` from the Content-Type.
+    """
     data, delimiter = span.data, b"--" + boundary
     anywhere: list[tuple[int, int]] = []
     on_a_line: list[tuple[int, int]] = []
@@ -49,8 +52,10 @@ def cut_parts(span: Span, boundary: bytes, out: Collector) -> list[Span]:
             on_a_line.append(cut)
             if line_end[0].startswith((b"\r\n", b"--")) and before in (b"\r\n", b""):
                 between_crlfs.append(cut)
+    if django and not anywhere and _PART_HEADER.search(span.read(_DJANGO_HEAD)):
+        return [span]  # Django reads a part that has no delimiter at all.
     stretches: dict[tuple[int, int], None] = {}
-    for cuts in filter(None, (on_a_line, between_crlfs, anywhere)):
+    for cuts in filter(None, (on_a_line, between_crlfs, anywhere if django else [])):
         starts = [span.start, *(end for _, end in cuts)]
         ends = [*(start for start, _ in cuts), span.end]
         stretches.update(dict.fromkeys(zip(starts, ends, strict=True)))
@@ -72,17 +77,20 @@ def read_part(part: Span, outer: Content, out: Collector) -> Iterator[Content]:
     for head_end, content_start in splits:
         out.count_pair()
         out.count_text(head_end - start)
-        headers = _read_headers(data[start:head_end], out)
+        ends_in_crlf = data[head_end:content_start] == b"\r\n\r\n"
+        headers = _read_headers(data[start:head_end], ends_in_crlf, out)
         yield from _read_content(headers, Span(data, content_start, end), outer, out)
 
 
-def _read_headers(head: bytes, out: Collector) -> dict[bytes, list[bytes]]:
+def _read_headers(head: bytes, ends_in_crlf: bool, out: Collector) -> dict[bytes, list[bytes]]:
     lines: dict[bytes, None] = {}
     for match in _FOLDED_LINE.finditer(head):
         out.count_extra()
         lines[_FOLD.sub(b" ", match[0]).strip()] = None
-    for match in _CRLF_LINE.finditer(head):
-        lines[match[0].strip()] = None
+    if ends_in_crlf:  # Django and Starlette neither unfold lines nor end one at a bare LF.
+        for match in _CRLF_LINE.finditer(head):
+            out.count_extra()
+            lines[match[0].strip()] = None
     headers: dict[bytes, list[bytes]] = {}
     for line in filter(None, lines):
         name, _, value = line.partition(b":")

@@ -26,7 +26,6 @@ _MOST_BOUNDARIES = 4
 _PASSES = 4
 _NO_CODING = frozenset({b"", b"identity", b"none", b"binary"})
 _CODING = re.compile(rb"[^,\s]++")
-_FIRST_CHARACTER = re.compile(r"[\s\ufeff\x1e]*+(.?)", re.DOTALL)
 _XML_ENCODING = re.compile(rb"""<\?xml[^>]{0,256}?encoding\s*+=\s*+["']([\w.:-]++)""")
 
 
@@ -74,7 +73,7 @@ class _Reader:
             if _is_form(content):
                 read_named_pairs(packed, out)
             if not binary.is_active(inner.span):
-                self._read_islands(content)
+                self._read_islands(content, only_active=True)
         return inner
 
     def read(self, body: Content) -> None:
@@ -87,11 +86,11 @@ class _Reader:
                 continue
             self._out.check_depth(content.depth)
             self._spend(content.span.size)
-            content = content._replace(codecs=self._codecs(content))
+            if (codecs := self._codecs(content)) != content.codecs:
+                content = content._replace(codecs=codecs)
             parts = self._parts(content)
             if parts:
                 pending.append(_contents_of(parts, content, self._out))
-            # No framework looks inside a field or a file that calls itself multipart.
             if not parts or _is_form(content) or _is_opaque(content):
                 self._read_single(content)
 
@@ -100,11 +99,11 @@ class _Reader:
         if self._work_left < 0:
             raise PastLimitError(GapKind.TOO_MUCH_WORK)
 
-    def _parameter(self, content: Content, name: bytes) -> list[bytes]:
+    def _parameter(self, content: Content, name: bytes, *, werkzeug: bool = True) -> list[bytes]:
         headers = content.content_types
         if len(headers) > 1:
             headers += (b",".join(headers),)
-        found = (read_parameters(header, self._out) for header in headers if b";" in header)
+        found = (read_parameters(h, self._out, werkzeug=werkzeug) for h in headers if b";" in h)
         return list(dict.fromkeys(value for each in found for value in each.get(name, ())))
 
     def _codecs(self, content: Content) -> tuple[str, ...]:
@@ -121,10 +120,13 @@ class _Reader:
         boundaries = self._parameter(content, b"boundary")
         if len(boundaries) > _MOST_BOUNDARIES:
             self._out.note_unreadable("body", "it declares several multipart boundaries")
+        # Werkzeug stops at the `=` in `boundary=--=_1`, which must not cut at every `--`.
+        djangos = self._parameter(content, b"boundary", werkzeug=False)
         parts: dict[tuple[int, int], Span] = {}
         for boundary in boundaries[:_MOST_BOUNDARIES]:
             self._spend(content.span.size // _PASSES)
-            parts |= {part[1:]: part for part in cut_parts(content.span, boundary, self._out)}
+            cut = cut_parts(content.span, boundary, self._out, django=boundary in djangos)
+            parts |= {part[1:]: part for part in cut}
         return list(parts.values())
 
     def _read_single(self, content: Content) -> None:
@@ -176,9 +178,8 @@ class _Reader:
     def _read_text(self, text: str, content: Content, is_form: bool) -> bool:
         """Returns whether the text was well-formed JSON."""
         out = self._out
-        opening = _FIRST_CHARACTER.match(text)
-        assert opening is not None
-        first, document = opening[1], text[opening.start(1) :]
+        document = text.lstrip().lstrip("\ufeff").lstrip()
+        first = document[:1]
         if content.place is not Place.BODY:
             out.fields.append(Field(content.place, content.name, text))
             if content.place is Place.UPLOAD and first == "<" and "<!ENTITY" in text:
@@ -221,10 +222,10 @@ class _Reader:
         if text := binary.wrapped_text(content.span):
             self._out.count_text(len(text))
             self._out.add_extra(Field(content.place, content.name, to_text(text)))
-        self._read_islands(content)
+        self._read_islands(content, only_active=False)
 
-    def _read_islands(self, content: Content) -> None:
-        for island in binary.active_islands(content.span):
+    def _read_islands(self, content: Content, *, only_active: bool) -> None:
+        for island in binary.active_islands(content.span, only_active=only_active):
             self._out.count_text(len(island))
             self._out.add_extra(Field(content.place, content.name, to_text(island)))
 

@@ -10,6 +10,7 @@ from xssguard.inputs.fields import Field
 from xssguard.verdict import GapKind, Place
 
 _ENTITY = re.compile(r"""<!ENTITY\s++(?=([^\s"'%<]++)\s++(?:"([^"]*+)"|'([^']*+)'))""")
+_ATTRIBUTES = re.compile(r"""(?<!\s)(?:\s++[^\s<>=]++\s*+=\s*+(?:"[^"<]*+"|'[^'<]*+'))++""")
 _REFERENCE = re.compile(r"&([^\s&;#]++);")
 _CHARACTER_REFERENCE = re.compile(r"&#(x?)0*+([0-9A-Fa-f]{1,7});")
 _AMPLIFICATION_ERROR = 43  # XML_ERROR_AMPLIFICATION_LIMIT_BREACH
@@ -17,7 +18,7 @@ _RENDERED_NAMESPACE = re.compile(r"w3\.org/(?:1999/xhtml|2000/svg|1998/Math|1999
 _RENDERED_ELEMENTS = frozenset(
     {"base", "embed", "frame", "html", "iframe", "math", "object", "script", "style", "svg"}
 )
-# An HTML parser ends comments and CDATA early, and reads what follows as markup.
+# An HTML parser ends such a comment at once, and reads what follows as markup.
 _HIDDEN_FROM_XML = re.compile(r"<!---?>")
 
 
@@ -25,6 +26,11 @@ def read_xml(text: str, out: Collector) -> bool:
     """Returns whether the fields are the whole story: the document parses, and is no page."""
     if "<!ENTITY" in text:
         out.count_text(_expansion(text, out))
+    # Expat builds all of a tag's attributes before a handler could count them.
+    if text.count("=") > out.extras_left and any(
+        run[0].count("=") > out.extras_left for run in _ATTRIBUTES.finditer(text)
+    ):
+        raise PastLimitError(GapKind.TOO_MANY_FIELDS)
     document = _Document(out)
     parser = expat.ParserCreate()
     parser.buffer_text = parser.ordered_attributes = parser.specified_attributes = True

@@ -1,0 +1,139 @@
+import base64
+import gzip
+import io
+import json
+import mmap
+import random
+import tracemalloc
+import wave
+import zipfile
+from urllib.parse import quote
+
+import pytest
+from extracting import FORM, MULTIPART, PAYLOAD, holds, multipart, part, post, upload, values
+
+from xssguard.limits import MIB
+
+NOISE = random.Random(1).randbytes(300_000)
+BREAKOUT = "';top[name](1)//"
+
+
+def zip_file():
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr(zipfile.ZipInfo("a.html"), PAYLOAD * 50, zipfile.ZIP_DEFLATED)
+    return buffer.getvalue()
+
+
+def silence():
+    buffer = io.BytesIO()
+    with wave.open(buffer, "wb") as sound:
+        sound.setparams((1, 2, 8000, 0, "NONE", ""))
+        sound.writeframes(bytes(200_000))
+    return buffer.getvalue()
+
+
+BINARIES = {
+    "noise": NOISE,
+    "short noise": NOISE[:200],
+    "zeros": bytes(5000),
+    "png with xmp": b"\x89PNG\r\n\x1a\n" + NOISE[:300] + b'<x:xmpmeta a="b"/>' + NOISE[300:900],
+    "zip": zip_file(),
+    "gzip": gzip.compress(NOISE[:999] + PAYLOAD.encode() * 99, mtime=0),
+    "wav": silence(),
+    "protobuf": b"\x08\x96\x01\x12\x07testing\x1a\x03\x08\x96\x01" * 20,
+}
+
+
+@pytest.mark.parametrize("name", BINARIES)
+def test_binary_gives_no_field_and_is_not_text(name):
+    for label in ("text/html", "application/json", "application/octet-stream", FORM):
+        found = post(BINARIES[name], label, text_bytes=190)
+        assert (values(found), found.gaps) == ([], [])
+    found = post(upload(BINARIES[name]), MULTIPART, text_bytes=190)
+    assert (values(found), found.gaps) == ([("filename:f", "a")], [])
+
+
+@pytest.mark.parametrize("text", [PAYLOAD, BREAKOUT])
+@pytest.mark.parametrize(
+    "disguise",
+    [
+        b"\0",
+        bytes(1000),
+        bytes(100_000),
+        b"\xff\xc0\x80",
+        b"\xff\xfe",
+        b"GIF89a",
+        b"GIF89a\x01\x00\x01\x00\x80\x02\x03\x04",
+        b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR",
+        b"PK\x03\x04",
+    ],
+    ids=lambda data: f"{data[:4].hex()}-{len(data)}",
+)
+def test_a_disguise_does_not_hide_text(disguise, text):
+    for data in (disguise + text.encode(), text.encode() + disguise):
+        assert holds(post(data, "image/gif"), text)
+        assert holds(post(upload(data, "Content-Type: image/gif"), MULTIPART), text)
+
+
+@pytest.mark.parametrize(
+    "markup",
+    [PAYLOAD, "<ScRiPt>f()</script>", "<a href='java\tscript:f()'>", "<x onpointerup=f()>"],
+)
+def test_markup_is_found_inside_binary(markup):
+    assert holds(post(upload(NOISE + markup.encode() + NOISE), MULTIPART), markup)
+
+
+def test_noise_does_not_hide_a_field():
+    noise, text = NOISE.replace(b"&", b"").replace(b'"', b"").replace(b"\\", b""), BREAKOUT.encode()
+    assert holds(post(multipart(part(text + noise)), MULTIPART), BREAKOUT)
+    assert holds(post(noise + b"&q=" + text + noise, FORM), BREAKOUT)
+    assert ("json:q", BREAKOUT) in values(post(b'{"a":"%s","q":"%s"}' % (noise, text)))
+
+
+@pytest.mark.parametrize("content_type", ["video/mp4", MULTIPART])
+def test_a_large_mapped_upload_is_searched_without_a_copy(content_type):
+    head, tail = upload("|").split(b"|")
+    with mmap.mmap(-1, 64 * MIB) as body:
+        body.write(head)
+        while body.tell() + len(NOISE) < len(body):
+            body.write(NOISE)
+        body[-len(tail) :] = tail
+        body[50 * MIB : 50 * MIB + len(PAYLOAD)] = PAYLOAD.encode()
+        tracemalloc.start()
+        found = post(body, content_type)
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+    assert holds(found, PAYLOAD)
+    assert not found.gaps
+    assert peak < MIB
+
+
+@pytest.mark.parametrize("encode", [base64.b64encode, base64.encodebytes, base64.urlsafe_b64encode])
+@pytest.mark.parametrize(
+    ("content_type", "wrap"),
+    [
+        ("application/json", lambda text: json.dumps({"a": text})),
+        ("application/json", lambda text: json.dumps({"a": text}).replace("/", "\\/")),
+        (FORM, lambda text: "a=" + quote(text, safe="")),
+        (MULTIPART, lambda text: multipart(part(text))),
+    ],
+)
+def test_base64_media_is_cut_out_and_the_rest_stays(encode, content_type, wrap):
+    image = encode(NOISE * 4).decode()
+    before, after = '<p><img src="data:image/png;base64,', f'">{PAYLOAD}'
+    found = post(wrap(before + image + after), content_type, text_bytes=1000)
+    [(_, text)] = values(found)
+    assert text.startswith(before + image[:16])
+    assert text.endswith(image[-16:] + after)
+    assert not found.gaps
+
+
+def test_base64_that_holds_markup_is_not_cut():
+    text = base64.b64encode(NOISE + PAYLOAD.encode() + NOISE).decode()
+    assert values(post(json.dumps({"a": text}))) == [("json:a", text)]
+
+
+def test_a_handler_at_the_end_of_base64_stays():
+    text = f"<img/{base64.b64encode(NOISE).decode()}/src/onerror=f()>"
+    assert holds(post(text, "text/plain"), "/src/onerror=f()>")
