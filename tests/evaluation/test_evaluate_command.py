@@ -62,9 +62,11 @@ def test_a_file_of_one_label_says_what_it_lacks(evaluate):
 
 def test_near_copies_of_training_rows_are_excluded(evaluate, tmp_path):
     (tmp_path / "seen.txt").write_text("%3CSCRIPT>alert(99)</SCRIPT>\n")
-    text = evaluate(ROWS, "--exclude", tmp_path / "seen.txt").stdout
-    assert "Caught 1 of 2 attacks." in text
-    assert "1 excluded" in text
+    (tmp_path / "more.txt").write_text("Mislabelled\n")
+    excluded = (tmp_path / "seen.txt", tmp_path / "more.txt")
+    text = evaluate(ROWS, "--exclude", *excluded, "--format", "text").stdout
+    assert "Caught 1 of 1 attacks." in text
+    assert "2 excluded" in text
     failure = evaluate(ROWS[:1], "--exclude", tmp_path / "seen.txt").exception
     assert str(failure) == "No row is left to judge (0 doubtful, 1 excluded)."
 

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from xssguard.cli.check import ModelOption
 from xssguard.cli.data_options import (
@@ -27,7 +28,30 @@ if TYPE_CHECKING:
     from xssguard.learn.evaluation.report import Figures, Report
 
 
-def command(
+class _ListsExcluded(TyperGroup):
+    """`--exclude a b` excludes both. Left to the parser, `b` would be judged instead."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        spread: list[str] = []
+        excluding = False
+        for argument in args:
+            if argument.startswith("-"):
+                excluding = argument.partition("=")[0] == "--exclude"
+            elif excluding and spread[-1] != "--exclude":
+                spread.append("--exclude")
+            spread.append(argument)
+        return super().parse_args(ctx, spread)
+
+
+app = typer.Typer(
+    cls=_ListsExcluded,
+    subcommand_metavar="",
+    context_settings={"allow_interspersed_args": True},
+)
+
+
+@app.callback(invoke_without_command=True)
+def evaluate(
     files: Files,
     model: ModelOption = None,
     out: Annotated[
@@ -36,9 +60,8 @@ def command(
     exclude: Annotated[
         list[Path] | None,
         typer.Option(
-            metavar="FILE",
-            help="Leave out near-copies of the rows in this file, or in this corpus folder's "
-            "train files. Repeat the option for each one.",
+            metavar="FILE...",
+            help="Leave out near-copies of the rows in these files, or in a corpus's train files.",
         ),
     ] = None,
     label: LabelOption = None,

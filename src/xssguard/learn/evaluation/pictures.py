@@ -60,7 +60,8 @@ def roc_figure(report: Report, outcomes: Sequence[Outcome]) -> Figure:
     mixed = [name for name, part in sources.items() if len({o.label for o in part}) == 2]
     mixed.sort(key=lambda name: -len(sources[name]))
     for name in mixed[:MAX_SOURCE_CURVES] if len(sources) > 1 else ():
-        curves[f"source {_plain(name)}"] = _draw_curve(axes, sources[name], linewidth=1)
+        label = f"{_plain(name)} ({report.sources[name].benign:,} benign rows)"
+        curves[label] = _draw_curve(axes, sources[name], linewidth=1)
     counts = report.overall.confusion
     point = (counts.false_alarms / counts.benign, counts.caught / counts.attacks)
     (curves["the model's threshold"],) = axes.plot(*point, "o", color="crimson", clip_on=False)
