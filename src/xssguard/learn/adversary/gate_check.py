@@ -1,5 +1,6 @@
 """Test the gate's claim, that what it passes is inert, against the browser."""
 
+import html
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
@@ -9,6 +10,8 @@ from xssguard.learn.adversary import grammar, lookalikes, words
 from xssguard.learn.adversary.choices import Choices
 from xssguard.learn.adversary.oracle import ENCLOSING_CONTEXTS, Oracle
 from xssguard.learn.adversary.pieces import Sample, literal
+from xssguard.learn.adversary.placements import PLACEMENTS, SLOT
+from xssguard.learn.adversary.rewriting import count_effects
 from xssguard.learn.adversary.transformations import ALL_FAMILIES, random_steps, transform
 from xssguard.limits import Budget, Limits
 from xssguard.text.decoding import readings
@@ -26,10 +29,13 @@ class Leak(NamedTuple):
 
 
 class GateReport(NamedTuple):
+    """`idle` values leave a string but only read names, as SQL's `'%word%'` does."""
+
     generated: int
     passed: int
     stalled: int
     leaks: list[Leak]
+    idle: list[Leak]
 
 
 def _transformed(sample: Sample, c: Choices) -> Sample:
@@ -76,6 +82,24 @@ def _contexts(sample: Sample) -> frozenset[Context]:
     return ENCLOSING_CONTEXTS | {Context.SCRIPT} if sample.hostile_code else ENCLOSING_CONTEXTS
 
 
+def _is_idle(leak: Leak) -> bool:
+    value = leak.sample.delivered
+    in_strings = leak.contexts <= {Context.SCRIPT_STRING, Context.TEMPLATE_LITERAL}
+    scripts = [
+        p.page.removeprefix("<script>").removesuffix("</script>")
+        for p in PLACEMENTS
+        if p.context in leak.contexts and p.page.startswith("<script>")
+    ]
+    return (
+        in_strings
+        and html.unescape(value) == value
+        and all(
+            count_effects(s.replace(SLOT, value)) <= count_effects(s.replace(SLOT, ""))
+            for s in scripts
+        )
+    )
+
+
 def check_gate(
     count: int, oracle: Oracle, seed: int = 0, gate: Callable[[str], bool] = is_inert
 ) -> GateReport:
@@ -86,9 +110,15 @@ def check_gate(
         if all(gate(reading.text) for reading in readings(sample.text, Budget(Limits().work)))
     ]
     outcomes = oracle.run_each([(sample.delivered, _contexts(sample)) for _, sample in passed])
-    leaks = [
+    ran = [
         Leak(kind, sample, outcome.ran)
         for (kind, sample), outcome in zip(passed, outcomes, strict=True)
         if outcome.ran
     ]
-    return GateReport(count, len(passed), sum(bool(o.stalled) for o in outcomes), leaks)
+    return GateReport(
+        count,
+        len(passed),
+        sum(bool(o.stalled) for o in outcomes),
+        [leak for leak in ran if not _is_idle(leak)],
+        [leak for leak in ran if _is_idle(leak)],
+    )

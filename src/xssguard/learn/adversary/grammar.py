@@ -86,13 +86,16 @@ def _comment(c: Choices) -> Built:
 
 
 def _string_exit(quote: str, c: Choices) -> Built:
-    kind = c.pick("string-exit", ("operator", "operator", "statement", "statement", "element"))
+    kind = c.pick("string-exit", ("operator", "statement") * 3 + ("element", "list"))
     if kind == "element":
         return _markup_after([literal(c.choice(("", quote))), *vectors.closing("script")], c)
     if kind == "operator":
         before = c.pick("operator", _OPERATORS)
         after = c.choice((before + quote, before + quote, "+" + quote, "//"))
         code = scripts.expression(c)
+    elif kind == "list":
+        before = after = c.pick("list", (",", f",{c.choice(words.NOUNS)}:"))
+        after, code = after + quote, scripts.expression(c)
     else:
         before, after = c.pick("statement-exit", _STATEMENT_EXITS)
         after = after.format(q=quote, v=words.identifier(c))

@@ -10,7 +10,7 @@
   // A page never fires these events at other elements, so neither do we.
   const LOAD_EVENT = /^(load|error|abort)$/;
   const LOADER =
-    /^(img|image|input|script|link|style|i?frame|frameset|body|object|embed|svg|use|video|audio|source|track)$/;
+    /^(img|image|script|link|style|i?frame|frameset|body|object|embed|svg|use|video|audio|source|track)$/;
   const MEDIA_EVENT =
     /^(canplay|loaded|loadstart|play|pause|seek|ended|emptied|stalled|suspend|waiting|progress|encrypted|(duration|rate|volume)change|timeupdate)/;
   const EVENT_TYPES = {
@@ -101,7 +101,8 @@
     for (const name of Element.prototype.getAttributeNames.call(element)) {
       if (!name.startsWith("on")) continue;
       const type = EVENT_TYPES[name.slice(2)] ?? name.slice(2);
-      if (LOAD_EVENT.test(type) && !LOADER.test(tag)) continue;
+      const loads = LOADER.test(tag) || (tag === "input" && element.type === "image");
+      if (LOAD_EVENT.test(type) && !loads) continue;
       if (MEDIA_EVENT.test(type) && !/^(video|audio)$/.test(tag)) continue;
       dispatch(element, new Event(type));
       const view = /^(body|frameset)$/.test(tag) && element.ownerDocument.defaultView;

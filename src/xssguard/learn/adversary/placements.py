@@ -10,7 +10,8 @@ SLOT = "@@"
 
 @dataclass(frozen=True, slots=True)
 class Placement:
-    """A value that does not match `way_out` cannot leave its slot, so it needs no frame.
+    """A value that does not match `way_out` needs no frame: it cannot leave its slot, or it
+    would run in a simpler placement of the same context too.
 
     `has_script` marks a page with a script of its own, whose running proves nothing.
     `reparsed` parses and serialises the value first, as an editor or a sanitiser does.
@@ -40,8 +41,8 @@ def _strings(quote: str, name: str) -> list[Placement]:
     string = quote + SLOT + quote
     shapes = {
         "string": (f"var held = {string};", f"{quote}|</script"),
-        "argument": (f"Boolean({string});", rf"{quote}[^)]*\)"),
-        "property": (f"Boolean({{held: {string}}});", rf"{quote}[^}}]*\}}"),
+        "argument": (f"Boolean({string});", f"(?s)^[^{quote}]*{quote}.*[,)]"),
+        "property": (f"Boolean({{held: {string}}});", f"(?s)^[^{quote}]*{quote}.*[:}}]"),
     }
     return [
         _script(f"{name}-{shape}", Context.SCRIPT_STRING, code, way_out)

@@ -12,6 +12,8 @@ _JAVASCRIPT = Language(tree_sitter_javascript.language())
 _INDIVISIBLE = ("string", "template_string", "regex", "comment")
 # A line may end after these without ending the statement.
 _CONTINUING = ("(", ",", "[", "=", ";")
+_EFFECTS = """arguments call_expression assignment_expression augmented_assignment_expression ++ --
+new delete throw instanceof import for while with function class ... ="""
 _UNICODE_SPACES = "\u00a0\u1680\u2000\u2003\u2009\u202f\u205f\u3000\ufeff\v"
 _CONTROL_FLOW = (
     "(function {f}({v}){{{code}}})({n})",
@@ -30,6 +32,20 @@ def _tokens(node: Node) -> Iterator[Node]:
     else:
         for child in node.children:
             yield from _tokens(child)
+
+
+def count_effects(code: str) -> int:
+    """How many parts of `code` do more than read a name."""
+    effects, waiting, count = (
+        _EFFECTS.split(),
+        [Parser(_JAVASCRIPT).parse(code.encode()).root_node],
+        0,
+    )
+    while waiting:
+        node = waiting.pop()
+        count += node.type in effects
+        waiting += node.children
+    return count
 
 
 def _rewrite(code: str, change: Callable[[Node, str], str]) -> str:

@@ -76,7 +76,9 @@ class _Witness:
 
     def _script_seen(self, event: dict[str, Any], *, valid: bool) -> None:
         world = event.get("executionContextAuxData", {})
-        if world.get("isDefault") and world["frameId"] in self._serial_of:
+        # The browser's own error pages run script too.
+        is_own = event.get("embedderName", "").startswith("chrome")
+        if world.get("isDefault") and world["frameId"] in self._serial_of and not is_own:
             self.scripts[self._serial_of[world["frameId"]]].append(valid and event["length"] > 0)
 
     def _navigation_asked(self, event: dict[str, Any]) -> None:
