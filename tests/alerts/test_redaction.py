@@ -135,6 +135,8 @@ def test_field_names_are_redacted():
     assert redact_field(finding(ATTACK, name="to.tulip@mail.example")) == "query:[redacted]"
     nameless = finding(ATTACK, place=Place.COOKIE, name=f"tulip{ATTACK}", in_name=True)
     assert redact_field(nameless) == "cookie:[redacted]"
+    for name, shown in [("tulip<svg onload", "cookie:[redacted]"), ("theme", "cookie:theme")]:
+        assert redact_field(finding(ATTACK, place=Place.COOKIE, name=name)) == shown
 
 
 def test_a_huge_reading_is_only_searched_near_its_span(monkeypatch):

@@ -14,6 +14,7 @@ NAME_CHARS = 120
 TARGET_CHARS = 2048
 # How far beyond the shown text a secret's name or ending is looked for.
 _REACH = 4096
+_COOKIE_NAME = re.compile(r"[\w.\[\]-]*+")
 _VALUE_END = re.compile(r'(?<!\\)"\s*[,}\]]|&[\w.-]{1,64}=')
 
 
@@ -42,8 +43,11 @@ def redact_target(target: str | bytes) -> str:
 
 def redact_name(finding: Finding) -> str:
     """The field's name, which is the sender's text too."""
-    # A cookie with no "=" is a name to one framework and a value to the next.
-    if finding.in_name and (finding.place is Place.COOKIE or not finding.reading):
+    # A cookie with no proper name is a name to one framework and a value to the next.
+    is_cookie = finding.place is Place.COOKIE
+    if is_cookie and not _COOKIE_NAME.fullmatch(finding.name):
+        return REDACTED
+    if finding.in_name and (is_cookie or not finding.reading):
         return REDACTED
     return redact_start(finding.name, NAME_CHARS)
 

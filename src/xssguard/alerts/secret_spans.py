@@ -179,7 +179,8 @@ def _looks_random(word: str) -> bool:
     pieces = re.split(r"[_/+-]", word)
     runs = _LETTER_RUN.findall(word)
     changes = len(runs) - sum(map(bool, pieces))
-    if changes >= 4 and changes * 5 >= len(word):
+    mixes_all = not word.islower() and not word.isupper() and any(map(str.isdigit, word))
+    if changes >= 3 and changes * (8 if mixes_all else 5) >= len(word):
         return True
     return any(
         len(piece) >= 16 and (not piece.isalpha() or (len(piece) >= 32 and len(set(piece)) > 8))

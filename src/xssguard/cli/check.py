@@ -27,7 +27,15 @@ class Format(StrEnum):
     JSON = "json"
 
 
-def command(
+# Attacks such as `--><script>` and `-alert(1)-` start like options. Only a group can say so here.
+app = typer.Typer(
+    context_settings={"ignore_unknown_options": True, "allow_interspersed_args": True},
+    subcommand_metavar="",
+)
+
+
+@app.callback(invoke_without_command=True)
+def check(
     text: Annotated[
         str, typer.Argument(metavar="TEXT", help="The value, or - for standard input.")
     ],

@@ -64,8 +64,8 @@ def _unescape(escape: re.Pattern[bytes], text: str) -> str:
     def replace(found: re.Match[bytes]) -> bytes:
         return bytes([int(found[1], 16)]) if found[1] else _LETTERS.get(found[2], found[2])
 
-    plain = escape.sub(replace, text.encode("utf-8", "surrogatepass"))
-    return plain.decode("utf-8", "replace")
+    # Bytes that are not UTF-8 reach the request as they were sent.
+    return escape.sub(replace, text.encode()).decode("utf-8", "surrogateescape")
 
 
 def _common(number: int, found: re.Match[str]) -> Record:

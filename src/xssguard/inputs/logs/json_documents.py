@@ -36,7 +36,9 @@ def starts_document(head: str) -> bool:
     except (ijson.JSONError, ValueError):
         return False
     text = head.strip()
-    is_har = ("map_key", "log") in events and ("map_key", "entries") in events
+    is_har = events[1:3] == [("map_key", "log"), ("start_map", None)] and any(
+        ("map_key", key) in events for key in ("entries", "creator", "pages")
+    )
     return is_har or "\n" in text or text.startswith("[")
 
 
