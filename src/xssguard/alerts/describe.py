@@ -14,6 +14,7 @@ from xssguard.verdict import Finding, Gap, Verdict
 # A request may have 100,000 findings, and an alert has to fit in a datagram.
 MOST_FINDINGS = 10
 MOST_GAPS = 5
+MOST_BYTES = 60_000
 
 _PATH = re.compile(rb"(?:[A-Za-z][A-Za-z0-9+.-]*+://[^/?#]*+)?([^?#]*+)")
 _PORT = re.compile(r":\d*\Z")
@@ -28,7 +29,7 @@ def describe(
     status: int | None = None,
 ) -> Alert:
     findings, gaps = verdict.findings[:MOST_FINDINGS], verdict.gaps[:MOST_GAPS]
-    return Alert(
+    alert = Alert(
         id=uuid.uuid4().hex,
         time=datetime.now(UTC),
         action=verdict.action,
@@ -48,6 +49,10 @@ def describe(
         gaps=tuple(map(describe_gap, gaps)),
         omitted=len(verdict.findings) - len(findings) + len(verdict.gaps) - len(gaps),
     )
+    while alert.findings[1:] and len(alert.to_json()) >= MOST_BYTES:
+        fewer = {"findings": alert.findings[:-1], "omitted": alert.omitted + 1}
+        alert = alert.model_copy(update=fewer)
+    return alert
 
 
 def describe_finding(finding: Finding) -> AlertFinding:

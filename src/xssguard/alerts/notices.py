@@ -3,6 +3,7 @@
 import contextlib
 import logging
 import os
+import ssl
 import time
 import traceback
 
@@ -32,9 +33,16 @@ def notice(message: str) -> None:
 
 def cause(error: BaseException) -> str:
     """An exception's own message may quote traffic or a secret address, so it is never used."""
-    number = error.errno if isinstance(error, OSError) else None
-    is_system_error = number and number > 0 and "SSL" not in type(error).__name__
-    return os.strerror(number) if number and is_system_error else type(error).__name__
+    if isinstance(error, ssl.SSLCertVerificationError):
+        return "its TLS certificate is not trusted, or is for another name"
+    # TLS and name resolution put codes of their own into `errno`.
+    if (
+        isinstance(error, OSError)
+        and not isinstance(error, ssl.SSLError)
+        and (error.errno or 0) > 0
+    ):
+        return os.strerror(error.errno or 0)
+    return type(error).__name__
 
 
 def trace(error: BaseException) -> str:

@@ -1,11 +1,22 @@
 """The `[alerts]` and `[server]` tables of the configuration."""
 
 from pathlib import Path
-from urllib.parse import urlsplit
+from urllib.parse import SplitResult, urlsplit
 
 from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, field_validator
 
 from xssguard.limits import MIB
+
+
+def _split(address: str, schemes: tuple[str, ...], complaint: str) -> SplitResult:
+    try:
+        parts = urlsplit(address.strip())
+        if parts.scheme in schemes and parts.hostname and parts.port != 0:
+            return parts
+    except ValueError:
+        # Its message quotes the address.
+        pass
+    raise ValueError(complaint)
 
 
 class _Table(BaseModel):
@@ -21,12 +32,10 @@ class Webhook(_Table):
     @field_validator("url")
     @classmethod
     def _check_url(cls, url: str) -> str:
-        parts = urlsplit(url)
-        if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
-            raise ValueError("must be an http:// or https:// address")
+        parts = _split(url, ("http", "https"), "must be an http:// or https:// address")
         if parts.username is not None:
             raise ValueError("must hold no password; name a variable in authorization_env")
-        return url
+        return parts.geturl()
 
 
 class AlertSettings(_Table):
@@ -41,10 +50,8 @@ class AlertSettings(_Table):
     def _check_syslog(cls, address: str | None) -> str | None:
         if address is None or address.startswith("/"):
             return address
-        parts = urlsplit(address)
-        if parts.scheme not in ("udp", "tcp") or not parts.hostname or parts.port == 0:
-            raise ValueError("must be udp://HOST:PORT, tcp://HOST:PORT or a socket's path")
-        return address
+        complaint = "must be udp://HOST:PORT, tcp://HOST:PORT or a socket's path"
+        return _split(address, ("udp", "tcp"), complaint).geturl()
 
 
 class ServerSettings(_Table):
@@ -77,9 +84,8 @@ class ServerSettings(_Table):
     def _check_upstream(cls, url: str | None) -> str | None:
         if url is None:
             return None
-        parts = urlsplit(url)
-        if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
-            raise ValueError("must start with http:// or https://, as in http://127.0.0.1:8000")
+        complaint = "must start with http:// or https://, as in http://127.0.0.1:8000"
+        parts = _split(url, ("http", "https"), complaint)
         if parts.username is not None or parts.path.strip("/") or parts.query or parts.fragment:
             raise ValueError("must be only a scheme, host and port: targets are passed unchanged")
         return f"{parts.scheme}://{parts.netloc}"

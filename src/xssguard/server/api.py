@@ -73,7 +73,7 @@ def _build_api(checkpoint: Checkpoint) -> FastAPI:
         def answer() -> Answer:
             request = question.request()
             route = checkpoint.route(request)
-            return Answer.of(checkpoint.rule(request, route, b"", channel="api"))
+            return Answer.of(checkpoint.rule(request, route, request.body, channel="api"))
 
         return await off_loop(len(question.body) + len(question.body_base64), answer)
 

@@ -1,6 +1,7 @@
 """An ASGI application that passes each request to the upstream, and streams the answer back."""
 
 import asyncio
+import contextlib
 from collections.abc import AsyncIterator
 
 import aiohttp
@@ -10,6 +11,7 @@ from xssguard.guard import Guard
 from xssguard.inputs.request import Header
 from xssguard.server.forwarding_websockets import forward_websocket
 from xssguard.server.headers import end_to_end, upstream_headers
+from xssguard.server.protocol import CLIENT_LEFT
 from xssguard.server.upstream import Upstream, answer_failure, as_text, record_failure
 from xssguard.transport.asgi_io import Receive, Scope, Send, respond_plainly
 
@@ -43,7 +45,7 @@ class Forwarder:
         has_body = any(n in (b"content-length", b"transfer-encoding") for n, _ in scope["headers"])
         try:
             data = await upload.start(has_body)
-            async with upload:
+            async with upload.deadline():
                 response = await self._session.request(
                     scope["method"], url, headers=as_text(headers), data=data, allow_redirects=False
                 )
@@ -62,7 +64,7 @@ class Forwarder:
             if response.content.is_eof():
                 await _relay(response, send)
             else:
-                await _relay_until_client_leaves(response, send, upload)
+                await _relay_until_client_leaves(response, send, scope["extensions"][CLIENT_LEFT])
 
 
 class _Upload:
@@ -73,32 +75,25 @@ class _Upload:
         self._receive = receive
         self._seconds = seconds
         self._deadline: asyncio.Timeout | None = None
-        self._finished = asyncio.Event()
+        self._finished = False
 
     async def start(self, has_body: bool) -> bytes | AsyncIterator[bytes] | None:
         first = await self._read()
-        if not self._finished.is_set():
+        if not self._finished:
             return self._stream(first)
         return first if first or has_body else None
 
-    async def __aenter__(self) -> None:
-        self._deadline = await asyncio.timeout(self._seconds).__aenter__()
-
-    async def __aexit__(
-        self, kind: type[BaseException] | None, error: BaseException | None, _: object
-    ) -> None:
-        deadline, self._deadline = self._deadline, None
-        if deadline is not None:
-            await deadline.__aexit__(kind, error, None)
-
-    async def wait_for_client_to_leave(self) -> None:
-        await self._finished.wait()
-        while not self.abandoned:
-            self.abandoned = (await self._receive())["type"] == "http.disconnect"
+    @contextlib.asynccontextmanager
+    async def deadline(self) -> AsyncIterator[None]:
+        async with asyncio.timeout(self._seconds) as self._deadline:
+            try:
+                yield
+            finally:
+                self._deadline = None
 
     async def _stream(self, first: bytes) -> AsyncIterator[bytes]:
         yield first
-        while not self._finished.is_set():
+        while not self._finished:
             self._set_deadline(None)
             chunk = await self._read()
             self._set_deadline(asyncio.get_running_loop().time() + self._seconds)
@@ -107,8 +102,7 @@ class _Upload:
     async def _read(self) -> bytes:
         message = await self._receive()
         self.abandoned = message["type"] == "http.disconnect"
-        if not message.get("more_body"):
-            self._finished.set()
+        self._finished = not message.get("more_body")
         if self.abandoned:
             # Ending the stream quietly would hand the upstream half a body as if it were whole.
             raise ConnectionAbortedError
@@ -141,11 +135,11 @@ async def _relay(response: aiohttp.ClientResponse, send: Send) -> None:
 
 
 async def _relay_until_client_leaves(
-    response: aiohttp.ClientResponse, send: Send, upload: _Upload
+    response: aiohttp.ClientResponse, send: Send, client_left: asyncio.Event
 ) -> None:
     """An event stream may be quiet for hours, so only the client's leaving ends the wait."""
     relay = asyncio.create_task(_relay(response, send))
-    leaving = asyncio.create_task(upload.wait_for_client_to_leave())
+    leaving = asyncio.create_task(client_left.wait())
     try:
         await asyncio.wait([relay, leaving], return_when=asyncio.FIRST_COMPLETED)
         if relay.done():

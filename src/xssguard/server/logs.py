@@ -1,7 +1,9 @@
 """The server's log: alerts as JSON on stdout, all else on stderr, and never any traffic."""
 
 import logging
+import os
 import sys
+import tempfile
 
 from xssguard.alerts.notices import trace
 
@@ -31,8 +33,17 @@ def configure_logging() -> None:
 
 
 class _AlertLines(logging.Handler):
-    """One write a line, so that workers' lines do not mix. A failure reaches the drop counter."""
+    """Unlike a StreamHandler's, a failure here reaches the count of dropped alerts."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        # Workers' long lines would mix in a pipe. A file's lock is freed if its holder is killed.
+        self._turn = tempfile.TemporaryFile()  # noqa: SIM115
 
     def emit(self, record: logging.LogRecord) -> None:
-        sys.stdout.write(f"{record.getMessage()}\n")
-        sys.stdout.flush()
+        os.lockf(self._turn.fileno(), os.F_LOCK, 0)
+        try:
+            sys.stdout.write(f"{record.getMessage()}\n")
+            sys.stdout.flush()
+        finally:
+            os.lockf(self._turn.fileno(), os.F_ULOCK, 0)

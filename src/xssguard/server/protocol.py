@@ -13,6 +13,8 @@ from uvicorn.protocols.http.h11_impl import H11Protocol
 HEAD_BYTES = 128 * 1024
 # ASGI cannot tell `/a?` from `/a`.
 EMPTY_QUERY = "xssguard.empty_query"
+# An asyncio.Event. ASGI tells of a disconnection only after all of the body has been read.
+CLIENT_LEFT = "xssguard.client_left"
 
 
 class _Connection(h11.Connection):
@@ -36,6 +38,7 @@ class EdgeProtocol(H11Protocol):
         self.conn = self._connection = _Connection(h11.SERVER, HEAD_BYTES)
         self._application, self.app = self.app, self._serve
         self._timers: dict[str, asyncio.TimerHandle] = {}
+        self._client_left = asyncio.Event()
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
@@ -44,6 +47,7 @@ class EdgeProtocol(H11Protocol):
     def connection_lost(self, exc: Exception | None) -> None:
         self._stop_waiting("head", "reader")
         super().connection_lost(exc)
+        self._client_left.set()
 
     def on_response_complete(self) -> None:
         self._start_waiting("head")
@@ -72,9 +76,11 @@ class EdgeProtocol(H11Protocol):
 
     async def _serve(self, scope: Any, receive: Any, send: Any) -> None:
         self._stop_waiting("head")
+        extensions = scope.setdefault("extensions", {})
+        extensions[CLIENT_LEFT] = self._client_left
         request = self._connection.request
         if request and request.target.endswith(b"?") and not scope["query_string"]:
-            scope.setdefault("extensions", {})[EMPTY_QUERY] = {}
+            extensions[EMPTY_QUERY] = True
         await self._application(scope, receive, send)
 
     def _start_waiting(self, what: str) -> None:

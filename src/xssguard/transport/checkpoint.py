@@ -64,7 +64,7 @@ class Checkpoint:
         self,
         head: Request,
         route: RoutePolicy,
-        body: Spool | bytes,
+        body: Spool | Body,
         gap: Gap | None = None,
         channel: Channel = "http",
     ) -> Ruling:
