@@ -159,6 +159,7 @@ def test_multipart(line_break, boundary):
         multipart(part("", 'name=f; filename*1="g>"; filename*0="<sv"')),
         multipart(part("", 'name=f; filename="<s\x01vg>"')),
         multipart(part("", 'name="<svg>"')),
+        multipart(part("", "name=f; filename*=UTF-8''%3Csvg%3E")[:-2]),
         multipart(part("", "name=f", "X-Note: <svg>")),
         multipart(part("PHN2\r\nZz4", "name=f", "Content-Transfer-Encoding: BASE64")),
         multipart(part("=3Cs=\r\nvg>", "name=f", "Content-Transfer-Encoding: quoted-printable")),

@@ -10,7 +10,7 @@ from urllib.parse import unquote_to_bytes
 import django.conf
 import pytest
 from django.core.handlers.wsgi import WSGIRequest
-from extracting import FORM
+from extracting import FORM, MULTIPART, multipart, part
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from starlette.requests import Request as StarletteRequest
@@ -196,6 +196,26 @@ def test_the_frameworks_do_read_these_requests(read):
         read(Request("POST", "/?q=query", headers, body))
     )
     assert "form" in read(Request("POST", "/", {"Content-Type": FORM}, "a=form"))
+
+
+@pytest.mark.parametrize(
+    "parameters",
+    [
+        r'filename=""\"; filename=""',
+        "filename*0=utf-8''; filename*1*=utf-8''",
+        "filename*0=utf-8''; filename*1*=\"\"",
+    ],
+)
+def test_file_names_that_one_framework_reads_in_its_own_way(parameters):
+    body = multipart(part("", f'name="f"; {parameters}'))
+    assert_covered(Request("POST", "/", {"Content-Type": MULTIPART}, body))
+
+
+def test_a_part_with_no_delimiter():
+    body = part("PHN2Zz4=", 'name="f"', "Content-Transfer-Encoding: base64")
+    request = Request("POST", "/", {"Content-Type": MULTIPART}, body)
+    assert "<svg>" in read_with_django(request)
+    assert_covered(request)
 
 
 @thorough

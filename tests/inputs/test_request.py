@@ -30,6 +30,7 @@ def test_repr_shows_no_traffic():
     "raw",
     [
         CLEAN.replace(b"\r\n", b"\n"),
+        CLEAN.replace(b"\r\n", b"\r"),
         b"\xef\xbb\xbf" + CLEAN,
         b"\r\n\r\n" + CLEAN,
         CLEAN.replace(b"one two", b"one\r\n\t two"),

@@ -9,8 +9,9 @@ _TOKEN = rb"[\w!#$%&'*+.^`|~-]++"
 # What honest clients send, and every parser reads alike.
 _PLAIN = re.compile(rb'[\w/+. -]*+(?:;[ \t]*+[\w-]++=(?:[\w.+-]++|"[^"\\<%]*+"))*+;?')
 _PLAIN_PARAMETER = re.compile(rb';[ \t]*+([\w-]++)=(?:([\w.+-]++)|"([^"]*+)")')
-# Django and Starlette split at each semicolon that follows an even number of quotes.
-_SEGMENT = re.compile(rb'(?:\\"|[^";]|"(?:\\"|[^"])*+"?)++')
+# Django and Starlette split at each semicolon outside quotes, but differ on what escapes one.
+_DJANGO_SEGMENT = re.compile(rb'(?:\\"|[^";]|"(?:\\"|[^"])*+"?)++')
+_STARLETTE_SEGMENT = re.compile(rb'(?:[^";]|"(?:\\.|[^"])*+"?)++', re.DOTALL)
 # Werkzeug takes one token or one quoted string, and skips to the next semicolon.
 _STRICT = re.compile(rb';[ \t]*+(?=(%s)=(%s|"(?:\\.|[^"\\])*+"))' % (_TOKEN, _TOKEN), re.DOTALL)
 _EXTENDED = re.compile(rb"([^*]++)\*(?:(\d{1,9})(\*)?)?")
@@ -33,7 +34,8 @@ def read_parameters(header: bytes, out: Collector, *, werkzeug: bool = True) -> 
             found.setdefault(match[1].lower(), {})[match[2] or match[3]] = None
     else:
         for pairs in (
-            _split_loosely(header, out),
+            _split_loosely(header, _DJANGO_SEGMENT, out),
+            _split_loosely(header, _STARLETTE_SEGMENT, out),
             _split_strictly(header, out) if werkzeug else [],
         ):
             for name, value in pairs + _join_extended(pairs, out):
@@ -41,9 +43,11 @@ def read_parameters(header: bytes, out: Collector, *, werkzeug: bool = True) -> 
     return {name: list(values) for name, values in found.items()}
 
 
-def _split_loosely(header: bytes, out: Collector) -> list[tuple[bytes, bytes]]:
+def _split_loosely(
+    header: bytes, segments: re.Pattern[bytes], out: Collector
+) -> list[tuple[bytes, bytes]]:
     pairs = []
-    for segment in _SEGMENT.finditer(header):
+    for segment in segments.finditer(header):
         out.count_extra()
         name, equals, value = segment[0].partition(b"=")
         if not equals:

@@ -64,6 +64,8 @@ class Request:
         Content-Length. Chunking is undone, and trailers join the headers.
         """
         data = _encode(raw).removeprefix(b"\xef\xbb\xbf").lstrip(b"\r\n \t")
+        if b"\n" not in data:
+            data = data.replace(b"\r", b"\n")  # Saved with the line ends of old Macs.
         end = _END_OF_HEAD.search(data)
         head, body = (data[: end.start()], data[end.end() :]) if end else (data, b"")
         line, _, header_lines = head.partition(b"\n")

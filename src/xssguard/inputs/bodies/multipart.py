@@ -28,6 +28,7 @@ _BASE64_BLOCK = re.compile(rb"[^=]++")
 _NOT_BASE64 = bytes(b for b in range(256) if not bytes([b]).isalnum() and b not in b"+/=")
 # Django reads no more than this of a part's head.
 _DJANGO_HEAD = 1024
+_LONGEST_BARE_HEAD = 1024 * 1024
 
 
 def cut_parts(span: Span, boundary: bytes, out: Collector, *, django: bool) -> list[Span]:
@@ -74,6 +75,9 @@ def read_part(part: Span, outer: Content, out: Collector) -> Iterator[Content]:
     splits = [split for split in splits if _PART_HEADER.search(data, start, split[0])]
     if not splits:
         yield Content(part, Place.BODY, outer.name, (), outer.codecs, outer.depth + 1)
+        # An empty part may share its blank line with the next delimiter.
+        if part.size <= _LONGEST_BARE_HEAD and not blank and _PART_HEADER.search(data, start, end):
+            splits = [(end, end)]
     for head_end, content_start in splits:
         out.count_pair()
         out.count_text(head_end - start)
