@@ -131,6 +131,13 @@ def test_forward_auth(service, headers, body, status):
     assert service.ask("GET", "/forward-auth", headers, body).status == status
 
 
+def test_confusing_headers_do_not_reach_a_laxer_route(service):
+    forged = [("X-Original-URI", "/"), ("X-Original-URI", "/monitor/a")]
+    headers = [("X-Forwarded-Uri", "/strict"), *forged]
+    alert = service.alert_for(service.ask("GET", "/forward-auth", headers))
+    assert alert["url"]["path"] == "/strict"
+
+
 def recipe(name, port, service, upstream):
     text = (RECIPES / name).read_text()
     for old, new in [(8080, port), (9000, service.port), (8000, upstream.port)]:

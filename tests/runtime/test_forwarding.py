@@ -1,5 +1,6 @@
 """What the gateway passes on, byte for byte, and where it cannot be sent."""
 
+import contextlib
 import gzip
 import http.client
 import socket
@@ -274,10 +275,13 @@ def test_clients_that_send_no_head_or_read_no_response_are_dropped(proxy, upstre
             released.set()
 
     upstream.answer = flood
-    with connect(proxy.port) as silent, connect(proxy.port) as slow, connect(proxy.port) as deaf:
+    with contextlib.ExitStack() as stack:
+        silent, slow, bodiless, deaf = (stack.enter_context(connect(proxy.port)) for _ in range(4))
+        bodiless.sendall(message("PUT", "/monitor/a", [("Content-Length", 5)]))
         slow.sendall(b"GET / HTTP/1.1\r\nHost: loc")
         deaf.sendall(message("GET", "/"))
         assert (silent.recv(1), slow.recv(1)) == (b"", b"")
+        assert read_reply(bodiless).status == 408
         assert released.wait(30)
 
 

@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from runtime_servers import ATTACK, ATTACK_QUERY, PNG
+from runtime_servers import ATTACK, ATTACK_QUERY, PNG, serve
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
@@ -78,3 +78,12 @@ def test_the_sites_own_refusal_reaches_the_client(site):
         open_socket(site, "/denied")
     response = refused.value.response
     assert (response.status_code, response.body) == (401, b"Log in first")
+
+
+def test_shutdown_tells_clients_to_reconnect(tmp_path, unguarded):
+    with serve(tmp_path, unguarded.url) as gateway, open_socket(gateway, "/chat") as socket:
+        gateway.process.terminate()
+        with pytest.raises(ConnectionClosed) as closed:
+            socket.recv(30)
+        assert (closed.value.rcvd.code, gateway.process.wait(30)) == (1012, 0)
+        assert "ERROR" not in gateway.log()

@@ -44,6 +44,8 @@ class ForwardAuth:
             if body.disconnected:
                 return
             gap = None if body.complete or withheld else body.gap or UNREAD
+            if not originals or _is_ambiguous(asked):
+                gap = _NO_TARGET
             closing = [] if body.complete else [("connection", "close")]
             for head, route in zip(heads, routes, strict=True):
                 ruling = await off_loop(
@@ -52,7 +54,7 @@ class ForwardAuth:
                     head if body.spool.size else _without_body(head),
                     route,
                     body.spool,
-                    gap if originals else _NO_TARGET,
+                    gap,
                     "forward-auth",
                 )
                 if refusal := ruling.refusal:
@@ -63,12 +65,13 @@ class ForwardAuth:
             body.close()
 
 
+def _is_ambiguous(asked: Request) -> bool:
+    described = {header for header in asked.headers if header[0] in _DESCRIBING}
+    return len(dict(described)) < len(described)
+
+
 def _originals(asked: Request) -> list[Request]:
-    """Empty if the proxy did not say, or said it twice."""
-    described = [(name, value) for name, value in asked.headers if name in _DESCRIBING]
-    values = dict(described)
-    if len(values) < len(set(described)):
-        return []
+    values = dict(asked.headers)
     headers = [header for header in asked.headers if header[0] not in _DESCRIBING]
     if host := asked.header("x-forwarded-host"):
         headers = [(b"host", host.encode()), *(h for h in headers if h[0] != b"host")]

@@ -13,7 +13,7 @@ from xssguard.server.forwarding_websockets import forward_websocket
 from xssguard.server.headers import end_to_end, upstream_headers
 from xssguard.server.protocol import CLIENT_LEFT
 from xssguard.server.upstream import Upstream, answer_failure, as_text, record_failure
-from xssguard.transport.asgi_io import Receive, Scope, Send, respond_plainly
+from xssguard.transport.asgi_io import Receive, Scope, Send, respond, respond_plainly
 
 
 class Forwarder:
@@ -44,7 +44,13 @@ class Forwarder:
         upload = _Upload(receive, self._upstream.settings.response_seconds)
         has_body = any(n in (b"content-length", b"transfer-encoding") for n, _ in scope["headers"])
         try:
-            data = await upload.start(has_body)
+            # In monitor mode nobody else would end this wait: the upstream knows nothing of it yet.
+            async with asyncio.timeout(self._upstream.settings.client_seconds):
+                data = await upload.start(has_body)
+        except (TimeoutError, ConnectionAbortedError):
+            await respond(scope, send, 408, [("content-length", "0"), ("connection", "close")], b"")
+            return
+        try:
             async with upload.deadline():
                 response = await self._session.request(
                     scope["method"], url, headers=as_text(headers), data=data, allow_redirects=False

@@ -12,7 +12,8 @@ class _NoTraffic(logging.Formatter):
     """Libraries quote targets and headers in their arguments and in exceptions' messages."""
 
     def format(self, record: logging.LogRecord) -> str:
-        if record.name.partition(".")[0] == "xssguard":
+        only_numbers = record.args and all(isinstance(each, int) for each in record.args)
+        if only_numbers or record.name.partition(".")[0] == "xssguard":
             message = record.getMessage()
         else:
             # asyncio adds the repr of the objects at fault, from the second line on.
