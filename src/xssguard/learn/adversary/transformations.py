@@ -72,7 +72,8 @@ def _enclosed(*forms: str) -> OnText:
     return lambda text, c: c.choice(forms).format(
         t=text,
         h=html.escape(text),
-        s=json.dumps(text),
+        # A word straight after the quote keeps the string from parsing as a break-out.
+        s=json.dumps(f"{c.choice(words.NOUNS)} {text}"),
         w=c.choice(words.NOUNS),
         n=words.number(c),
         p=words.prose(c),
