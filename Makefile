@@ -25,5 +25,5 @@ $(VENV)/.base: pyproject.toml | $(BIN)/python
 	touch $@
 
 $(VENV)/.dev: pyproject.toml constraints.txt | $(BIN)/python
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[server,train,dev]"
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[server,train,federation,dev]"
 	touch $@
