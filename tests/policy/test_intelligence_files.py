@@ -143,6 +143,7 @@ def test_stix_revocation_and_validity(tmp_path):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
+        ("\n", "is empty, as a failed download"),
         ('{"objects": [', "not valid STIX"),
         ('{"hosts": []}', "not a STIX 2.1 bundle"),
         ('["a.example"]', "not a STIX 2.1 bundle"),

@@ -49,6 +49,11 @@ def read_indicators(path: Path) -> Iterator[tuple[Indicator, Period]]:
         raise ConfigError(f"{path} cannot be read: {error.strerror}.") from error
     except UnicodeDecodeError as error:
         raise ConfigError(f"{path} is not UTF-8. Save it as UTF-8.") from error
+    if not text.strip():
+        raise ConfigError(
+            f"{path} is empty, as a failed download leaves it. "
+            "If it is meant to list nothing, put a # comment in it."
+        )
     if path.suffix.lower() == ".json" or text.lstrip().startswith("{"):
         entries = read_stix(text, path)
     else:

@@ -25,8 +25,10 @@ class Rules:
         compiler.define_global("field_name", "")
         for path in dict.fromkeys([STARTER, *files] if starter else files):
             try:
+                if not (source := path.read_text("utf-8-sig")).strip():
+                    raise ConfigError(f"{path} is empty. If that is meant, put a // comment in it.")
                 compiler.new_namespace(str(path))
-                compiler.add_source(path.read_text("utf-8-sig"), origin=str(path))
+                compiler.add_source(source, origin=str(path))
             except OSError as error:
                 raise ConfigError(f"{path} cannot be read: {error.strerror}.") from error
             except UnicodeDecodeError as error:

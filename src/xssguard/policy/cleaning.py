@@ -21,6 +21,9 @@ _FORMATTING = re.compile(
     re.IGNORECASE | re.DOTALL,
 )
 _BEFORE_ATTRIBUTE = re.compile(r"""[\s/"']++""")
+_MERGED = re.compile(r"<(?:html|body)", re.IGNORECASE)
+_MERGE_COST = 256
+_TAGS_PER_STEP = 40
 _NESTING_PASSES = 12
 _COPY_COST = 50
 
@@ -30,7 +33,7 @@ def clean(html: str) -> str:
 
 
 def cost(html: str) -> int:
-    """An upper estimate. An HTML parser is quadratic in three ways, and a sender can use each."""
+    """An upper estimate. An HTML parser is quadratic in several ways, and a sender can use each."""
     tags = html.count("<")
     unclosed = _VOID.sub("", html)
     for _ in range(_NESTING_PASSES):
@@ -41,4 +44,7 @@ def cost(html: str) -> int:
     # Each attribute is compared with those before it, and an odd tag may never end.
     odd = _ODD_TAG.search(html)
     attributes = _BEFORE_ATTRIBUTE.subn("", html[odd.start() :])[1] if odd else 0
-    return len(html) + searching + copying + attributes**2
+    # Every <html> and <body> adds its attributes to one element.
+    attributes += _MERGE_COST * len(_MERGED.findall(html))
+    # Content that a table pushes out is slow too, even when it is well formed.
+    return len(html) + searching + copying + attributes**2 + tags**2 // _TAGS_PER_STEP

@@ -1,32 +1,32 @@
 """An exception for one context must not hide an attack in another."""
 
 from xssguard.detect.analysis import analyse
+from xssguard.detect.detector import Judgement
 from xssguard.detect.evidence import Evidence
 from xssguard.inputs.fields import Field
-from xssguard.limits import Budget
-from xssguard.text.decoding import iter_readings
-from xssguard.verdict import Context, Finding
+from xssguard.limits import Budget, OutOfWorkError
+from xssguard.text.decoding import MAX_LAYERS, Reading, iter_readings
+from xssguard.verdict import Context, Finding, Gap, GapKind, field_label
 
 
-def unexcused_finding(field: Field, excused: frozenset[Context], budget: Budget) -> Finding | None:
+def judge_behind(field: Field, excused: frozenset[Context], budget: Budget) -> Judgement:
     """The detector stops at a field's first finding, so look behind one that is excused.
 
     Only the parsers are asked: the network gives one score for all contexts.
     """
-    for reading in iter_readings(field.text, budget):
-        if evidence := _unexcused_evidence(reading.text, excused, budget):
-            return Finding(
-                place=field.place,
-                name=field.name,
-                steps=reading.steps,
-                span=(evidence.start, evidence.end),
-                context=evidence.context,
-                reason=evidence.sign.value,
-                score=1.0,
-                conclusive=True,
-                reading=reading.text,
-            )
-    return None
+    label = field_label(field.place, field.name)
+    gaps: list[Gap] = []
+    try:
+        for reading in iter_readings(field.text, budget):
+            if evidence := _unexcused_evidence(reading.text, excused, budget):
+                return Judgement([_finding(field, reading, evidence)], 1.0, gaps)
+            if reading.unfinished:
+                reason = f"more than {MAX_LAYERS} layers of encoding"
+                gaps = [Gap(kind=GapKind.TOO_DEEP, field=label, reason=reason)]
+    except OutOfWorkError:
+        reason = "the work budget ran out behind an excepted finding"
+        gaps = [Gap(kind=GapKind.TOO_MUCH_WORK, field=label, reason=reason, setting="limits.work")]
+    return Judgement([], 0.0, gaps)
 
 
 def _unexcused_evidence(text: str, excused: frozenset[Context], budget: Budget) -> Evidence | None:
@@ -37,3 +37,17 @@ def _unexcused_evidence(text: str, excused: frozenset[Context], budget: Budget) 
             # An excused tag counts in every context, so it is blanked to see past it.
             text = text[: found.start] + " " * (found.end - found.start) + text[found.end :]
     return None
+
+
+def _finding(field: Field, reading: Reading, evidence: Evidence) -> Finding:
+    return Finding(
+        place=field.place,
+        name=field.name,
+        steps=reading.steps,
+        span=(evidence.start, evidence.end),
+        context=evidence.context,
+        reason=evidence.sign.value,
+        score=1.0,
+        conclusive=True,
+        reading=reading.text,
+    )

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import date
 from enum import StrEnum
+from typing import NamedTuple
 
 from xssguard.policy.paths import PathPattern
 from xssguard.verdict import Context
@@ -60,9 +61,11 @@ class Exemption:
     expires: date
 
 
-@dataclass(frozen=True, slots=True)
-class Treatment:
-    """How one field's value is judged. With no `type`, its name decides whether it is a secret."""
+class Treatment(NamedTuple):
+    """How one field's value is judged. With no `type`, its name decides whether it is a secret.
+
+    `excused` are the contexts that an exception covers. A `hidden` field's findings have no text.
+    """
 
     type: FieldType | None = None
     excused: frozenset[Context] = frozenset()
@@ -79,4 +82,7 @@ class FieldTypes:
     types: tuple[tuple[Selector, FieldType], ...] = ()
 
     def of(self, label: str) -> FieldType | None:
-        return next((kind for selector, kind in self.types if selector.matches(label)), None)
+        for selector, field_type in self.types:
+            if selector.matches(label):
+                return field_type
+        return None

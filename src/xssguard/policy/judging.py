@@ -1,16 +1,17 @@
 """Judge fields as their route asks: the model, then the operator's rules and lists."""
 
+import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
-from functools import cache, partial
+from functools import partial
 from urllib.parse import quote, quote_plus
 
 from xssguard.detect.detector import Detector, Judgement, has_secret_name
 from xssguard.inputs.fields import Field
 from xssguard.limits import Budget, OutOfWorkError
-from xssguard.policy.exceptions import unexcused_finding
+from xssguard.policy.exceptions import judge_behind
 from xssguard.policy.field_types import USUAL, FieldType, Treatment
 from xssguard.policy.routes import RoutePolicy
 from xssguard.policy.state import State
@@ -18,8 +19,9 @@ from xssguard.text.decoding import iter_readings
 from xssguard.verdict import Context, Finding, Gap, GapKind, field_label
 
 _MARKUP_TYPES = (FieldType.HTML, FieldType.CODE)
-_ESCAPED_TAG = re.compile(r"&(?=(?:amp;)*+(?:lt|#0*+60|#x0*+3c))", re.IGNORECASE)
+_ESCAPED_TAG = re.compile(r"&(?=(?:amp;)*+(?:[lg]t|#0*+6[02]|#x0*+3[ce]))", re.IGNORECASE)
 _MOST_SECRETS = 32
+_SECRET_START = 16
 
 
 def judge(
@@ -35,27 +37,28 @@ def judge(
             return judgement
         return _join([judgement, _match(state, (f for f in fields if not _is_secret(f)), budget)])
 
-    treatment_of = cache(partial(route.treatment, today=datetime.now(UTC).date()))
+    today = datetime.now(UTC).date()
     groups: dict[Treatment, list[Field]] = {}
     for field in fields:
         # The sender chooses names freely, and pages echo them whatever the value is for.
-        treatment = USUAL if field.in_name else treatment_of(field_label(field.place, field.name))
+        label = field_label(field.place, field.name)
+        treatment = USUAL if field.in_name else route.treatment(label, today)
         if treatment.type is not FieldType.IGNORE:
             groups.setdefault(treatment, []).append(field)
 
     parts = []
-    secrets: list[str] = []
+    secrets: set[str] = set()
     for treatment, group in groups.items():
         own = [
             *_judge_group(state.detector, group, treatment, budget, context),
             _match(state, (f for f in group if not _is_secret(f, treatment)), budget),
         ]
         if treatment.hidden or treatment.type is FieldType.SECRET:
-            secrets += (field.text for field in group if field.text)
+            secrets.update(field.text[:_SECRET_START] for field in group if field.text)
             own = [part._replace(findings=[*map(_without_text, part.findings)]) for part in own]
         parts += own
     judgement = _join(parts)
-    return judgement._replace(findings=[_hide(finding, secrets) for finding in judgement.findings])
+    return judgement._replace(findings=_hide(judgement.findings, secrets))
 
 
 def _is_secret(field: Field, treatment: Treatment = USUAL) -> bool:
@@ -86,12 +89,13 @@ def _judge_group(
         if treatment.type is FieldType.CODE and not any(f.conclusive for f in findings):
             findings, score = [], 0.0
         if findings and findings[0].context in treatment.excused:
-            try:
-                other = None if context else unexcused_finding(field, treatment.excused, budget)
-            except OutOfWorkError:
-                other, gaps = None, [*gaps, _out_of_work(field)]
-            findings = [_without_text(other) if is_secret(field) else other] if other else []
-            score = float(bool(other))
+            findings, score, gaps = (
+                Judgement([], 0.0, gaps)
+                if context
+                else judge_behind(field, treatment.excused, budget)
+            )
+            if is_secret(field):
+                findings = [*map(_without_text, findings)]
         yield Judgement(findings, score, gaps)
         if budget.left < 0 and gaps:
             return
@@ -99,26 +103,20 @@ def _judge_group(
 
 def _match(state: State, fields: Iterable[Field], budget: Budget) -> Judgement:
     matchers = [matcher for matcher in (state.rules, state.intelligence) if matcher]
+    if not matchers:
+        return Judgement([], 0.0, [])
     findings: list[Finding] = []
     gaps = []
-    decoded = []
     try:
-        if matchers:
-            decoded = [(field, [*iter_readings(field.text, budget)]) for field in fields]
+        decoded = [(field, [*iter_readings(field.text, budget)]) for field in fields]
         for matcher in matchers:
             matcher.find(decoded, budget, findings)
     except OutOfWorkError:
-        gaps.append(_out_of_work(None))
+        reason = "the work budget ran out before rules and lists were finished"
+        gaps.append(
+            Gap(kind=GapKind.TOO_MUCH_WORK, field="request", reason=reason, setting="limits.work")
+        )
     return Judgement(findings, float(bool(findings)), gaps)
-
-
-def _out_of_work(field: Field | None) -> Gap:
-    return Gap(
-        kind=GapKind.TOO_MUCH_WORK,
-        field=field_label(field.place, field.name) if field else "request",
-        reason="the work budget ran out before the policy's own checks were finished",
-        setting="limits.work",
-    )
 
 
 def _join(parts: Sequence[Judgement]) -> Judgement:
@@ -134,11 +132,13 @@ def _without_text(finding: Finding) -> Finding:
     return replace(finding, reading="")
 
 
-def _hide(finding: Finding, secrets: list[str]) -> Finding:
+def _hide(findings: list[Finding], secrets: set[str]) -> list[Finding]:
     """A damaged body is also read whole, and redaction cannot know the operator's secrets."""
-    holds_secret = len(secrets) > _MOST_SECRETS or any(
-        spelling in finding.reading
-        for secret in secrets
-        for spelling in (secret, quote(secret), quote_plus(secret))
-    )
-    return _without_text(finding) if holds_secret else finding
+    if len(secrets) > _MOST_SECRETS:
+        return [*map(_without_text, findings)]
+    spellings = {
+        spelling
+        for secret in (secrets if findings else ())
+        for spelling in (secret, quote(secret), quote_plus(secret), json.dumps(secret)[1:-1])
+    }
+    return [_without_text(f) if any(s in f.reading for s in spellings) else f for f in findings]

@@ -57,8 +57,8 @@ def rewrite_json(data: bytes, replace: Replace) -> bytes:
     def visit(token: re.Match[bytes]) -> bytes:
         nonlocal name
         path, in_array = containers[-1] if containers else ("", False)
-        if in_array:
-            name = extend_path(path, "[]")
+        if in_array or not containers:
+            name = extend_path(path, "[]") if in_array else ""
         if token[0] in (b"[", b"{"):
             containers.append((name, token[0] == b"["))
         elif token[1] is None:
@@ -67,7 +67,7 @@ def rewrite_json(data: bytes, replace: Replace) -> bytes:
             pass
         elif token[2]:
             name = extend_path(path, "." + text)
-        elif (new := replace(Field(Place.JSON, name if containers else "", text))) is not None:
+        elif (new := replace(Field(Place.JSON, name, text))) is not None:
             return json.dumps(new).encode()
         return token[0]
 

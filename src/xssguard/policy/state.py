@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from ipaddress import IPv4Network, IPv6Network
@@ -106,6 +106,11 @@ def _load_bundle(path: Path | None, trusted_keys: tuple[Path, ...], sources: Sou
         return Bundle.load()
     sources.watch(trusted_keys)
     sources.watch_folder(path)
+    return load_trusted(path, trusted_keys)
+
+
+def load_trusted(path: Path, trusted_keys: Sequence[Path]) -> Bundle:
+    """With keys, the signature is checked before any of the bundle reaches ONNX Runtime."""
     bundle = Bundle.load(path)
     if trusted_keys:
         from xssguard.detect.signing import verify
