@@ -6,7 +6,7 @@ Training and serving both come through here, so they see the same input.
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from xssguard.detect.contexts.markup import markup_evidence, stray_handlers
+from xssguard.detect.contexts.markup import markup_breakouts, markup_evidence, stray_handlers
 from xssguard.detect.contexts.scripts import bare_script, string_breakouts, template_expressions
 from xssguard.detect.contexts.urls import judge_url
 from xssguard.detect.evidence import CONCLUSIVE, Evidence, Sign
@@ -91,6 +91,8 @@ class Analysis:
             yield from markup_evidence(text, points, budget)
         if Signal.LEAVES_STRING in spans:
             yield from string_breakouts(text, budget)
+        if Signal.LEAVES_MARKUP in spans:
+            yield from markup_breakouts(text)
         if Signal.TEMPLATE in spans:
             yield from template_expressions(text, spans[Signal.TEMPLATE], budget)
         if Signal.SCRIPT in spans:

@@ -18,6 +18,7 @@ class Sign(Enum):
     STRAY_HANDLER = "an event handler with working code, outside any tag"
     IDLE_SCRIPT_URL = "an attempt at a script URL"
     REMOTE_CONTENT = "an element that loads a document, plug-in or style of the sender's choosing"
+    MARKUP_BREAKOUT = "ends the page's attribute or element and adds markup of its own"
     POSSIBLE_BREAKOUT = "ends a script's string and goes on with code"
     SUBSTITUTION = "runs code inside a template literal"
     TEMPLATE_EXPRESSION = "an expression that a client-side template would evaluate"

@@ -50,9 +50,9 @@ _SCRIPT_URL = _any(
     _scheme("data") + r"\s*(?:[,;]|[a-z]+/[\w.+-]*(?:html|xml|xsl|script))",
 )
 _LEAVES_MARKUP = _any(
-    rf"^[^<]*{_QUOTE}[\s/;)]*(?:>|</?[a-z])",
+    rf"^[^<]*{_QUOTE}[\s/\\;)]*(?:>|</?[a-z])",
     r"^[^<>]*>[\s>]*<[a-z/]",
-    r"^[^<]*</(?:title|textarea|style|noscript|xmp|noembed|template|select|option|head)",
+    r"^[^<]*(?:</[a-z]|--!?>[^<]*<[a-z])",
     r"""^[^<"]*"[\s/]*[a-z:@][\w:.-]*\s*=""",
     r"""^[^<']*'[\s/]*[a-z:@][\w:.-]*\s*=""",
 )

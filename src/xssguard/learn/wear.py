@@ -66,7 +66,9 @@ def worn_attacks(
     rng = random.Random(seed)
     by_source: dict[str, list[Row]] = {}
     for row in attacks:
-        if row.raw is None and row.kind != "query" and len(row.text) <= _LONGEST:
+        # Wear turns an encoded attack into noise, so only legible ones get it.
+        legible = _MARKUP.search(row.text) or _PROBE.search(row.text)
+        if legible and row.kind != "query" and len(row.text) <= _LONGEST:
             by_source.setdefault(row.source, []).append(row)
     lists = list(by_source.values())
     weights = [len(rows) ** 0.3 for rows in lists]

@@ -17,13 +17,14 @@ _URL_ATTRIBUTES = frozenset(
     | {"lowsrc", "poster", "src", "to", "values", "xlink:href"}
 )
 _LOADERS = frozenset({"applet", "base", "embed", "frame", "iframe", "link", "object", "portal"})
+_LOADING_ATTRIBUTES = _URL_ATTRIBUTES | {"classid", "type"}
 _SCRIPT_TYPE = re.compile(r"\s*(?:|module|.{0,24}(?:script|script1\.\d))\s*", re.IGNORECASE)
 _SCRIPT_END = re.compile(r"</(?:\w{1,16}:)?script", re.IGNORECASE)
 _CDATA_MARK = re.compile(r"<!\[CDATA\[|\]\]>")
 _REFRESH = re.compile(r"""\s*[\d.]*\s*[;,]\s*(?:url\s*=\s*)?["']?""", re.IGNORECASE)
 _TAG_START = re.compile(r"<[a-zA-Z]")
 _LEAVES = re.compile(
-    r"""(?P<attribute>["'])[\s/]*+>|(?P<comment>--!?>)|(?P<bare>>)|<(?P<raw>/(?:title|textarea"""
+    r"""(?P<attribute>["'])[\s/]{0,16}+>|(?P<comment>--!?>)|(?P<bare>>)|<(?P<raw>/(?:title|textarea"""
     r"|script|style|noscript|xmp|noembed|noframes|iframe))?",
     re.IGNORECASE,
 )
@@ -48,8 +49,7 @@ def markup_evidence(
     text: str, points: list[int], budget: Budget, depth: int = 0
 ) -> Iterator[Evidence]:
     """Read only the tags that hold one of the sorted `points`, which the gate chose."""
-    left = _LEAVES.search(text)
-    context = _LEFT_CONTEXT.get(left.lastgroup or "", Context.HTML) if left else Context.HTML
+    context = _left_context(text)
     for tag in _tags_at(text, points, budget):
         for sign, end in _tag_signs(tag, text, budget, depth):
             yield Evidence(sign, context, tag.start, end, portable=True)
@@ -104,7 +104,7 @@ def _tag_signs(tag: Tag, text: str, budget: Budget, depth: int) -> Iterator[tupl
     content = tag.attributes.get("content", "")
     if tag.name == "meta" and "http-equiv" in tag.attributes and (delay := _REFRESH.match(content)):
         yield judge_url(content[delay.end() :], budget) or Sign.REMOTE_CONTENT, tag.end
-    elif tag.name in _LOADERS and not _URL_ATTRIBUTES.isdisjoint(tag.attributes):
+    elif tag.name in _LOADERS and not _LOADING_ATTRIBUTES.isdisjoint(tag.attributes):
         yield Sign.REMOTE_CONTENT, tag.end
 
 
@@ -135,6 +135,26 @@ def _attribute_signs(attributes: dict[str, str], budget: Budget, depth: int) -> 
             every_tag = [match.start() for match in _TAG_START.finditer(value)]
             for evidence in markup_evidence(value, every_tag, budget, depth + 1):
                 yield evidence.sign
+
+
+# No `<` comes first, and no `="` that would make the quote the end of the sender's own attribute.
+_BREAKOUT = re.compile(
+    r"""(?:[^<>"'=]++|=(?!["'][^>"'])|(?<=\w)'(?=\w))*+"""
+    r"""(?P<exit>["'][\s"'`\\/;)]*+>|--!?>|/?>(?=[\s>]*+<)"""
+    r"|</(?:title|textarea|script|style|noscript|xmp|noembed|noframes)\s*+>)[^<]{0,64}+</?[a-z]",
+    re.IGNORECASE,
+)
+
+
+def markup_breakouts(text: str) -> Iterator[Evidence]:
+    if found := _BREAKOUT.match(text):
+        yield Evidence(Sign.MARKUP_BREAKOUT, _left_context(text), found.start("exit"), found.end())
+
+
+def _left_context(text: str) -> Context:
+    """The context that the reading's first piece of syntax was written to leave."""
+    left = _LEAVES.search(text)
+    return _LEFT_CONTEXT.get(left.lastgroup or "", Context.HTML) if left else Context.HTML
 
 
 _LONGEST_STRAY = 256

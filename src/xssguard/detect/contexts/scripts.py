@@ -52,10 +52,13 @@ def _judge_tail(rest: str, quote: str, budget: Budget) -> Code | None:
     opened, closing = _surroundings(rest)
     innermost = {"{": ("{", "({a:")}.get(opened[-1:], (opened[-1:],))
     for last in innermost:
-        # A comment swallows the page's own closing brackets, so try with and without ours.
         head = opened[:-1] + last + quote * 2
         extra = ")" if last == "({a:" else ""
-        for tail in (f"{quote}{closing}{extra}", f"\n{closing}{extra}"):
+        tails = [quote + closing + extra]
+        # A comment swallows the rest of the page's line, but not its next one.
+        if (closing or extra) and "//" in rest:
+            tails.append(f"{quote}\n{closing}{extra}")
+        for tail in tails:
             code = judge_code(head + rest + tail, budget)
             if code is Code.OVERSIZED or (code is Code.WORKING and _acts(rest)):
                 return code

@@ -15,7 +15,9 @@ _SCRIPT_SCHEMES = ("javascript:", "vbscript:", "livescript:")
 _TITLE = re.compile(r"JavaScript: +[A-Z][a-z]+ +\([\w ,.-]*\)\s*", re.IGNORECASE)
 _PROBE = re.compile(r"alert|confirm|prompt|print|eval")
 # The usual ways to write a link that goes nowhere, or back.
-_PLACEHOLDER = re.compile(r"\s*(?:void\s*\(\s*\)|(?:window\.)?history\.(?:back\(|go\(-1)\))[\s;]*")
+_PLACEHOLDER = re.compile(
+    r"\s*(?:void\s*\(\s*\w*\s*\)|(?:window\.)?history\.(?:back\(|go\(-1)\))[\s;]*", re.IGNORECASE
+)
 
 
 def judge_url(address: str, budget: Budget) -> Sign | None:
