@@ -15,6 +15,7 @@ from typing import NamedTuple
 from ada_url import URL
 
 from xssguard.detect.intelligence_stix import ALWAYS, Period, read_stix
+from xssguard.detect.operator_files import read_text
 from xssguard.errors import ConfigError
 from xssguard.records.tables import Table, fold_name, read_table
 
@@ -43,12 +44,7 @@ _LOCAL_NAMES = frozenset({"localhost.localdomain", "0.0.0.0"})
 
 
 def read_indicators(path: Path) -> Iterator[tuple[Indicator, Period]]:
-    try:
-        text = path.read_text("utf-8-sig")
-    except OSError as error:
-        raise ConfigError(f"{path} cannot be read: {error.strerror}.") from error
-    except UnicodeDecodeError as error:
-        raise ConfigError(f"{path} is not UTF-8. Save it as UTF-8.") from error
+    text = read_text(path)
     if not text.strip():
         raise ConfigError(
             f"{path} is empty, as a failed download leaves it. "

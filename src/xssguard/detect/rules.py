@@ -5,6 +5,7 @@ from pathlib import Path
 
 import yara_x
 
+from xssguard.detect.operator_files import read_text
 from xssguard.errors import ConfigError
 from xssguard.inputs.fields import Field
 from xssguard.limits import Budget
@@ -25,14 +26,10 @@ class Rules:
         compiler.define_global("field_name", "")
         for path in dict.fromkeys([STARTER, *files] if starter else files):
             try:
-                if not (source := path.read_text("utf-8-sig")).strip():
+                if not (source := read_text(path)).strip():
                     raise ConfigError(f"{path} is empty. If that is meant, put a // comment in it.")
                 compiler.new_namespace(str(path))
                 compiler.add_source(source, origin=str(path))
-            except OSError as error:
-                raise ConfigError(f"{path} cannot be read: {error.strerror}.") from error
-            except UnicodeDecodeError as error:
-                raise ConfigError(f"{path} is not UTF-8. Save it as UTF-8.") from error
             except yara_x.CompileError as error:
                 raise ConfigError(f"{path} is not valid YARA:\n{error}") from error
         self._rules = compiler.build()

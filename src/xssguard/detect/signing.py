@@ -12,6 +12,7 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
 from xssguard.detect.bundle import Bundle
+from xssguard.detect.operator_files import read_text
 from xssguard.errors import BundleError, ConfigError
 
 SIGNATURES = "signatures.json"
@@ -92,7 +93,7 @@ def read_signatures(bundle: Bundle) -> dict[str, bytes]:
 def read_public_key(path: Path) -> Ed25519PublicKey:
     problem = f"{path} is not an Ed25519 public key in PEM form. Name keygen's .pub file."
     try:
-        key = serialization.load_pem_public_key(_read_key(path))
+        key = serialization.load_pem_public_key(read_text(path).encode())
     except (ValueError, UnsupportedAlgorithm) as error:
         raise ConfigError(problem) from error
     if not isinstance(key, Ed25519PublicKey):
@@ -103,16 +104,9 @@ def read_public_key(path: Path) -> Ed25519PublicKey:
 def _read_private_key(path: Path) -> Ed25519PrivateKey:
     problem = f"{path} is not an unencrypted Ed25519 private key. Name keygen's .key file."
     try:
-        key = serialization.load_pem_private_key(_read_key(path), password=None)
+        key = serialization.load_pem_private_key(read_text(path).encode(), password=None)
     except (ValueError, TypeError, UnsupportedAlgorithm) as error:
         raise ConfigError(problem) from error
     if not isinstance(key, Ed25519PrivateKey):
         raise ConfigError(problem)
     return key
-
-
-def _read_key(path: Path) -> bytes:
-    try:
-        return path.read_text("utf-8-sig").encode()
-    except OSError as error:
-        raise ConfigError(f"{path} cannot be read: {error.strerror}.") from error

@@ -10,6 +10,7 @@ from typing import Any, get_args
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
+from xssguard.detect.operator_files import read_text
 from xssguard.errors import ConfigError
 from xssguard.policy.config import CONFIG_VERSION, Config
 
@@ -17,11 +18,7 @@ from xssguard.policy.config import CONFIG_VERSION, Config
 def load_config(path: str | PathLike[str]) -> Config:
     path = Path(path).absolute()
     try:
-        document = tomllib.loads(path.read_text("utf-8-sig"))
-    except OSError as error:
-        raise ConfigError(f"{path} cannot be read: {error.strerror}.") from error
-    except UnicodeDecodeError as error:
-        raise ConfigError(f"{path} is not UTF-8. Save it as UTF-8.") from error
+        document = tomllib.loads(read_text(path))
     except tomllib.TOMLDecodeError as error:
         raise ConfigError(f"{path} is not valid TOML: {error}.") from error
     # Required, so that a file caught empty in mid-save never reloads as the default policy.
