@@ -6,8 +6,9 @@ Training and serving both come through here, so they see the same input.
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from xssguard.detect.contexts.bare_script import bare_script
 from xssguard.detect.contexts.markup import markup_breakouts, markup_evidence, stray_handlers
-from xssguard.detect.contexts.scripts import bare_script, string_breakouts, template_expressions
+from xssguard.detect.contexts.scripts import string_breakouts, template_expressions
 from xssguard.detect.contexts.urls import judge_url
 from xssguard.detect.evidence import CONCLUSIVE, Evidence, Sign
 from xssguard.detect.gate import Signal, locate, signals_in

@@ -13,6 +13,7 @@ class Sign(Enum):
     HANDLER = "an event handler with working code"
     SCRIPT_URL = "a script URL that does something"
     STRING_BREAKOUT = "ends a script's string and goes on with working code"
+    SUBSTITUTION = "runs code inside a script's template literal"
     IDLE_SCRIPT_ELEMENT = "an attempt at a script element"
     IDLE_HANDLER = "an attempt at an event handler"
     STRAY_HANDLER = "an event handler with working code, outside any tag"
@@ -20,9 +21,13 @@ class Sign(Enum):
     REMOTE_CONTENT = "an element that loads a document, plug-in or style of the sender's choosing"
     MARKUP_BREAKOUT = "ends the page's attribute or element and adds markup of its own"
     POSSIBLE_BREAKOUT = "ends a script's string and goes on with code"
-    SUBSTITUTION = "runs code inside a template literal"
+    POSSIBLE_SUBSTITUTION = "an expression that a template literal would run"
     TEMPLATE_EXPRESSION = "an expression that a client-side template would evaluate"
-    WORKING_SCRIPT = "script that probes, hides names, evaluates strings or reads data"
+    PROBE = "script that opens a dialog to show that it ran"
+    HIDDEN_NAME = "script that hides the names it uses"
+    EVALUATION = "script that evaluates a string"
+    DATA_THEFT = "script that reads secrets and names an address"
+    WORKING_SCRIPT = "script of the kind that attacks use"
 
 
 # Each conclusive sign, with the sign for a failed attempt at it.
@@ -31,6 +36,7 @@ CONCLUSIVE = {
     Sign.HANDLER: Sign.IDLE_HANDLER,
     Sign.SCRIPT_URL: Sign.IDLE_SCRIPT_URL,
     Sign.STRING_BREAKOUT: Sign.POSSIBLE_BREAKOUT,
+    Sign.SUBSTITUTION: Sign.POSSIBLE_SUBSTITUTION,
 }
 
 

@@ -57,12 +57,12 @@ _LEAVES_MARKUP = _any(
     r"""^[^<']*'[\s/]*[a-z:@][\w:.-]*\s*=""",
 )
 
-_EFFECT = r"(?s:.*)(?:[(`={]|\b(?:new|throw|instanceof|delete)\b)"
+_EFFECT = r"(?s:.*)(?:[(`={]|\+\+|--|\b(?:new|throw|instanceof|delete)\b)"
 _OPERATOR = rf"{_SPACE}*(?:[-+*/%;,|&^<>=?:.!()\[\]}}`\r\n\x81]|in\b|instanceof\b)"
 _LEAVES_STRING = _any(
     *(rf"^(?:[^{q}]*|(?:[^{q}\\]|\\(?s:.))*){q}{_OPERATOR}{_EFFECT}" for q in "\"'`"),
     *(rf"^(?:[^{q}]*|(?:[^{q}\\]|\\(?s:.))*){q}{_SPACE}*[(`]" for q in "\"'`"),
-    *(rf"^[^{q}]*{q}{_SPACE}*(?:instanceof\b|[)\]}}]*\s*;.*//)" for q in "\"'`"),
+    *(rf"^[^{q}]*{q}{_SPACE}*(?:[-+]{{3}}|instanceof\b|[)\]}}]*\s*;.*//)" for q in "\"'`"),
 )
 _LEAVES_BRACKETS = _any(
     r"^[\w.\s-]*(?:[)\]}][)\]}\s]*[-+*/%;,|&^\w]|\*/)" + _EFFECT,
@@ -89,15 +89,16 @@ _SCRIPT = _any(
     rf"\blocation{_GAP}(?:=|\.{_GAP}(?:href|assign|replace|hash))|\bwindow\.name\b",
     r"(?:local|session)Storage\W|(?:inner|outer)HTML|new\s+XMLHttpRequest|__proto__|\bReflect\.",
     r"\.constructor\b|console\.\w+[(`]|\.src\s*=|\.on[a-z]{4,}\s*=\s*[\w$.]+\s*[;,]",
+    rf"{_PROBE}{_GAP}\[|\d\.{_GAP}\.{_GAP}toString",
     r"\.toString\(3\d\)|\.source\b\s*[+\])]|\bdebugger\s*;|\\u(?:00|\{)[0-9a-f}]{2,3}\w*[(`]",
-    rf"[!+~]\[\]|\[\]\s*[+\[]|(?:{_QUOTE}|[)\]])\]\s*[(`]",
+    rf"[!+~]{_SPACE}*\[{_SPACE}*\]|\[\]\s*[+\[]|(?:{_QUOTE}|[)\]])\]\s*[(`]",
 )
 _CSS = _any(
     r"expression\s*\(|(?:^|[^-])behaviou?r\s*:\s*url|binding\s*:\s*url|-o-link|@im\W*port|&\{",
     r":\s*e[xpresion]*/\*|expression/\*",
 )
 _TEMPLATE = _any(
-    r"""\$\{[^}]*(?:[(`=*/{\["']|\b(?:new|instanceof)\b)""",
+    r"""\$\{[^}]*(?:[(`=*/{\["']|\+\+|--|\b(?:new|instanceof|delete)\b)""",
     r"""\{\{[^}]*(?:[(`=*\["']|\d[-+]\d|\$)""",
 )
 

@@ -15,7 +15,7 @@ from xssguard.records.rows import Row
 from xssguard.text.decoding import iter_readings
 from xssguard.verdict import Place
 
-_MOST_ATTACK_WINDOWS = 4
+_MOST_ATTACK_WINDOWS = 3
 
 
 @dataclass(frozen=True, slots=True)

@@ -47,18 +47,19 @@ def gather(origins: Origins, seed: int) -> Material:
         raise TrainingError(f"No training source is named {', '.join(sorted(unknown))}.")
     rows = [row for row in rows if row.source not in origins.skip]
     kept = [row for row in rows if row.source not in origins.hold_out]
-    split = split_at_random(
-        deduplicate([*kept, *benign_rows(origins.generated, seed)]), VALIDATION_SHARE, seed
-    )
-    seen = {folded_form(row) for row in split.train} if origins.hold_out else set()
+    generated = list(benign_rows(origins.generated, seed))
+    # Generated rows are far harder than traffic. They set the threshold only if nothing else can.
+    split = split_at_random(deduplicate(kept or generated), VALIDATION_SHARE, seed)
+    train = split.train + (generated if kept else [])
+    seen = {folded_form(row) for row in train} if origins.hold_out else set()
     held_out = deduplicate(row for row in rows if row.source in origins.hold_out)
     validation = split.held_out + [row for row in held_out if folded_form(row) not in seen]
-    adversarial = _variants(split.train, origins.generated, seed)
+    adversarial = _variants(train, origins.generated, seed)
     adversarial += (
         r for path in origins.adversarial_files for r in read_rows(path) if not r.doubtful
     )
-    credits = _credits([*split.train, *adversarial], validation, sources)
-    return Material(split.train, adversarial, validation, credits)
+    credits = _credits([*train, *adversarial], validation, sources)
+    return Material(train, adversarial, validation, credits)
 
 
 def _variants(rows: list[Row], count: int, seed: int) -> list[Row]:

@@ -39,7 +39,6 @@ def parameters(text: str) -> Iterator[str]:
 _BASE64_TOKEN = re.compile(r"(?:[A-Za-z0-9+/_-]{60,}+\r?\n)*+[A-Za-z0-9+/_-]{11,}+|[\w+/-]++", re.A)
 _URL_SAFE = bytes.maketrans(b"-_", b"+/")
 _SHORTEST_TOKEN = 11
-_CONTROL = re.compile(r"[\x00-\x08\x0e-\x1f]")
 _PRINTABLE_RUN = re.compile(rb"[\t\n\r -~]{20,}")
 _SEPARATOR = re.compile(r"[/_-]")
 
@@ -47,13 +46,9 @@ _SEPARATOR = re.compile(r"[/_-]")
 def _texts_in(data: bytes) -> list[str]:
     """All of it if it is text; otherwise its printable runs, so that junk hides nothing."""
     try:
-        text = data.decode()
+        return [data.decode()]
     except UnicodeDecodeError:
-        pass
-    else:
-        if not _CONTROL.search(text) or "<" in text:
-            return [text]
-    return [run.decode() for run in _PRINTABLE_RUN.findall(data)]
+        return [run.decode() for run in _PRINTABLE_RUN.findall(data)]
 
 
 def _from_base64(token: str) -> list[str]:

@@ -109,6 +109,8 @@ _INVISIBLE = re.compile(r"[\x00-\x08\x0b\x0e-\x1f\x7f\xad\u200b-\u200f\u2060\ufe
 
 _EMPTY_TAG = re.compile(r"(?<=[\w(])</?[a-zA-Z]{1,8}/?>(?=[\w(=])")
 
+_COMMENT = re.compile(r"(/\*.*?\*/)|/\*.*", re.DOTALL)
+
 DECODERS = (
     Decoder("percent", r"%(?:[0-9a-fA-F]{2}|[uU][0-9a-fA-F]{4})", decode_percent),
     Decoder(
@@ -119,6 +121,11 @@ DECODERS = (
         "css-escapes",
         r"(?is)(?:style|[:@{]).*\\(?:0{0,4}[2-7][0-9a-f]|[g-mo-qsv-z])|^\\0*[2-7][0-9a-f]",
         decode_css_escapes,
+    ),
+    Decoder(
+        "form",
+        r"(?s)\+.*%[0-9a-fA-F]{2}|%[0-9a-fA-F]{2}.*\+",
+        lambda text: decode_percent(text.replace("+", " ")),
     ),
     Decoder("plus", r"(?i)<[a-z]+\+|\+on[a-z]{3,}\+*=", lambda text: text.replace("+", " ")),
     Decoder("utf-7", r"[+ ]A(?:Dw|D4|CI)[-A]", decode_utf7),
@@ -131,6 +138,12 @@ DECODERS = (
         "invisible",
         r"[<a-zA-Z][\x00-\x08\x0b\x0e-\x1f\x7f\x{ad}\x{200b}-\x{200f}\x{2060}\x{feff}]+[a-zA-Z=:(]",
         lambda text: _INVISIBLE.sub("", text),
+    ),
+    # Scripts and styles run the same without their comments, which can hold any padding.
+    Decoder(
+        "comments",
+        r"(?s)/\*(?:[^,;].*)?\*/",
+        lambda text: _COMMENT.sub(lambda m: "" if m[1] else m[0], text),
     ),
     # A filter that strips tags joins the halves of a word that a tag was put into.
     Decoder(

@@ -14,6 +14,8 @@ _CLASS_OF[:0x80] = np.arange(0x80)
 _CLASS_OF[[0x85, 0xA0, 0x1680, 0x180E, *range(0x2000, 0x200C), 0x2028, 0x2029]] = WIDE_SPACE
 _CLASS_OF[[0x202F, 0x205F, 0x3000, 0xFEFF]] = WIDE_SPACE
 _CLASS_OF[0x2018:0x2020] = CURLY_QUOTE
+# NUL must not read as padding, and to a script every kind of space is the same.
+_TO_TOKENS = bytes.maketrans(bytes([0, WIDE_SPACE, 0xB, 0xC]), bytes([NUL]) + b"   ")
 
 
 def to_classes(text: str) -> bytes:
@@ -33,6 +35,6 @@ def window_start(point: int, length: int) -> int:
 
 
 def cut_window(classes: bytes, start: int) -> bytes:
-    body = classes[max(start, 0) : start + WINDOW].replace(b"\0", bytes([NUL]))
+    body = classes[max(start, 0) : start + WINDOW].translate(_TO_TOKENS)
     tokens = (bytes([START]) if start < 0 else b"") + body + bytes([END])
     return tokens[:WINDOW].ljust(WINDOW, bytes([PAD]))

@@ -22,14 +22,24 @@ _EFFECTS = frozenset(
         "assignment_expression",
         "augmented_assignment_expression",
         "call_expression",
+        "delete",
         "import_statement",
+        "instanceof",
         "new_expression",
         "throw_statement",
+        "update_expression",
     }
 )
 _UNCALLED = frozenset({"arrow_function", "function_declaration", "function_expression"})
 # Conversions call these methods with no call in sight.
 _IMPLICIT_CALL = re.compile(r"valueOf|toString|toPrimitive|hasInstance|\bthen\b")
+
+# The grammar ends its input at NUL, and lacks some of the language's spaces and line ends.
+_AS_THE_GRAMMAR_KNOWS = (
+    dict.fromkeys((0xB, 0xC, 0xA0, 0x1680, *range(0x2000, 0x200B), 0x202F, 0x205F, 0x3000), " ")
+    | dict.fromkeys((0xD, 0x2028, 0x2029), "\n")
+    | {0xFEFF: " ", 0: "\x01"}
+)
 
 _KEYWORD = (
     "(?:as|async|await|break|case|class|const|continue|default|delete|do|else|export|extends|for"
@@ -58,6 +68,16 @@ class Code(Enum):
 
 
 def judge_code(code: str, budget: Budget) -> Code:
+    parsed = parse(code, budget)
+    if isinstance(parsed, Code):
+        return parsed
+    return Code.WORKING if has_effect(parsed) or _IMPLICIT_CALL.search(code) else Code.IDLE
+
+
+def parse(code: str, budget: Budget) -> Node | Code:
+    """The syntax tree, or the reason that there is none."""
+    if not code.isascii() or not code.isprintable():
+        code = code.translate(_AS_THE_GRAMMAR_KNOWS)
     # Tree-sitter recovers from errors slowly, so long prose is turned away by its adjacent words.
     if len(code) > _ALWAYS_PARSED:
         budget.spend(len(code) * 5)
@@ -68,20 +88,16 @@ def judge_code(code: str, budget: Budget) -> Code:
     budget.spend(_PARSE_COST + len(code) * _PARSE_COST_PER_CHARACTER)
     if not hasattr(_parsers, "parser"):
         _parsers.parser = Parser(_LANGUAGE)
-    # The grammar ends its input at NUL, and does not know these two line ends.
-    source = code.replace("\0", "\x01").replace("\u2028", "\n").replace("\u2029", "\n")
-    root = _parsers.parser.parse(source.replace("\r", "\n").encode("utf-8", "replace")).root_node
-    if root.has_error:
-        return Code.INVALID
-    return Code.WORKING if _has_effect(root) or _IMPLICIT_CALL.search(code) else Code.IDLE
+    root: Node = _parsers.parser.parse(code.encode("utf-8", "replace")).root_node
+    return Code.INVALID if root.has_error else root
 
 
-def _has_effect(root: Node) -> bool:
+def has_effect(root: Node) -> bool:
     waiting = [root]
     while waiting:
         node = waiting.pop()
         if node.type in _EFFECTS:
             return True
         if node.type not in _UNCALLED and not node.type.startswith("jsx"):
-            waiting.extend(node.named_children)
+            waiting.extend(node.children)
     return False

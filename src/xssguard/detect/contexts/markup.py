@@ -10,6 +10,7 @@ from xssguard.detect.contexts.urls import judge_url
 from xssguard.detect.evidence import Evidence, Sign
 from xssguard.detect.vocabulary import EVENTS
 from xssguard.limits import Budget
+from xssguard.text.escapes import decode_entities
 from xssguard.verdict import Context
 
 _URL_ATTRIBUTES = frozenset(
@@ -20,7 +21,12 @@ _LOADERS = frozenset({"applet", "base", "embed", "frame", "iframe", "link", "obj
 _LOADING_ATTRIBUTES = _URL_ATTRIBUTES | {"classid", "type"}
 _SCRIPT_TYPE = re.compile(r"\s*(?:|module|.{0,24}(?:script|script1\.\d))\s*", re.IGNORECASE)
 _SCRIPT_END = re.compile(r"</(?:\w{1,16}:)?script", re.IGNORECASE)
-_CDATA_MARK = re.compile(r"<!\[CDATA\[|\]\]>")
+# Inside SVG a script's text is markup: comments and child elements are not part of its code.
+_NOT_SVG_TEXT = re.compile(
+    r"<!\[CDATA\[|\]\]>|<!--.*?(?:-->|\Z)|<[a-zA-Z][^<>]*+>(?:(?<!/>)[^<]*+</[^<>]*+>)?"
+    r"|<[/!?][^<>]*+>",
+    re.DOTALL,
+)
 _REFRESH = re.compile(r"""\s*[\d.]*\s*[;,]\s*(?:url\s*=\s*)?["']?""", re.IGNORECASE)
 _TAG_START = re.compile(r"<[a-zA-Z]")
 _LEAVES = re.compile(
@@ -111,14 +117,15 @@ def _tag_signs(tag: Tag, text: str, budget: Budget, depth: int) -> Iterator[tupl
 def _script_sign(tag: Tag, text: str, budget: Budget) -> tuple[Sign, int]:
     closing = _SCRIPT_END.search(text, tag.end)
     code_end = closing.start() if closing else len(text)
-    budget.spend(code_end - tag.end)
+    budget.spend((code_end - tag.end) * 10)
     end = text.find(">", code_end, code_end + 32) + 1 or code_end
     if not _SCRIPT_TYPE.fullmatch(tag.attributes.get("type", "").strip()):
         return Sign.IDLE_SCRIPT_ELEMENT, end
     if any(tag.attributes.get(name, "").strip() for name in ("src", "href", "xlink:href")):
         return Sign.SCRIPT_ELEMENT, end
-    code = judge_code(_CDATA_MARK.sub("", text[tag.end : code_end]), budget)
-    works = code in (Code.WORKING, Code.OVERSIZED)
+    code = text[tag.end : code_end]
+    forms = dict.fromkeys((code, decode_entities(_NOT_SVG_TEXT.sub("", code))))
+    works = any(judge_code(form, budget) in (Code.WORKING, Code.OVERSIZED) for form in forms)
     return (Sign.SCRIPT_ELEMENT if works else Sign.IDLE_SCRIPT_ELEMENT), end
 
 
@@ -140,7 +147,7 @@ def _attribute_signs(attributes: dict[str, str], budget: Budget, depth: int) -> 
 # No `<` comes first, and no `="` that would make the quote the end of the sender's own attribute.
 _BREAKOUT = re.compile(
     r"""(?:[^<>"'=]++|=(?!["'][^>"'])|(?<=\w)'(?=\w))*+"""
-    r"""(?P<exit>["'][\s"'`\\/;)]*+>|--!?>|/?>(?=[\s>]*+<)"""
+    r"""(?P<exit>["'][\s"'`\\/;)]*+>|(?<!-)--!?>|(?<![=-])/?>(?=[\s>]*+<)"""
     r"|</(?:title|textarea|script|style|noscript|xmp|noembed|noframes)\s*+>)[^<]{0,64}+</?[a-z]",
     re.IGNORECASE,
 )

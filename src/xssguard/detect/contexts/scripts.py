@@ -1,4 +1,4 @@
-"""A reading placed inside a script: in a string, a template or bare."""
+"""A reading placed inside a script's string or template, or in a client-side template."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -11,14 +11,26 @@ from xssguard.verdict import Context
 _STRING_BODY = {q: re.compile(rf"(?:[^{q}\\]++|\\.)*+(?={q})", re.DOTALL) for q in "\"'`"}
 _CONTINUES = re.compile(r"[\s\ufeff]*?(?:[-+*/%;,|&^<>=?:.!()\[\]}`\r\n\u2028\u2029]|in)")
 _TOKEN = re.compile(
-    r"""/\*.*?(?:\*/|\Z)|//[^\n]*+|"(?:[^"\\]|\\.)*+"?|'(?:[^'\\]|\\.)*+'?|[()\[\]{}]""", re.DOTALL
+    r"""/\*.*?(?:\*/|\Z)|//[^\n]*+|"(?:[^"\\]|\\.)*+"?|'(?:[^'\\]|\\.)*+'?|`[^`]*+`|[()\[\]{}]""",
+    re.DOTALL,
 )
-_OPENER = {")": "f(", "]": "[", "}": "{"}
+_OPENER = {")": "(", "]": "[", "}": "{"}
 _CLOSER = {"(": ")", "[": "]", "{": "}"}
+# What else a bracket may have been in the page's script, and what closes the addition.
+_OTHER_READINGS = (
+    (re.compile(r"\{$"), "({a:", ")"),
+    (re.compile(r"\(\{"), "(()=>{", ""),
+    (re.compile(r"^\{"), "try{", ""),
+    (re.compile(r"\($"), "if(", ""),
+    (re.compile(r"^$"), "({a:", "})"),
+)
 _DEEPEST_BREAKOUT = 12
 _BRACKETS_READ = 4096
-_CALL = re.compile(r"[\w$\])](?:\?\.|/\*.*?\*/){0,3}[(`]|\blocation\b|\bthrow\b")
-_FRAGMENT = re.compile(r"[(\[{=]")
+_PROBE = re.compile(r"\b(?:alert|confirm|prompt|eval)\s*[(`]|document\.(?:cookie|domain)")
+_OPENS_ARGUMENT = re.compile(r"(?:[\w$]\(|[=~] |\s-\w+ |\b(?:LIKE|like|grep|sed|awk) )[rR]?.\Z")
+# A break-out's first piece is a statement, or holds a bracket and goes on after it.
+_INLINE_CODE = re.compile(r"|[.\[\n].*|[^;(]*+(?:\(.*\))?", re.DOTALL)
+_REOPENS = re.compile(r"[)`]\s?[-+*%,|&^]{1,2}\s?`[^`]*+\Z")
 
 
 def string_breakouts(text: str, budget: Budget) -> Iterator[Evidence]:
@@ -30,15 +42,7 @@ def string_breakouts(text: str, budget: Budget) -> Iterator[Evidence]:
         for end in sorted({first, unescaped.end() if unescaped else first}):
             rest = text[end + 1 :]
             if _CONTINUES.match(rest) and (code := _judge_tail(rest, quote, budget)):
-                # A piece of honest source code also has quotes and calls, but it opens a
-                # bracket before its first quote, and prose puts a space before its brackets.
-                certain = (
-                    code is Code.WORKING
-                    and quote != "`"
-                    and not _FRAGMENT.search(text, 0, end)
-                    and _CALL.search(rest, 0, _BRACKETS_READ)
-                    and not rest.startswith(("/", ".", "(", "[", "%", "*.", "<"))
-                )
+                certain = code is Code.WORKING and not _could_be_quotation(text, end)
                 yield Evidence(
                     Sign.STRING_BREAKOUT if certain else Sign.POSSIBLE_BREAKOUT,
                     Context.TEMPLATE_LITERAL if quote == "`" else Context.SCRIPT_STRING,
@@ -47,27 +51,33 @@ def string_breakouts(text: str, budget: Budget) -> Iterator[Evidence]:
                 )
 
 
+def _could_be_quotation(text: str, opening: int) -> bool:
+    """Honest text quotes paths, patterns and inline code, and some of those parse by chance."""
+    quote = text[opening]
+    quoted = text[opening + 1 :].partition(quote)[0]
+    if _PROBE.search(quoted) and not quoted.endswith(")"):
+        return False
+    if quote == "`":
+        return _INLINE_CODE.fullmatch(quoted) is not None and not _REOPENS.search(text[-256:])
+    argument = _OPENS_ARGUMENT.search(text, max(0, opening - 8), opening + 1)
+    return argument is not None or len(set(quoted)) <= 2
+
+
 def _judge_tail(rest: str, quote: str, budget: Budget) -> Code | None:
     """Build the script that `rest` was written for: one that has open what `rest` closes."""
     opened, closing = _surroundings(rest)
-    innermost = {"{": ("{", "({a:")}.get(opened[-1:], (opened[-1:],))
-    for last in innermost:
-        head = opened[:-1] + last + quote * 2
-        extra = ")" if last == "({a:" else ""
-        tails = [quote + closing + extra]
+    heads = [(opened, closing)] + [
+        (pattern.sub(other, opened), closing + extra)
+        for pattern, other, extra in _OTHER_READINGS
+        if pattern.search(opened) and (opened or rest.lstrip().startswith(","))
+    ]
+    for head, tail in heads:
         # A comment swallows the rest of the page's line, but not its next one.
-        if (closing or extra) and "//" in rest:
-            tails.append(f"{quote}\n{closing}{extra}")
-        for tail in tails:
-            code = judge_code(head + rest + tail, budget)
-            if code is Code.OVERSIZED or (code is Code.WORKING and _acts(rest)):
-                return code
+        gap = "\n" if tail and "//" in rest else ""
+        code = judge_code(f"{head}{quote * 2}{rest}{quote}{gap}{tail}", budget)
+        if code is not Code.INVALID:
+            return None if code is Code.IDLE else code
     return None
-
-
-def _acts(rest: str) -> bool:
-    """Our own `f(` is a call too; the sender's part must hold the effect."""
-    return re.search(r"[(`={]|\b(?:new|throw|instanceof)\b", rest) is not None
 
 
 def _surroundings(rest: str) -> tuple[str, str]:
@@ -80,42 +90,43 @@ def _surroundings(rest: str) -> tuple[str, str]:
             still_open.pop()
         elif token in _OPENER and len(opened) < _DEEPEST_BREAKOUT:
             opened = _OPENER[token] + opened
-    closing = "" if len(rest) > _BRACKETS_READ else "".join(reversed(still_open))
-    return opened.replace("f({", "f(function(){") if ";" in rest else opened, closing
+    return opened, "" if len(rest) > _BRACKETS_READ else "".join(reversed(still_open))
 
 
-_LONGEST_EXPRESSION = 1024
-_CLOSINGS_TRIED = 4
+_LONGEST_EXPRESSION = 2048
+_CLOSINGS_TRIED = 8
 
 
 def template_expressions(
     text: str, spans: Iterable[tuple[int, int]], budget: Budget
 ) -> Iterator[Evidence]:
-    in_literal, counted = False, 0
+    first_backtick = text.find("`")
+    whole_parsed = False
     for start, _ in spans:
-        # Between backticks the expression belongs to the sender's own code, not to the page's.
-        in_literal ^= text.count("`", counted, start) % 2 == 1
-        counted = start
-        literal = text[start] == "$"
-        if literal and in_literal:
-            continue
-        end = start
-        for _ in range(_CLOSINGS_TRIED):
-            end = text.find("}" if literal else "}}", end + 1, start + _LONGEST_EXPRESSION)
-            if end < 0:
-                break
-            code = judge_code(text[start + 2 : end], budget)
-            if code is Code.WORKING and literal:
-                yield Evidence(Sign.SUBSTITUTION, Context.TEMPLATE_LITERAL, start, end + 1)
-            elif code is Code.WORKING:
-                yield Evidence(Sign.TEMPLATE_EXPRESSION, Context.CLIENT_TEMPLATE, start, end + 2)
-            if code is not Code.INVALID:
-                break
+        if text[start] == "{":
+            if end := _expression_end(text, start, "}}", budget):
+                yield Evidence(Sign.TEMPLATE_EXPRESSION, Context.CLIENT_TEMPLATE, start, end)
+        # After a backtick the page's literal has ended, and the expression is the sender's own.
+        elif not 0 <= first_backtick < start and (end := _expression_end(text, start, "}", budget)):
+            certain = not whole_parsed and _runs_in_literal(text, start, budget)
+            whole_parsed = True
+            sign = Sign.SUBSTITUTION if certain else Sign.POSSIBLE_SUBSTITUTION
+            yield Evidence(sign, Context.TEMPLATE_LITERAL, start, end)
 
 
-_LONGEST_BARE_SCRIPT = 1024
+def _runs_in_literal(text: str, start: int, budget: Budget) -> bool:
+    # Shell, Kotlin, Terraform and JSP write their own substitutions between quotes or tags.
+    line = text[text.rfind("\n", 0, start) + 1 : start]
+    if line.count('"') % 2 or line.endswith((">", "'")):
+        return False
+    return judge_code(f"`{text[start:]}`", budget) is not Code.INVALID
 
 
-def bare_script(text: str, budget: Budget) -> Iterator[Evidence]:
-    if len(text) <= _LONGEST_BARE_SCRIPT and judge_code(text, budget) is Code.WORKING:
-        yield Evidence(Sign.WORKING_SCRIPT, Context.SCRIPT, 0, len(text))
+def _expression_end(text: str, start: int, closing: str, budget: Budget) -> int | None:
+    end = start
+    for _ in range(_CLOSINGS_TRIED):
+        if (end := text.find(closing, end + 1, start + _LONGEST_EXPRESSION)) < 0:
+            break
+        if (code := judge_code(f"({text[start + 2 : end]})", budget)) is not Code.INVALID:
+            return end + len(closing) if code is Code.WORKING else None
+    return None

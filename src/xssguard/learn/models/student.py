@@ -10,11 +10,9 @@ class Student(nn.Module):
         super().__init__()
         self.embedding = CharacterEmbedding(16)
         self.convolutions = nn.Sequential(
-            nn.Conv1d(16, 64, 5, padding=2),
-            nn.MaxPool1d(2),
+            nn.Conv1d(16, 64, 6, stride=2, padding=2),
             nn.ReLU(),
-            nn.Conv1d(64, 64, 3, padding=1),
-            nn.MaxPool1d(2),
+            nn.Conv1d(64, 64, 4, stride=2, padding=1),
             nn.ReLU(),
             nn.Conv1d(64, 96, 5, stride=2, padding=2),
             nn.ReLU(),
