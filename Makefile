@@ -17,6 +17,21 @@ lint: $(VENV)/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# Trains the bundled model. Run it again to resume.
+CORPUS ?= corpus
+HELD_OUT := api-clients commonmark httpparams libinjection maths
+DATA := --corpus $(CORPUS) --generated 50000 --skip crs-941 --false-alarm-rate 0.0001 \
+	$(addprefix --hold-out ,$(HELD_OUT))
+BUNDLED := src/xssguard/detect/bundled
+
+model: runs/trained/manifest.json
+	$(BIN)/xssguard harden $(DATA) --model runs/trained --rounds 2 --out runs/hardened
+	cp runs/hardened/rounds/2/* $(BUNDLED)
+	cp runs/hardened/hardening.png docs/images
+
+runs/trained/manifest.json: | $(VENV)/.dev
+	$(BIN)/xssguard train $(DATA) --epochs 5 --out runs/trained
+
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 

@@ -1,7 +1,9 @@
 """The entry point. Each command is a module of this package, imported only when it is named."""
 
 import sys
+import traceback
 from importlib import import_module
+from typing import NoReturn
 
 import typer
 
@@ -34,14 +36,22 @@ def main() -> None:
     try:
         build_app(named or COMMANDS)()
     except (XssGuardError, OSError) as error:
-        print(f"xssguard: {error}", file=sys.stderr)
-        sys.exit(EXIT_ERROR)
+        _fail(f"xssguard: {error}")
     except ModuleNotFoundError as error:
-        if (extra := EXTRAS.get(sys.argv[1] if named else "")) is None:
-            raise
-        print(
+        extra = EXTRAS.get(named[0]) if named else None
+        _fail(
             f"xssguard: this command needs the '{extra}' extra ({error.name} is missing). "
-            f'In a clone of xssguard, run: pip install ".[{extra}]"',
-            file=sys.stderr,
+            f'In a clone of xssguard, run: pip install ".[{extra}]"'
+            if extra
+            else traceback.format_exc()
         )
-        sys.exit(EXIT_ERROR)
+    except Exception:
+        # Python's own exit status for a crash is 1, which here would mean a finding.
+        _fail(traceback.format_exc())
+
+
+def _fail(message: str) -> NoReturn:
+    from xssguard.cli.terminal import safe
+
+    print(*map(safe, message.splitlines()), sep="\n", file=sys.stderr)
+    sys.exit(EXIT_ERROR)

@@ -44,7 +44,7 @@ class Judgement(NamedTuple):
 
 
 class _Suspect(NamedTuple):
-    index: int
+    position: int
     field: Field
     reading: Reading
     window: Window
@@ -162,9 +162,9 @@ class _Run:
         for suspect in suspects:
             score = scores[suspect.window.tokens, suspect.window.signs]
             self._score = max(self._score, score)
-            earlier = self._findings.get(suspect.index)
+            earlier = self._findings.get(suspect.position)
             if score >= self._threshold and (earlier is None or _rank(earlier) < (False, score)):
-                self._findings[suspect.index] = self._suspicion(suspect, score)
+                self._findings[suspect.position] = self._suspicion(suspect, score)
 
     def _suspicion(self, suspect: _Suspect, score: float) -> Finding:
         _, field, reading, window = suspect

@@ -32,7 +32,8 @@ def to_arrays(inputs: Sequence[NetworkInput]) -> tuple[NDArray[np.uint8], NDArra
 
 
 def to_scores(logits: NDArray[np.floating]) -> NDArray[np.float64]:
-    return 1 / (1 + np.exp(-np.clip(logits.astype(np.float64), -30, 30)))
+    odds_against: NDArray[np.float64] = np.exp(-np.clip(logits.astype(np.float64), -30, 30))
+    return 1 / (1 + odds_against)
 
 
 class Scorer:

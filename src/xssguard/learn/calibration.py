@@ -8,6 +8,7 @@ from torch import nn
 
 from xssguard.detect.scorer import to_scores
 from xssguard.learn.batches import predict, to_tensors
+from xssguard.learn.evaluation.metrics import threshold_at
 from xssguard.learn.examples import Encoded
 
 # Few or easy benign rows would otherwise give a threshold that flags whatever is unfamiliar.
@@ -25,10 +26,9 @@ def score_rows(model: nn.Module, rows: Sequence[Encoded]) -> NDArray[np.float64]
 
 def choose_threshold(benign_scores: NDArray[np.float64], false_alarm_rate: float) -> float:
     """The lowest threshold at which no more than that share of the benign rows is flagged."""
-    allowed = int(false_alarm_rate * len(benign_scores))
-    if allowed >= len(benign_scores):
+    if not len(benign_scores):
         return LOWEST_THRESHOLD
-    first_to_pass = np.sort(benign_scores)[::-1][allowed]
+    first_to_pass = threshold_at(benign_scores, false_alarm_rate)
     # The step must outweigh the rounding by which ONNX Runtime differs from PyTorch.
     threshold = first_to_pass + 0.01 * first_to_pass * (1 - first_to_pass)
     return float(np.clip(threshold, LOWEST_THRESHOLD, HIGHEST_THRESHOLD))

@@ -63,7 +63,7 @@ def to_examples(rows: Iterable[Encoded]) -> list[Example]:
 def _examples(row: Encoded) -> Iterator[Example]:
     if row.label and row.windows:
         # Windows with evidence come first, then those of the more decoded readings.
-        likeliest = sorted(row.windows[::-1], key=lambda window: not window[1])
-        yield Example(tuple(likeliest[:_MOST_ATTACK_WINDOWS]), 1)
+        likeliest = sorted(row.windows, key=lambda window: bool(window[1]))
+        yield Example(tuple(likeliest[::-1][:_MOST_ATTACK_WINDOWS]), 1)
     elif not row.conclusive:
         yield from (Example((window,), 0) for window in row.windows)

@@ -58,7 +58,6 @@ def export_bundle(
     threshold: float,
     training: dict[str, Any],
 ) -> Bundle:
-    """The manifest goes last, so a half-written bundle fails its checksums and is never served."""
     inputs = reference_inputs()
     files: dict[str, bytes] = {}
     logits: dict[str, list[float]] = {}
@@ -83,15 +82,26 @@ def export_bundle(
         files={name: hashlib.sha256(data).hexdigest() for name, data in sorted(files.items())},
         training=training,
     )
-    folder.mkdir(parents=True, exist_ok=True)
-    for name, data in (*files.items(), (layout.MANIFEST, manifest.to_json().encode())):
-        partial = folder / f"{name}.partial"
-        partial.write_bytes(data)
-        partial.replace(folder / name)
+    _write(folder, files, manifest.to_json().encode())
     bundle = Bundle.load(folder)
     for network_file in logits:
         Scorer(bundle, network_file)  # Raises unless ONNX Runtime agrees with PyTorch.
     return bundle
+
+
+def copy_bundle(bundle: Bundle, folder: Path) -> None:
+    _write(
+        folder, {name: bundle.read(name) for name in bundle.manifest.files}, bundle.manifest_bytes
+    )
+
+
+def _write(folder: Path, files: dict[str, bytes], manifest: bytes) -> None:
+    """The manifest goes last, so a half-written bundle fails its checksums and is never served."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, data in (*files.items(), (layout.MANIFEST, manifest)):
+        partial = folder / f"{name}.partial"
+        partial.write_bytes(data)
+        partial.replace(folder / name)
 
 
 def load_network(bundle: Bundle, name: str) -> nn.Module:

@@ -1,7 +1,6 @@
 """From labelled rows to a bundle: encode, train, distil, set the threshold and export."""
 
 import random
-import shutil
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
@@ -119,7 +118,7 @@ def train_bundle(lessons: Lessons, plan: Plan, out: Path, progress: Progress = s
     for name in (plan.model, TEACHER_OF.get(plan.model)):
         (out / CHECKPOINTS / f"{name}.safetensors").unlink(missing_ok=True)
     if not any((out / CHECKPOINTS).iterdir()):
-        shutil.rmtree(out / CHECKPOINTS)
+        (out / CHECKPOINTS).rmdir()
     return bundle
 
 

@@ -4,16 +4,12 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
-from urllib.parse import quote_from_bytes
 
 from xssguard.guard import Guard
-from xssguard.inputs.request import Request
+from xssguard.learn.data.requests import to_request
 from xssguard.learn.data.splits import folded_form
-from xssguard.learn.data.stored import to_bytes
 from xssguard.records.rows import Row
 from xssguard.verdict import Verdict
-
-QUERY_BYTES = bytes(range(0x21, 0x7F)).replace(b"#", b"")
 
 
 class Outcome(NamedTuple):
@@ -49,12 +45,8 @@ def select(rows: Iterable[Row], exclude: Iterable[Row] = ()) -> Selection:
 
 def judge(guard: Guard, row: Row) -> Verdict:
     """`row.context` is withheld: a firewall does not know where a page puts a value."""
-    if row.raw is not None:
-        return guard.inspect(Request.parse(row.raw))
-    if row.kind == "query":
-        query = quote_from_bytes(to_bytes(row.text), safe=QUERY_BYTES)
-        return guard.inspect(Request("GET", f"/?{query}", {"Host": "app.example"}))
-    return guard.check(row.text)
+    request = to_request(row)
+    return guard.inspect(request) if request else guard.check(row.text)
 
 
 def outcome(row: Row, verdict: Verdict) -> Outcome:

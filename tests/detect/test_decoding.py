@@ -1,0 +1,109 @@
+import base64
+import html
+import json
+from urllib.parse import quote, quote_plus
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from xssguard.limits import Budget, Limits
+from xssguard.text.decoding import MAX_LAYERS, readings
+from xssguard.text.secrets import is_secret_name
+from xssguard.text.windows import END, PAD, START, WINDOW, cut_window, to_classes, window_start
+
+MARKUP = '<img src="x" onerror=probe(1)>'
+ENCODERS = {
+    "percent": lambda text: quote(text, safe=""),
+    "form": quote_plus,
+    "entities": html.escape,
+    "decimal": lambda text: "".join(f"&#{ord(c):07d}" for c in text),
+    "escapes": lambda text: "".join(f"\\u{ord(c):04x}" for c in text),
+    "base64": lambda text: base64.b64encode(text.encode()).decode(),
+    "base64url": lambda text: base64.urlsafe_b64encode(text.encode()).decode().rstrip("="),
+    "hex": lambda text: text.encode().hex(),
+    "json": lambda text: json.dumps({"a": [1, text]}),
+    "url": lambda text: "https://app.example/go?a=1&next=" + quote_plus(text),
+}
+
+
+def read(text):
+    return {reading.text: reading.steps for reading in readings(text, Budget(Limits().work))}
+
+
+@given(st.lists(st.sampled_from(sorted(ENCODERS)), max_size=3))
+def test_stacked_encodings_are_undone(names):
+    text = MARKUP
+    for name in names:
+        text = ENCODERS[name](text)
+    found = read(text)
+    assert found[text] == ()
+    assert MARKUP in found
+
+
+@pytest.mark.parametrize(
+    ("text", "decoded", "steps"),
+    [
+        ("%253Cb%253E", "<b>", ("percent", "percent")),
+        ("%u003cb%u003e", "<b>", ("percent",)),
+        ("%c0%bcb%c0%be", "<b>", ("percent",)),
+        ("\\74b\\x3e\\u{21}", "<b>!", ("script-escapes",)),
+        ("a:\\65 xp\\r\\65ss", "a:express", ("css-escapes",)),
+        ("+ADw-b+AD4-", "<b>", ("utf-7",)),
+        ("＜b＞", "<b>", ("look-alikes",)),
+        ("<scr\0ipt>", "<script>", ("invisible",)),
+        ("al/* padding */ert", "alert", ("comments",)),
+        ("o<x>nfocus=a", "onfocus=a", ("stripped-tags",)),
+        ("&#" + "0" * 5000 + "60;b>", "<b>", ("entities",)),
+        ("/go/state/PHN2ZyBvbmxvYWQ9YSgpPg", "<svg onload=a()>", ("base64",)),
+    ],
+)
+def test_each_layer_is_named(text, decoded, steps):
+    assert read(text)[decoded] == steps
+
+
+def test_junk_after_base64_text_does_not_hide_it():
+    token = base64.b64encode(MARKUP.encode() + b"\xff\xfe\x00").decode()
+    assert MARKUP in read(token)
+
+
+def test_text_that_an_editor_escaped_stays_escaped_but_its_attributes_do_not():
+    found = read('<p><a href="&#106;s">x</a><code>&lt;script&gt;</code></p>')
+    assert '<p><a href="js">x</a><code>&lt;script&gt;</code></p>' in found
+    assert not any("<script" in text for text in found)
+
+
+def test_a_redirect_loops_pile_of_layers_is_read_to_the_end():
+    assert "<b" in read("%" + "25" * 60 + "3Cb")
+
+
+def test_layers_past_the_bound_are_marked():
+    text = MARKUP
+    for _ in range(MAX_LAYERS + 1):
+        text = ENCODERS["base64"](text)
+    assert readings(text, Budget(Limits().work))[-1].unfinished
+
+
+@given(st.text(st.characters() | st.sampled_from("%&#;\\ux0123<>\"'=+/*{}[]")))
+def test_any_text_has_distinct_readings_and_one_class_for_each_character(text):
+    found = readings(text, Budget(Limits().work))
+    assert len({reading.text for reading in found}) == len(found)
+    assert len(to_classes(text)) == len(text)
+
+
+def test_a_window_marks_where_its_text_starts_and_ends():
+    assert cut_window(b"ab", window_start(1, 2)) == bytes([START, 97, 98, END]) + bytes([PAD]) * 124
+    long = b"a" * 500 + b"X"
+    assert cut_window(long, window_start(500, 501)) == b"a" * (WINDOW - 2) + b"X" + bytes([END])
+
+
+@pytest.mark.parametrize(
+    "name", ["password", "user.newPassword", "X-Api-Key", "Authorization", "PHPSESSID", "pin[]"]
+)
+def test_secret_names(name):
+    assert is_secret_name(name)
+
+
+@pytest.mark.parametrize("name", ["passenger", "author", "shipping", "session.title", "design"])
+def test_ordinary_names(name):
+    assert not is_secret_name(name)

@@ -1,0 +1,161 @@
+import json
+import math
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+from support import need_corpus, need_program
+
+from xssguard import Guard
+from xssguard.detect.bundle import Bundle
+from xssguard.detect.scorer import Scorer
+from xssguard.errors import TrainingError
+from xssguard.learn.adversary.samples import attack_rows
+from xssguard.learn.batches import ExampleSet, predict, to_tensors
+from xssguard.learn.calibration import choose_threshold
+from xssguard.learn.data.benign import benign_rows
+from xssguard.learn.data.corpus import read_sources
+from xssguard.learn.data.files import write_rows
+from xssguard.learn.examples import Example, encode, to_examples
+from xssguard.learn.export import load_network, reference_inputs
+from xssguard.learn.material import Material, Origins, gather
+from xssguard.learn.models import build_model
+from xssguard.learn.pipeline import Plan, prepare, train_bundle
+from xssguard.learn.training import Schedule, example_losses, fit
+from xssguard.records.rows import Row
+
+
+def xssguard(*arguments):
+    command = [sys.executable, "-m", "xssguard", *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, check=False)
+
+
+@pytest.fixture(scope="module")
+def rows():
+    return [*attack_rows(400, 1), *benign_rows(1200, 1)]
+
+
+@pytest.fixture(scope="module")
+def examples(rows):
+    return ExampleSet(to_examples(map(encode, rows[::4])))
+
+
+def trained(examples, adversarial=None, schedule=None, **options):
+    torch.manual_seed(0)
+    model = build_model("student")
+    fit(model, examples, adversarial, schedule or Schedule(epochs=2), **options)
+    return torch.nn.utils.parameters_to_vector(model.parameters())
+
+
+def stop_in_second_epoch(stage, done, total):
+    if done > total // 2:
+        raise KeyboardInterrupt
+
+
+@pytest.mark.parametrize(("name", "file"), [("student", "model.onnx"), ("hybrid", "teacher.onnx")])
+def test_pytorch_and_onnx_agree_on_the_reference_vectors(name, file):
+    bundle = Bundle.load()
+    vectors = json.loads(bundle.read("reference.json"))
+    inputs = [(bytes(vector["tokens"]), vector["signs"]) for vector in vectors]
+    expected = pytest.approx([vector["logits"][file] for vector in vectors], abs=1e-3)
+    assert predict(load_network(bundle, name), *to_tensors(inputs)).tolist() == expected
+    assert Scorer(bundle, file).logits(inputs).tolist() == expected
+    assert [Scorer(bundle, file).logits([one])[0] for one in inputs] == expected
+    # If this fails, the encoding changed: raise ENCODING_VERSION and train again.
+    assert inputs == reference_inputs()
+
+
+def test_an_example_is_as_suspect_as_its_worst_window():
+    windows = tuple((bytes([token]) * 128, 0) for token in (1, 3, 2))
+    batch = ExampleSet([Example(windows, 1), Example(windows[:1], 0)]).batch(torch.tensor([0, 1]))
+    losses = example_losses(lambda tokens, _: tokens[:, 0].float(), batch)
+    assert losses.tolist() == pytest.approx([math.log1p(math.exp(-3)), math.log1p(math.e)])
+
+
+def test_the_adversarial_weight_scales_the_second_loss(examples, rows):
+    adversarial = ExampleSet(to_examples(map(encode, rows[1:100:4])))
+    ignored = trained(examples, adversarial, Schedule(epochs=2, adversarial_weight=0))
+    assert torch.equal(ignored, trained(examples))
+    assert not torch.equal(ignored, trained(examples, adversarial))
+
+
+def test_a_resumed_run_ends_where_an_unbroken_one_does(examples, tmp_path):
+    path = tmp_path / "student.safetensors"
+    with pytest.raises(KeyboardInterrupt):
+        trained(examples, checkpoint_path=path, progress=stop_in_second_epoch)
+    with pytest.raises(TrainingError, match="other data or settings"):
+        trained(examples, schedule=Schedule(epochs=3), checkpoint_path=path)
+    steps = []
+    resumed = trained(examples, checkpoint_path=path, progress=lambda *step: steps.append(step))
+    assert len(steps) == steps[0][2] // 2
+    assert torch.equal(resumed, trained(examples))
+
+
+def test_a_damaged_checkpoint_is_named(examples, tmp_path):
+    (tmp_path / "a").write_bytes(b"cut short")
+    with pytest.raises(TrainingError, match="damaged"):
+        trained(examples, checkpoint_path=tmp_path / "a")
+
+
+def test_the_threshold_meets_the_false_alarm_rate():
+    scores = np.array([0.0] * 996 + [0.7, 0.8, 0.9, 0.95])
+    assert (scores >= choose_threshold(scores, 0.002)).sum() == 2
+    assert (scores >= choose_threshold(scores, 0)).sum() == 0
+    assert choose_threshold(np.zeros(10), 0.001) == choose_threshold(np.zeros(0), 0.001) == 0.5
+
+
+def test_train_writes_a_bundle_that_has_learned(rows, tmp_path):
+    write_rows(tmp_path / "rows.jsonl", rows)
+    result = xssguard("train", tmp_path / "rows.jsonl", "--epochs", 5, "--out", tmp_path / "b")
+    assert result.returncode == 0, result.stderr
+    assert "training the hybrid" in result.stderr
+    assert not (tmp_path / "b/checkpoints").exists()
+    guard = Guard(model=tmp_path / "b")
+
+    def mean_score(rows):
+        undecided = [row for row in rows if (seen := encode(row)).windows and not seen.conclusive]
+        return np.mean([guard.check(row.text).score for row in undecided])
+
+    assert mean_score(attack_rows(200, 2)) > mean_score(benign_rows(200, 2)) + 0.3
+
+
+def test_one_class_is_refused(tmp_path):
+    lessons = prepare(Material([Row(label=1, text="alert(1)")], [], []), 0)
+    with pytest.raises(TrainingError, match="No benign training row"):
+        train_bundle(lessons, Plan(), tmp_path)
+
+
+def test_a_held_out_source_and_its_copies_stay_apart(tmp_path):
+    write_rows(tmp_path / "a.jsonl", [Row(label=1, text="<svg onload=a(1)>")])
+    write_rows(tmp_path / "b.jsonl", [Row(label=1, text=t) for t in ("<SVG onload=a(2)>", "b()")])
+    material = gather(Origins(files=sorted(tmp_path.iterdir()), hold_out=["b"]), 0)
+    assert [row.text for row in material.clean] == ["<svg onload=a(1)>"]
+    assert [row.text for row in material.validation] == ["b()"]
+    with pytest.raises(TrainingError, match="No training source is named c"):
+        gather(Origins(files=sorted(tmp_path.iterdir()), hold_out=["c"]), 0)
+
+
+def test_the_bundled_model_saw_no_evaluation_source():
+    used = {source["name"] for source in Bundle.load().manifest.training["sources"]}
+    allowed = {source.name for source in read_sources(need_corpus(), "train")}
+    assert {name for name in used - allowed if not name.startswith("generated-")} == set()
+
+
+def test_harden_trains_on_what_escaped_and_resumes(tmp_path):
+    need_program("chromium")
+    weak = tmp_path / "weak"
+    write_rows(tmp_path / "rows.jsonl", [*attack_rows(20, 1), *benign_rows(300, 1)])
+    xssguard("train", tmp_path / "rows.jsonl", "--model", "hybrid", "--epochs", 1, "--out", weak)
+    out = tmp_path / "out"
+    command = ("harden", "--model", weak, "--out", out, "--generated", 400, "--rounds", 1)
+    command += ("--attacks", 16, "--queries", 3)
+    result = xssguard(*command)
+    assert result.returncode == 0, result.stderr
+    before, after = json.loads((out / "hardening.json").read_text())["rounds"]
+    assert after["escapes_trained_on"] > 0
+    assert before["model_id"] != after["model_id"] == Guard(model=out).model_id
+    assert (out / "hardening.png").read_bytes().startswith(b"\x89PNG")
+    again = xssguard(*command)
+    assert (again.stdout, again.stderr) == (result.stdout, "")
