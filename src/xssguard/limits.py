@@ -12,7 +12,7 @@ class Limits:
     text_bytes: int = 16 * MIB
     fields: int = 100_000
     depth: int = 256
-    work: int = 1024 * MIB
+    work: int = 4096 * MIB
 
 
 class OutOfWorkError(Exception):

@@ -21,8 +21,7 @@ ENCODING_VERSION = 1
 SIGNS = tuple(sign for sign in Sign if sign not in CONCLUSIVE)
 # Serving asks no network about conclusive evidence. Training shows it as the attempt at the same.
 _SIGN_BIT = {sign: 1 << SIGNS.index(CONCLUSIVE.get(sign, sign)) for sign in Sign}
-_SPAN_COST = 300
-_WINDOW_COST = 2000
+_SPAN_COST = 700
 
 Spans = dict[Signal, list[tuple[int, int]]]
 
@@ -111,7 +110,6 @@ class Analysis:
         for point, signal in sorted(self._points(), key=lambda pair: pair[0]):
             if point <= covered:
                 continue
-            self._budget.spend(_WINDOW_COST)
             start = window_start(point, length)
             end = start + WINDOW
             covered = length if end > length else end - MARGIN

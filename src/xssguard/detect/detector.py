@@ -8,7 +8,7 @@ from xssguard.detect.analysis import Window, analyse
 from xssguard.detect.bundle import Bundle
 from xssguard.detect.evidence import Evidence
 from xssguard.detect.gate import Signal
-from xssguard.detect.scorer import Scorer
+from xssguard.detect.scorer import NetworkInput, Scorer
 from xssguard.inputs.fields import Field
 from xssguard.limits import Budget, OutOfWorkError
 from xssguard.text.decoding import MAX_LAYERS, Reading, iter_readings
@@ -21,6 +21,7 @@ _PLAIN = re.compile(r"[A-Za-z0-9_.,/ -]{0,10}")
 _LONGEST_REMEMBERED = 512
 _MOST_REMEMBERED = 8192
 _WINDOWS_AT_ONCE = 256
+_WINDOW_COST = 3000
 
 _SUSPICION = {
     Signal.ACTIVE_ELEMENT: (Context.HTML, "an attempt at an element that runs or loads code"),
@@ -111,6 +112,8 @@ class _Run:
     def inspect(self, index: int, field: Field) -> bool:
         """Returns whether the gate passed every reading."""
         inert = True
+        # Readings of a long value differ in few places, so most of their windows repeat.
+        asked: set[NetworkInput] = set()
         for reading in iter_readings(field.text, self._budget):
             if reading.unfinished:
                 inert = False
@@ -121,8 +124,11 @@ class _Run:
             if analysis.conclusive:
                 self._conclude(index, field, reading, analysis.conclusive)
                 break
-            if not self._is_secret(field):
-                self._waiting += (_Suspect(index, field, reading, w) for w in analysis.windows())
+            for window in () if self._is_secret(field) else analysis.windows():
+                if (window.tokens, window.signs) not in asked:
+                    self._budget.spend(_WINDOW_COST)
+                    asked.add((window.tokens, window.signs))
+                    self._waiting.append(_Suspect(index, field, reading, window))
                 if len(self._waiting) >= _WINDOWS_AT_ONCE:
                     self._score_waiting()
         return inert

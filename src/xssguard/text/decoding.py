@@ -49,9 +49,9 @@ def iter_readings(text: str, budget: Budget) -> Iterator[Reading]:
 
 def _next_layer(reading: Reading, budget: Budget) -> Iterator[tuple[str, str]]:
     text = reading.text
-    # Trying every order of decoders is exponential. Applications stack few of them, so the first
-    # layers branch, and deeper ones follow a single order to the end.
-    branching = len(reading.steps) < (3 if len(text) <= _SHORT_TEXT else 1)
+    # Trying every order of decoders is exponential. Applications stack few of them, so a short
+    # text's first layers branch, and all else follows a single order to the end.
+    branching = len(reading.steps) < 3 and len(text) <= _SHORT_TEXT
     decoded_once = False
     for index in _TRIGGERS.matches(text.encode("utf-8", "replace")):
         if index >= len(DECODERS):
@@ -59,7 +59,7 @@ def _next_layer(reading: Reading, budget: Budget) -> Iterator[tuple[str, str]]:
             container = CONTAINERS[index - len(DECODERS)]
             for value in container.unpack(text):
                 yield container.name, value
-        elif branching or not decoded_once:
+        elif branching or not decoded_once or (DECODERS[index].rival and len(reading.steps) < 2):
             budget.spend(len(text) * _DECODING_COST_PER_CHARACTER)
             decoder = DECODERS[index]
             if (decoded := decoder.decode(text)) != text:

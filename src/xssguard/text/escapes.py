@@ -9,11 +9,15 @@ from typing import NamedTuple
 
 
 class Decoder(NamedTuple):
-    """`decode` is worth calling only where `trigger` matches. Triggers are RE2 patterns."""
+    """`decode` is worth calling only where `trigger` matches. Triggers are RE2 patterns.
+
+    A `rival` reads the same escapes as an earlier decoder, so it cannot wait until after that one.
+    """
 
     name: str
     trigger: str
     decode: Callable[[str], str]
+    rival: bool = False
 
 
 # Redirect loops pile up these layers by the dozen; no application undoes more than a few.
@@ -121,6 +125,7 @@ DECODERS = (
         "css-escapes",
         r"(?is)(?:style|[:@{]).*\\(?:0{0,4}[2-7][0-9a-f]|[g-mo-qsv-z])|^\\0*[2-7][0-9a-f]",
         decode_css_escapes,
+        rival=True,
     ),
     Decoder(
         "form",

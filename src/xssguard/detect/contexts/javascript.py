@@ -12,7 +12,8 @@ from xssguard.limits import Budget
 LONGEST_PARSED = 16 * 1024
 _ALWAYS_PARSED = 256
 _PARSE_COST = 3000
-_PARSE_COST_PER_CHARACTER = 200
+_PARSE_COST_PER_CHARACTER = 80
+_RECOVERY_COST_PER_CHARACTER = 500
 
 _LANGUAGE = Language(tree_sitter_javascript.language())
 _parsers = threading.local()
@@ -89,7 +90,10 @@ def parse(code: str, budget: Budget) -> Node | Code:
     if not hasattr(_parsers, "parser"):
         _parsers.parser = Parser(_LANGUAGE)
     root: Node = _parsers.parser.parse(code.encode("utf-8", "replace")).root_node
-    return Code.INVALID if root.has_error else root
+    if root.has_error:
+        budget.spend(len(code) * _RECOVERY_COST_PER_CHARACTER)
+        return Code.INVALID
+    return root
 
 
 def has_effect(root: Node) -> bool:

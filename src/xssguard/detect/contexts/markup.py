@@ -5,7 +5,14 @@ from bisect import bisect_left
 from collections.abc import Iterator
 
 from xssguard.detect.contexts.javascript import Code, judge_code
-from xssguard.detect.contexts.tags import ATTRIBUTES, TAG, Tag, read_attributes, read_tag
+from xssguard.detect.contexts.tags import (
+    ATTRIBUTES,
+    TAG,
+    URL_ATTRIBUTES,
+    Tag,
+    read_attributes,
+    read_tag,
+)
 from xssguard.detect.contexts.urls import judge_url
 from xssguard.detect.evidence import Evidence, Sign
 from xssguard.detect.vocabulary import EVENTS
@@ -13,12 +20,8 @@ from xssguard.limits import Budget
 from xssguard.text.escapes import decode_entities
 from xssguard.verdict import Context
 
-_URL_ATTRIBUTES = frozenset(
-    {"action", "background", "code", "codebase", "data", "dynsrc", "formaction", "from", "href"}
-    | {"lowsrc", "poster", "src", "to", "values", "xlink:href"}
-)
 _LOADERS = frozenset({"applet", "base", "embed", "frame", "iframe", "link", "object", "portal"})
-_LOADING_ATTRIBUTES = _URL_ATTRIBUTES | {"classid", "type"}
+_LOADING_ATTRIBUTES = URL_ATTRIBUTES | {"classid", "type"}
 _SCRIPT_TYPE = re.compile(r"\s*(?:|module|.{0,24}(?:script|script1\.\d))\s*", re.IGNORECASE)
 _SCRIPT_END = re.compile(r"</(?:\w{1,16}:)?script", re.IGNORECASE)
 # Inside SVG a script's text is markup: comments and child elements are not part of its code.
@@ -46,8 +49,8 @@ _HOSTS = (
     ("a=", Context.BARE_ATTRIBUTE),
     ("", Context.BARE_ATTRIBUTE),
 )
-_INNER_STARTS_TRIED = 3
-_LONGEST_INNER_TAG = 2048
+_INNER_STARTS_TRIED = 2
+_LONGEST_INNER_TAG = 768
 _DEEPEST_DOCUMENT = 3
 
 
@@ -83,6 +86,7 @@ def _tags_at(text: str, points: list[int], budget: Budget) -> Iterator[Tag]:
             if start not in tried:
                 tried.add(start)
                 inner = TAG.match(text, start, start + _LONGEST_INNER_TAG)
+                budget.spend((inner.end() - start if inner else 0) * 5)
                 if inner and inner.end() > point:
                     yield read_tag(inner, budget)
 
@@ -134,7 +138,7 @@ def _attribute_signs(attributes: dict[str, str], budget: Budget, depth: int) -> 
         if name in EVENTS:
             works = judge_code(value, budget) in (Code.WORKING, Code.OVERSIZED)
             yield Sign.HANDLER if works else Sign.IDLE_HANDLER
-        elif name in _URL_ATTRIBUTES:
+        elif name in URL_ATTRIBUTES:
             for address in value.split(";", 8) if name == "values" else (value,):
                 if sign := judge_url(address, budget):
                     yield sign

@@ -122,11 +122,22 @@ def _runs_in_literal(text: str, start: int, budget: Budget) -> bool:
     return judge_code(f"`{text[start:]}`", budget) is not Code.INVALID
 
 
+def _could_be_whole(expression: str) -> bool:
+    """Brackets pair up, unless a string, comment or pattern holds some."""
+    paired = all(expression.count(a) == expression.count(b) for a, b in _CLOSER.items())
+    return paired or any(mark in expression for mark in "\"'`/")
+
+
 def _expression_end(text: str, start: int, closing: str, budget: Budget) -> int | None:
     end = start
     for _ in range(_CLOSINGS_TRIED):
         if (end := text.find(closing, end + 1, start + _LONGEST_EXPRESSION)) < 0:
             break
-        if (code := judge_code(f"({text[start + 2 : end]})", budget)) is not Code.INVALID:
+        expression = text[start + 2 : end]
+        budget.spend(len(expression))
+        if (
+            _could_be_whole(expression)
+            and (code := judge_code(f"({expression})", budget)) is not Code.INVALID
+        ):
             return end + len(closing) if code is Code.WORKING else None
     return None

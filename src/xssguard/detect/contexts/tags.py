@@ -9,19 +9,23 @@ from typing import NamedTuple
 
 from selectolax.lexbor import LexborHTMLParser
 
+from xssguard.detect.vocabulary import EVENTS
 from xssguard.limits import Budget
 
 _SPACE = r"\t\n\f\r "
-_ATTRIBUTE = (
-    rf"[{_SPACE}/]*+[^{_SPACE}/>][^{_SPACE}/>=]*+"
-    rf"""(?:[{_SPACE}]*+=[{_SPACE}]*+(?:"[^"]*+"?|'[^']*+'?|[^{_SPACE}>]*+))?+"""
-)
-ATTRIBUTES = re.compile(rf"(?:{_ATTRIBUTE})*+[{_SPACE}/]*+>?")
+_NAME = rf"[^{_SPACE}/>][^{_SPACE}/>=]*+"
+_VALUE = rf"""(?:[{_SPACE}]*+=[{_SPACE}]*+(?:"[^"]*+"?|'[^']*+'?|[^{_SPACE}>]*+))?+"""
+_NAMED_ATTRIBUTE = re.compile(rf"(({_NAME}){_VALUE})")
+ATTRIBUTES = re.compile(rf"(?:[{_SPACE}/]*+{_NAME}{_VALUE})*+[{_SPACE}/]*+>?")
 TAG = re.compile(rf"<([a-zA-Z][^{_SPACE}/>]*+)({ATTRIBUTES.pattern})")
-# Lexbor compares each attribute with all before it.
-_ATTRIBUTE_BATCH = re.compile(rf"(?:{_ATTRIBUTE}){{1,64}}+")
-_PARSE_COST = 6000
-_PARSE_COST_PER_CHARACTER = 10
+
+URL_ATTRIBUTES = frozenset(
+    {"action", "background", "code", "codebase", "data", "dynsrc", "formaction", "from", "href"}
+    | {"lowsrc", "poster", "src", "to", "values", "xlink:href"}
+)
+_OF_INTEREST = EVENTS | URL_ATTRIBUTES | {"classid", "content", "http-equiv", "srcdoc", "type"}
+_PARSE_COST = 8000
+_CUTTING_COST_PER_CHARACTER = 15
 
 
 class Tag(NamedTuple):
@@ -32,17 +36,21 @@ class Tag(NamedTuple):
 
 
 def read_attributes(source: str, budget: Budget) -> dict[str, str]:
-    attributes: dict[str, str] = {}
-    for batch in _ATTRIBUTE_BATCH.findall(source):
-        budget.spend(_PARSE_COST + len(batch) * _PARSE_COST_PER_CHARACTER)
-        # The page's next quote would close a value that the sender left open.
-        for closing in ("", '"', "'"):
-            page = f"<p {batch}{closing} >".encode("utf-8", "replace")
-            if (element := LexborHTMLParser(page).css_first("p")) is not None:
-                for name, value in element.attributes.items():
-                    attributes.setdefault(name, value or "")
-                break
-    return attributes
+    """Only those that can run or load something: lexbor compares each with all before it."""
+    budget.spend(len(source) * _CUTTING_COST_PER_CHARACTER)
+    kept: dict[str, str] = {}
+    for attribute, name in _NAMED_ATTRIBUTE.findall(source):
+        if (name := name.lower()) in _OF_INTEREST:
+            kept.setdefault(name, attribute)
+    if not kept:
+        return {}
+    # The page's next quote would close a value that the sender left open.
+    for closing in ("", '"', "'"):
+        budget.spend(_PARSE_COST)
+        page = f"<p {' '.join(kept.values())}{closing} >".encode("utf-8", "replace")
+        if (element := LexborHTMLParser(page).css_first("p")) is not None:
+            return {name: value or "" for name, value in element.attributes.items()}
+    return {}
 
 
 def read_tag(match: re.Match[str], budget: Budget) -> Tag:
