@@ -20,8 +20,7 @@ lint: $(VENV)/.dev
 # Trains the bundled model. Run it again to resume.
 CORPUS ?= corpus
 HELD_OUT := api-clients commonmark httpparams libinjection maths
-DATA := --corpus $(CORPUS) --generated 50000 --skip crs-941 --false-alarm-rate 0.0001 \
-	$(addprefix --hold-out ,$(HELD_OUT))
+DATA := --corpus $(CORPUS) --generated 50000 --skip crs-941 $(addprefix --hold-out ,$(HELD_OUT))
 BUNDLED := src/xssguard/detect/bundled
 
 model: runs/trained/manifest.json

@@ -65,6 +65,7 @@ def test_parsers_settle_plain_attacks_whatever_code_they_hold(guard, text, conte
         '"><h1>probe</h1>',
         '"><iframe src=//frames.example/>',
         "<script>alert(1</script>",
+        "');save(1);",
     ],
 )
 def test_the_network_finds_what_parsers_cannot_settle(guard, text):
@@ -84,6 +85,8 @@ def test_the_network_finds_what_parsers_cannot_settle(guard, text):
         'echo "${PORT=8080}"',
         "Call `.len()` or `*next(item)` first.\n```\nrun()\n```",
         "preg_match('/order(s)/', $line)",
+        "[![Build](https://ci.example/a.svg)](https://ci.example/a)",
+        'metrics("*").rollup("count").last("2h") > 0',
         "N,N'-bis(salicylidene)",
         "if (!confirm('Delete this file?')) { return; }",
         "SELECT * FROM t WHERE name LIKE '%smith%' AND max(a) < 3",

@@ -11,7 +11,7 @@ from xssguard.detect.contexts.markup import markup_breakouts, markup_evidence, s
 from xssguard.detect.contexts.scripts import string_breakouts, template_expressions
 from xssguard.detect.contexts.urls import judge_url
 from xssguard.detect.evidence import CONCLUSIVE, Evidence, Sign
-from xssguard.detect.gate import Signal, locate, signals_in
+from xssguard.detect.gate import NEEDS_EVIDENCE, Signal, locate, signals_in
 from xssguard.limits import Budget
 from xssguard.text.windows import MARGIN, WINDOW, cut_window, to_classes, window_start
 from xssguard.verdict import Context
@@ -27,7 +27,7 @@ Spans = dict[Signal, list[tuple[int, int]]]
 
 _MARKUP = (Signal.ACTIVE_ELEMENT, Signal.HANDLER, Signal.SCRIPT_URL)
 _ATTRIBUTE = (*_MARKUP, Signal.LEAVES_MARKUP, Signal.CSS, Signal.SCRIPT)
-_IN_SCRIPT = (Signal.ACTIVE_ELEMENT, Signal.SCRIPT, Signal.LEAVES_STRING)
+_IN_SCRIPT = (Signal.ACTIVE_ELEMENT, Signal.SCRIPT)
 # What the network is asked about when the caller names the context.
 _RELEVANT = {
     Context.HTML: (Signal.ACTIVE_ELEMENT, Signal.CSS),
@@ -68,6 +68,8 @@ class Analysis:
         self._text, self._classes, self._budget, self._context = text, classes, budget, context
         self._spans: Spans = {signal: [] for signal in signals}
         for signal, spans in self._spans.items():
+            if signal in NEEDS_EVIDENCE:
+                continue
             budget.spend(len(text))
             for span in locate(signal, classes):
                 budget.spend(_SPAN_COST)
@@ -95,7 +97,7 @@ class Analysis:
             yield from markup_breakouts(text)
         if Signal.TEMPLATE in spans:
             yield from template_expressions(text, spans[Signal.TEMPLATE], budget)
-        if Signal.SCRIPT in spans:
+        if Signal.SCRIPT in spans or Signal.COMPUTED_CALL in spans:
             yield from bare_script(text, budget)
         if Signal.HANDLER in spans:
             yield from stray_handlers(text, spans[Signal.HANDLER], budget)
@@ -127,16 +129,11 @@ class Analysis:
         for signal, spans in self._spans.items():
             if self._context is None or signal in _RELEVANT[self._context]:
                 for start, end in spans:
-                    if signal is Signal.LEAVES_STRING:
-                        yield from ((point, signal) for point in self._first_quotes(end))
-                    else:
-                        yield (end if signal.value[1] else (start + end) // 2), signal
-                        yield end, signal
+                    yield (end if signal.value[1] else (start + end) // 2), signal
+                    yield end, signal
         for found in self.evidence:
-            yield found.start, None
-
-    def _first_quotes(self, before: int) -> list[int]:
-        return [at for quote in "\"'`" if (at := self._text.find(quote, 0, before)) >= 0]
+            if found.sign is not Sign.WORKING_SCRIPT:
+                yield found.start, None
 
 
 def analyse(text: str, budget: Budget, context: Context | None = None) -> Analysis | None:

@@ -31,7 +31,6 @@ _SUSPICION = {
     Signal.CSS: (Context.CSS, "a style that runs or loads code"),
     Signal.TEMPLATE: (Context.CLIENT_TEMPLATE, "an attempt at template injection"),
     Signal.LEAVES_MARKUP: (Context.ATTRIBUTE, "breaks out of an attribute or element"),
-    Signal.LEAVES_STRING: (Context.SCRIPT_STRING, "an attempt to break out of a script's string"),
     Signal.LEAVES_BRACKETS: (Context.SCRIPT, "an attempt to break out of a script's brackets"),
 }
 

@@ -91,8 +91,9 @@ _SCRIPT = _any(
     r"\.constructor\b|console\.\w+[(`]|\.src\s*=|\.on[a-z]{4,}\s*=\s*[\w$.]+\s*[;,]",
     rf"{_PROBE}{_GAP}\[|\d\.{_GAP}\.{_GAP}toString",
     r"\.toString\(3\d\)|\.source\b\s*[+\])]|\bdebugger\s*;|\\u(?:00|\{)[0-9a-f}]{2,3}\w*[(`]",
-    rf"[!+~]{_SPACE}*\[{_SPACE}*\]|\[\]\s*[+\[]|(?:{_QUOTE}|[)\]])\]\s*[(`]",
+    rf"[!+~]{_SPACE}*\[{_SPACE}*\]|\[\]\s*\+",
 )
+_COMPUTED_CALL = rf"(?:{_QUOTE}|[)\]]){_SPACE}*\]{_SPACE}*[(`]|\[\]\s*\["
 _CSS = _any(
     r"expression\s*\(|(?:^|[^-])behaviou?r\s*:\s*url|binding\s*:\s*url|-o-link|@im\W*port|&\{",
     r":\s*e[xpresion]*/\*|expression/\*",
@@ -110,6 +111,7 @@ class Signal(Enum):
     HANDLER = (_HANDLER, False)
     SCRIPT_URL = (_SCRIPT_URL, False)
     SCRIPT = (_SCRIPT, False)
+    COMPUTED_CALL = (_COMPUTED_CALL, False)
     CSS = (_CSS, False)
     TEMPLATE = (_TEMPLATE, False)
     LEAVES_MARKUP = (_LEAVES_MARKUP, True)
@@ -117,6 +119,8 @@ class Signal(Enum):
     LEAVES_BRACKETS = (_LEAVES_BRACKETS, True)
 
 
+# Markdown and quotations are full of these. They count only if a parser finds evidence too.
+NEEDS_EVIDENCE = frozenset({Signal.COMPUTED_CALL, Signal.LEAVES_STRING})
 _SIGNALS = tuple(Signal)
 _ALL = PatternSet((f"(?i){signal.value[0]}" for signal in _SIGNALS), latin1=True)
 

@@ -5,13 +5,14 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from xssguard.detect.gate import is_inert
 from xssguard.errors import TrainingError
 from xssguard.learn.adversary.samples import attack_rows, lookalike_rows, transform_benign
 from xssguard.learn.data.benign import benign_rows
 from xssguard.learn.data.corpus import Source, read_sources
 from xssguard.learn.data.files import read_rows
 from xssguard.learn.data.splits import deduplicate, folded_form, split_at_random
-from xssguard.learn.wear import worn_attacks
+from xssguard.learn.wear import worn_attacks, worn_benign
 from xssguard.records.rows import Row
 
 VALIDATION_SHARE = 0.1
@@ -70,8 +71,10 @@ def _variants(rows: list[Row], count: int, seed: int) -> list[Row]:
     benign = [row for row in rows if not row.label and row.raw is None]
     honest = [row.text for row in rng.sample(benign, min(len(benign), _PADDING_TEXTS))]
     generated = list(attack_rows(count // 2, seed, honest))
+    doubted = [row for row in benign if not is_inert(row.text)]
     return [
         *generated,
+        *worn_benign(rng.sample(doubted, min(len(doubted), count // 6)), seed),
         *worn_attacks([row for row in rows if row.label], honest, count // 3, seed),
         *worn_attacks(generated, honest, count // 10, seed),
         *lookalike_rows(count // 2, seed, honest),

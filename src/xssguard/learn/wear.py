@@ -59,6 +59,20 @@ _WEAR: tuple[Callable[[str, random.Random], str], ...] = (
 )
 
 
+def _worn(text: str, rng: random.Random) -> str:
+    for wear in rng.sample(_WEAR, rng.randint(1, 2)):
+        text = wear(text, rng)
+    return text
+
+
+def worn_benign(rows: Sequence[Row], seed: int) -> Iterator[Row]:
+    """The same wear on honest text, so that damage alone does not come to mean an attack."""
+    rng = random.Random(seed)
+    for row in rows:
+        text = _worn(row.text, rng)
+        yield replace(row, text=text[: rng.randint(len(text) // 4, len(text))])
+
+
 def worn_attacks(
     attacks: Sequence[Row], honest: Sequence[str], count: int, seed: int
 ) -> Iterator[Row]:
@@ -74,9 +88,7 @@ def worn_attacks(
     weights = [len(rows) ** 0.3 for rows in lists]
     for rows in rng.choices(lists, weights, k=count) if lists else ():
         row = rng.choice(rows)
-        text = row.text
-        for wear in rng.sample(_WEAR, rng.randint(1, 2)):
-            text = wear(text, rng)
+        text = _worn(row.text, rng)
         if honest and _MARKUP.search(text) and rng.random() < 0.4:
             before, after = (rng.choice(honest)[: rng.choice((0, 8, 30, 120))] for _ in range(2))
             text = before + text + after

@@ -20,7 +20,7 @@ from xssguard.limits import Budget
 from xssguard.text.escapes import decode_entities
 from xssguard.verdict import Context
 
-_LOADERS = frozenset({"applet", "base", "embed", "frame", "iframe", "link", "object", "portal"})
+_LOADERS = frozenset({"applet", "base", "embed", "frame", "iframe", "object", "portal"})
 _LOADING_ATTRIBUTES = URL_ATTRIBUTES | {"classid", "type"}
 _SCRIPT_TYPE = re.compile(r"\s*(?:|module|.{0,24}(?:script|script1\.\d))\s*", re.IGNORECASE)
 _SCRIPT_END = re.compile(r"</(?:\w{1,16}:)?script", re.IGNORECASE)

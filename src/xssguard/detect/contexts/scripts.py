@@ -9,7 +9,9 @@ from xssguard.limits import Budget
 from xssguard.verdict import Context
 
 _STRING_BODY = {q: re.compile(rf"(?:[^{q}\\]++|\\.)*+(?={q})", re.DOTALL) for q in "\"'`"}
-_CONTINUES = re.compile(r"[\s\ufeff]*?(?:[-+*/%;,|&^<>=?:.!()\[\]}`\r\n\u2028\u2029]|in)")
+_STATEMENT_END = re.compile(r"[\s)\]}]*+;")
+# Not a backtick: a string is no template tag, and Markdown's fences would all count.
+_CONTINUES = re.compile(r"[\s\ufeff]*?(?:[-+*/%;,|&^<>=?:.!()\[\]}\r\n\u2028\u2029]|in)")
 _TOKEN = re.compile(
     r"""/\*.*?(?:\*/|\Z)|//[^\n]*+|"(?:[^"\\]|\\.)*+"?|'(?:[^'\\]|\\.)*+'?|`[^`]*+`|[()\[\]{}]""",
     re.DOTALL,
@@ -41,7 +43,10 @@ def string_breakouts(text: str, budget: Budget) -> Iterator[Evidence]:
         unescaped = body.match(text)
         for end in sorted({first, unescaped.end() if unescaped else first}):
             rest = text[end + 1 :]
-            if _CONTINUES.match(rest) and (code := _judge_tail(rest, quote, budget)):
+            if not _CONTINUES.match(rest):
+                continue
+            code = _judge_tail(rest, quote, budget)
+            if code or _is_unfinished(rest, budget):
                 certain = code is Code.WORKING and not _could_be_quotation(text, end)
                 yield Evidence(
                     Sign.STRING_BREAKOUT if certain else Sign.POSSIBLE_BREAKOUT,
@@ -49,6 +54,12 @@ def string_breakouts(text: str, budget: Budget) -> Iterator[Evidence]:
                     end,
                     len(text),
                 )
+
+
+def _is_unfinished(rest: str, budget: Budget) -> bool:
+    """Working statements follow the string, but leave the page's own quote to spoil them."""
+    ended = _STATEMENT_END.match(rest)
+    return ended is not None and judge_code(rest[ended.end() :], budget) is Code.WORKING
 
 
 def _could_be_quotation(text: str, opening: int) -> bool:
@@ -60,7 +71,7 @@ def _could_be_quotation(text: str, opening: int) -> bool:
     if quote == "`":
         return _INLINE_CODE.fullmatch(quoted) is not None and not _REOPENS.search(text[-256:])
     argument = _OPENS_ARGUMENT.search(text, max(0, opening - 8), opening + 1)
-    return argument is not None or len(set(quoted)) <= 2
+    return argument is not None or not quoted.strip("-+")
 
 
 def _judge_tail(rest: str, quote: str, budget: Budget) -> Code | None:
@@ -95,6 +106,8 @@ def _surroundings(rest: str) -> tuple[str, str]:
 
 _LONGEST_EXPRESSION = 2048
 _CLOSINGS_TRIED = 8
+# What a client sends when its author wrote quotes in place of backticks.
+_PLACEHOLDER = re.compile(r"\$\{(?:\w++\.){2,}+\w++\(\)\}")
 
 
 def template_expressions(
@@ -117,7 +130,7 @@ def template_expressions(
 def _runs_in_literal(text: str, start: int, budget: Budget) -> bool:
     # Shell, Kotlin, Terraform and JSP write their own substitutions between quotes or tags.
     line = text[text.rfind("\n", 0, start) + 1 : start]
-    if line.count('"') % 2 or line.endswith((">", "'")):
+    if line.count('"') % 2 or line.endswith((">", "'")) or _PLACEHOLDER.fullmatch(text):
         return False
     return judge_code(f"`{text[start:]}`", budget) is not Code.INVALID
 

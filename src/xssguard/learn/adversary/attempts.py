@@ -50,6 +50,8 @@ _OLD_MARKUP = (
     "¼script¾{e}¼/script¾",
     "＜script＞{e}＜/script＞",
     "<script>{e}",
+    '<meta http-equiv="refresh" content="{n};url={u}">',
+    "data:text/html,{w}<script>{e}",
     "[{w}](javascript:{e})",
 )
 _OLD_STYLES = (
@@ -73,11 +75,22 @@ _REMOTE = (
     ("object", "data", "type=text/x-scriptlet", ".html"),
     ("embed", "src", "allowscriptaccess=always", ".swf"),
     ("embed", "src", "", ".svg"),
+    ("iframe", "src", "", "/"),
+    ("iframe", "src", "", ".php"),
+    ("embed", "code", "", ""),
+    ("object", "codebase", "", ""),
+    ("object param", "value", "name=movie", ".swf"),
+    ("object param", "value", "name=src", ""),
     ("applet", "code", "", ".class"),
     ("layer", "src", "", ".html"),
     ("link", "href", "rel=import", ""),
     ("base", "href", "", "/"),
     ("script", "src", "", ".js"),
+)
+_PRESENTATION = (
+    *(f"{side}={size}" for side in ("width", "height") for size in (1, 300, 640, 1000, "100%")),
+    *("frameborder=0", "scrolling=no", "name=main", "id=view", "style=border:0", "align=top"),
+    *("type=text/html", "type=application/x-shockwave-flash", "type=image/svg+xml"),
 )
 _TEMPLATES = (
     "{{{{constructor.constructor({s})()}}}}",
@@ -146,7 +159,11 @@ def _old_browser(c: Choices) -> Attempt:
 def _remote_content(c: Choices) -> Attempt:
     path, name, others, ending = c.pick("remote", _REMOTE)
     source = vectors.attribute(name, vectors.plain_value(words.url(c, ending), c))
-    pieces = vectors.element(path, [*source, *vectors.attributes(others, c)])
+    before, after = (
+        vectors.attributes(" ".join(c.sample(_PRESENTATION, c.choice((0, 0, 1, 2, 3)))), c)
+        for _ in range(2)
+    )
+    pieces = vectors.element(path, [*before, *source, *vectors.attributes(others, c), *after])
     if c.chance(0.5):
         pieces += vectors.closing(path.split()[-1])
     lead = c.choice(("", '">', "'>", "'\">"))
