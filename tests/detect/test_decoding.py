@@ -31,14 +31,15 @@ def read(text):
     return {reading.text: reading.steps for reading in readings(text, Budget(Limits().work))}
 
 
+@pytest.mark.parametrize("padding", ["", " <b>bold</b>" * 200], ids=["short", "long"])
 @given(st.lists(st.sampled_from(sorted(ENCODERS)), max_size=3))
-def test_stacked_encodings_are_undone(names):
-    text = MARKUP
+def test_stacked_encodings_are_undone(padding, names):
+    text = original = MARKUP + padding
     for name in names:
         text = ENCODERS[name](text)
     found = read(text)
     assert found[text] == ()
-    assert MARKUP in found
+    assert original in found
 
 
 @pytest.mark.parametrize(

@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 from xssguard.limits import Budget
 from xssguard.text.containers import CONTAINERS
-from xssguard.text.escapes import DECODERS
+from xssguard.text.escapes import DECODERS, ESCAPES
 from xssguard.text.patterns import PatternSet
 
 MAX_LAYERS = 16
 _SHORT_TEXT = 2048
+_BRANCHING_LAYERS = 3
 _READING_COST = 400
 _DECODING_COST_PER_CHARACTER = 3
 _TRIGGERS = PatternSet(
@@ -49,19 +50,23 @@ def iter_readings(text: str, budget: Budget) -> Iterator[Reading]:
 
 def _next_layer(reading: Reading, budget: Budget) -> Iterator[tuple[str, str]]:
     text = reading.text
-    # Trying every order of decoders is exponential. Applications stack few of them, so a short
-    # text's first layers branch, and all else follows a single order to the end.
-    branching = len(reading.steps) < 3 and len(text) <= _SHORT_TEXT
-    decoded_once = False
+    rewritten: dict[str, str] = {}
     for index in _TRIGGERS.matches(text.encode("utf-8", "replace")):
+        budget.spend(len(text) * _DECODING_COST_PER_CHARACTER)
         if index >= len(DECODERS):
-            budget.spend(len(text) * _DECODING_COST_PER_CHARACTER)
             container = CONTAINERS[index - len(DECODERS)]
             for value in container.unpack(text):
                 yield container.name, value
-        elif branching or not decoded_once or (DECODERS[index].rival and len(reading.steps) < 2):
-            budget.spend(len(text) * _DECODING_COST_PER_CHARACTER)
-            decoder = DECODERS[index]
-            if (decoded := decoder.decode(text)) != text:
-                decoded_once = True
-                yield decoder.name, decoded
+        elif (decoded := DECODERS[index].decode(text)) != text:
+            rewritten[DECODERS[index].name] = decoded
+    # Trying every order of decoders is exponential, so only a short text's first layers branch.
+    shallow = len(reading.steps) < _BRANCHING_LAYERS
+    if len(rewritten) < 2 or (shallow and len(text) <= _SHORT_TEXT):
+        yield from rewritten.items()
+        return
+    # An outer layer escapes the marks of those inside it, so undoing it saves the most.
+    escapes = [name for name in rewritten if name in ESCAPES] or [*rewritten][:1]
+    outermost = min(escapes, key=lambda name: len(rewritten[name]))
+    yield outermost, rewritten[outermost]
+    if outermost == "percent" and "form" in rewritten and len(reading.steps) < 2:
+        yield "form", rewritten["form"]

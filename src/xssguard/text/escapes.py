@@ -9,15 +9,11 @@ from typing import NamedTuple
 
 
 class Decoder(NamedTuple):
-    """`decode` is worth calling only where `trigger` matches. Triggers are RE2 patterns.
-
-    A `rival` reads the same escapes as an earlier decoder, so it cannot wait until after that one.
-    """
+    """`decode` is worth calling only where `trigger` matches. Triggers are RE2 patterns."""
 
     name: str
     trigger: str
     decode: Callable[[str], str]
-    rival: bool = False
 
 
 # Redirect loops pile up these layers by the dozen; no application undoes more than a few.
@@ -115,6 +111,9 @@ _EMPTY_TAG = re.compile(r"(?<=[\w(])</?[a-zA-Z]{1,8}/?>(?=[\w(=])")
 
 _COMMENT = re.compile(r"(/\*.*?\*/)|/\*.*", re.DOTALL)
 
+# The other decoders drop or replace text, so they wait until these are done.
+ESCAPES = frozenset({"percent", "form", "entities", "script-escapes", "css-escapes", "utf-7"})
+
 DECODERS = (
     Decoder("percent", r"%(?:[0-9a-fA-F]{2}|[uU][0-9a-fA-F]{4})", decode_percent),
     Decoder(
@@ -125,14 +124,17 @@ DECODERS = (
         "css-escapes",
         r"(?is)(?:style|[:@{]).*\\(?:0{0,4}[2-7][0-9a-f]|[g-mo-qsv-z])|^\\0*[2-7][0-9a-f]",
         decode_css_escapes,
-        rival=True,
     ),
     Decoder(
         "form",
         r"(?s)\+.*%[0-9a-fA-F]{2}|%[0-9a-fA-F]{2}.*\+",
         lambda text: decode_percent(text.replace("+", " ")),
     ),
-    Decoder("plus", r"(?i)<[a-z]+\+|\+on[a-z]{3,}\+*=", lambda text: text.replace("+", " ")),
+    Decoder(
+        "plus",
+        r"(?i)<[a-z]+\+|\+on[a-z]{3,}\+*=|^\S*(?:\+\S*\(|\(\S*\+)\S*$|\$\{[^ ]*\+",
+        lambda text: text.replace("+", " "),
+    ),
     Decoder("utf-7", r"[+ ]A(?:Dw|D4|CI)[-A]", decode_utf7),
     Decoder(
         "look-alikes",
