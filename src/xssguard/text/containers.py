@@ -51,6 +51,10 @@ def _texts_in(data: bytes) -> list[str]:
         return [run.decode() for run in _PRINTABLE_RUN.findall(data)]
 
 
+def _could_be_base64(token: str) -> bool:
+    return len(token) >= _SHORTEST_TOKEN and not (token.islower() or token.isdigit())
+
+
 def _from_base64(token: str) -> list[str]:
     data = token.encode().translate(_URL_SAFE, b"\r\n")
     return _texts_in(binascii.a2b_base64((data[:-1] if len(data) % 4 == 1 else data) + b"=="))
@@ -61,7 +65,7 @@ def base64_texts(text: str) -> Iterator[str]:
     spaced = text.replace(" ", "+") if text.endswith("=") and text.count(" ") <= 8 else text
     for source in {text: None, spaced: None}:
         for token in _BASE64_TOKEN.findall(source):
-            if len(token) < _SHORTEST_TOKEN:
+            if not _could_be_base64(token):
                 continue
             texts = _from_base64(token)
             yield from texts
@@ -69,7 +73,7 @@ def base64_texts(text: str) -> Iterator[str]:
             if not texts and len(parts := _SEPARATOR.split(token, 16)) > 1:
                 start = 0
                 for part in parts:
-                    if start and len(part) >= _SHORTEST_TOKEN:
+                    if start and _could_be_base64(part):
                         yield from _from_base64(part) or _from_base64(token[start:])
                     start += len(part) + 1
 
