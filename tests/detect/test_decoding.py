@@ -99,7 +99,18 @@ def test_a_window_marks_where_its_text_starts_and_ends():
 
 
 @pytest.mark.parametrize(
-    "name", ["password", "user.newPassword", "X-Api-Key", "Authorization", "PHPSESSID", "pin[]"]
+    "name",
+    [
+        "password",
+        "user.newPassword",
+        "X-Api-Key",
+        "Authorization",
+        "PHPSESSID",
+        "pin[]",
+        "newpass",
+        "userpwd",
+        "psw",
+    ],
 )
 def test_secret_names(name):
     assert is_secret_name(name)

@@ -6,7 +6,8 @@ _WORD_BREAK = re.compile(r"(?<=[a-z0-9])(?=[A-Z])")
 _SECRET = re.compile(
     r"passw(?:or)?d|passphrase|passcode|secret|token|credential|authorization|signature|csrf|xsrf"
     r"|(?:api|access|private|auth|license|session)[-_ ]?key|sess(?:ion)?[-_ ]?id"
-    r"|(?<![a-z])(?:pass|pwd?|pin|otp|totp|jwt|sid|sig|auth|session|cvv|cvc|nonce)(?![a-z])"
+    r"|pwd|pswd?|(?:new|old|user|admin|db|my|login|confirm|re)(?:pass|pw)(?![a-z])"
+    r"|(?<![a-z])(?:pass|pw|pin|otp|totp|jwt|sid|sig|auth|session|cvv|cvc|nonce)(?![a-z])"
 )
 _NAME_TAIL = 96
 
