@@ -13,8 +13,8 @@ from typing import TextIO
 from xssguard.errors import InputError
 from xssguard.learn.data.labels import parse_label
 from xssguard.learn.data.published import read_table_rows
-from xssguard.learn.data.stored import check_version, from_record, to_record
-from xssguard.records.rows import Row
+from xssguard.learn.data.stored import check_version, from_record
+from xssguard.records.rows import Row, to_record
 
 JSON_LINES_SUFFIXES = (".jsonl", ".ndjson", ".json")
 TABLE_SUFFIXES = (".csv", ".tsv")

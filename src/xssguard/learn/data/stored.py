@@ -1,39 +1,17 @@
-"""One row as a JSON object: the public corpus's keys, plus `source`, `context` and `format`."""
+"""Read one row from a JSON object: the public corpus's keys, and those of `to_record`."""
 
 import base64
 from typing import Any
 
 from xssguard.learn.data.labels import Label
-from xssguard.records.rows import Row
+from xssguard.records.rows import FORMAT_VERSION, Row
 from xssguard.verdict import Context
 
-FORMAT_VERSION = 1
 CONTENT_KEYS = ("text", "raw", "raw_b64")
 
 
 def to_bytes(text: str) -> bytes:
     return text.encode("utf-8", "surrogatepass")
-
-
-def to_record(row: Row) -> dict[str, object]:
-    record: dict[str, object] = {**_content(row), "label": int(row.label), "kind": row.kind}
-    optional = {
-        "source": row.source,
-        "group": row.group,
-        "context": row.context,
-        "doubtful": row.doubtful,
-    }
-    record.update((key, value) for key, value in optional.items() if value)
-    return {**record, "format": FORMAT_VERSION}
-
-
-def _content(row: Row) -> dict[str, str]:
-    if row.raw is None:
-        return {"text": row.text}
-    try:
-        return {"raw": row.raw.decode()}
-    except UnicodeDecodeError:
-        return {"raw_b64": base64.b64encode(row.raw).decode()}
 
 
 def check_version(record: dict[str, Any]) -> None:
@@ -67,6 +45,7 @@ def from_record(record: dict[str, Any], label: Label, source: str) -> Row:
         source=_name(record, "source") or source,
         group=_name(record, "group"),
         context=None if context is None else Context(context),
+        place=_name(record, "place"),
         doubtful=label.doubtful or bool(doubtful),
     )
 
