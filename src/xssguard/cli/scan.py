@@ -1,6 +1,7 @@
 """`xssguard scan`: find attacks in logs, captures and files."""
 
 from enum import StrEnum
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -27,10 +28,19 @@ def command(
         InputFormat, typer.Option(help="Read every file as this, instead of going by its content.")
     ] = InputFormat.AUTO,
     jobs: Annotated[int, typer.Option("--jobs", "-j", min=1, help="Processes that inspect.")] = 1,
+    baseline: Annotated[
+        Path | None,
+        typer.Option(
+            exists=True,
+            dir_okay=False,
+            help="A known-good DOM snapshot.",
+            show_default="NAME.good.html beside NAME.html",
+        ),
+    ] = None,
     model: ModelOption = None,
     config: ConfigOption = None,
 ) -> None:
-    """Scan access logs, HAR, saved requests, CSV, JSON Lines and lists of values, gzipped or not.
+    """Scan logs, HAR, saved requests, CSV, JSON, values, browser reports and DOM snapshots.
 
     Exits 0 if all was read and clean, 1 on a finding, 2 on an error or if something went unread.
     """
@@ -43,4 +53,5 @@ def command(
         Format.JSONL: JsonLinesReport,
         Format.SARIF: SarifReport,
     }
-    raise typer.Exit(run_scan(paths, input_format, reports[output](), jobs, config, model))
+    report = reports[output]()
+    raise typer.Exit(run_scan(paths, input_format, report, jobs, config, model, baseline))

@@ -77,9 +77,12 @@ def _walk(top: str, seen: set[tuple[int, int]]) -> Iterator[File]:
 class Reader:
     """Reads files in turn, and knows how far it has come."""
 
-    def __init__(self, files: list[File], wanted: InputFormat) -> None:
+    def __init__(
+        self, files: list[File], wanted: InputFormat, baseline: Path | None = None
+    ) -> None:
         self._files = files
         self._wanted = wanted
+        self._baseline = baseline
         self._bytes_read = 0
         sizes = [file.size for file in files if file.size is not None]
         self._total = sum(sizes) if len(sizes) == len(files) else 0
@@ -112,4 +115,4 @@ class Reader:
             self._bytes_read += len(block)
             return block
 
-        return read_records(read, name, self._wanted)
+        return read_records(read, name, self._wanted, self._baseline)

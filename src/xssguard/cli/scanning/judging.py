@@ -1,6 +1,5 @@
 """From records to outcomes, in order, on one process or several."""
 
-import dataclasses
 import multiprocessing
 import re
 import signal
@@ -54,12 +53,12 @@ def judge(guard: Guard, file: str, record: Record) -> Outcome:
         gaps += verdict.gaps
 
     def check(value: Value) -> None:
-        verdict = guard.check(value.text)
+        verdict = guard.check(value.text, value.judged_in)
         gaps.extend(verdict.gaps)
-        for finding in verdict.findings:
-            if finding.conclusive or not is_secret_name(value.name):
-                reading = "" if value.hidden else finding.reading
-                findings.append(dataclasses.replace(finding, name=value.name, reading=reading))
+        is_secret = is_secret_name(value.name)
+        findings.extend(
+            value.findings([f for f in verdict.findings if f.conclusive or not is_secret])
+        )
 
     for value in record.values:
         check(value)

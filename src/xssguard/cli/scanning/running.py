@@ -25,11 +25,12 @@ def run_scan(
     jobs: int,
     config: Path | None,
     model: Path | None,
+    baseline: Path | None = None,
 ) -> int:
     files = find_files(paths)
     # Loaded here even for workers, so that a bad model or configuration gives its own message.
     guard = Guard(config=config, model=model)
-    reader, summary = Reader(files, wanted), Summary(len(files))
+    reader, summary = Reader(files, wanted, baseline), Summary(len(files))
     progress = Progress(reader, summary)
     if jobs == 1:
         outcomes = (judge(guard, file, record) for file, record in reader)

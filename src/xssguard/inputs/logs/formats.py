@@ -12,3 +12,4 @@ class InputFormat(StrEnum):
     HTTP = "http"
     CSV = "csv"
     LINES = "lines"
+    DOM = "dom"

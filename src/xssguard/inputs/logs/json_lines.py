@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 
 from xssguard.inputs.logs.access import undo_backslashes
+from xssguard.inputs.logs.browser_reports import read_browser_report
 from xssguard.inputs.logs.named import Leaf, Path, read_named
 from xssguard.inputs.logs.records import Record, Value, unread_line
 
@@ -51,6 +52,8 @@ def read_json_line(number: int, text: str) -> Record | None:
 
 def read_json_leaves(number: int, kind: str, leaves: list[Leaf]) -> Record:
     """Response headers are the server's own text, and are left out."""
+    if reported := read_browser_report(number, kind, leaves):
+        return reported
     keys = {leaf.path[0] for leaf in leaves if leaf.path}
     if "RequestPath" in keys:
         kind = "Traefik log"

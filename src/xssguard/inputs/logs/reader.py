@@ -4,13 +4,16 @@ import io
 import re
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
+from pathlib import Path
 
+from xssguard.errors import InputError
 from xssguard.inputs.logs.access import read_access_line
 from xssguard.inputs.logs.formats import InputFormat
 from xssguard.inputs.logs.json_documents import read_document, starts_document
 from xssguard.inputs.logs.json_lines import read_json_line
 from xssguard.inputs.logs.records import Record, Value, unread_line
 from xssguard.inputs.logs.saved_requests import read_saved_requests, starts_request
+from xssguard.inputs.logs.snapshots import baseline_beside, is_snapshot, read_snapshot
 from xssguard.inputs.logs.streams import TOO_LONG, Line, Source, decompressed, read_lines
 from xssguard.inputs.logs.table_rows import looks_like_table, read_rows
 
@@ -28,10 +31,14 @@ _SIGNATURES = {
 
 
 def read_records(
-    read: Callable[[int], bytes], name: str = "", wanted: InputFormat = InputFormat.AUTO
+    read: Callable[[int], bytes],
+    name: str = "",
+    wanted: InputFormat = InputFormat.AUTO,
+    baseline: Path | None = None,
 ) -> Iterator[Record]:
     """`read` returns some bytes, or none at the end. `name` only settles what content cannot.
 
+    A DOM snapshot is compared with `baseline`, or with the known-good one beside the path `name`.
     A fault of the whole file is an unread record at the line `WHOLE_FILE`.
     """
     raw = Source(read)
@@ -42,6 +49,8 @@ def read_records(
     sample = list(islice(io.StringIO(text, newline=ending), _SAMPLE_LINES))
     if wanted is InputFormat.AUTO:
         wanted = _recognise(text, sample, name.lower().removesuffix(".gz"))
+        if is_snapshot(text, name, baseline):
+            wanted = InputFormat.DOM
     if problem := _why_unreadable(head, text, wanted):
         yield Record(line=WHOLE_FILE, kind="", unread=problem)
         return
@@ -49,6 +58,11 @@ def read_records(
     binary = io.BufferedReader(source)
     if wanted is InputFormat.HTTP:
         yield from read_saved_requests(binary)
+    elif wanted is InputFormat.DOM:
+        try:
+            yield from read_snapshot(binary, baseline or baseline_beside(name))
+        except InputError as error:
+            yield Record(line=WHOLE_FILE, kind="", unread=str(error))
     elif wanted in (InputFormat.JSON, InputFormat.HAR):
         yield from read_document(io.TextIOWrapper(binary, "utf-8-sig", "replace"))
     else:

@@ -2,12 +2,14 @@
 
 import ipaddress
 import re
-from collections.abc import Collection
-from dataclasses import dataclass, field
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import NamedTuple
 
 from xssguard.inputs.request import Request
+from xssguard.records.traces import CspReport, Trace
+from xssguard.verdict import Context, Finding, Place
 
 REQUEST_PARTS = ("query strings", "Referer", "User-Agent", "other headers", "cookies", "bodies")
 
@@ -17,11 +19,41 @@ _NUMBER_OR_TIME = re.compile(r"[\d.,:+/TZ -]*+")
 
 
 class Value(NamedTuple):
-    """Text outside any request. If `hidden`, it may hold a secret that redaction cannot spot."""
+    """Text outside any request. If `hidden`, it may hold a secret that redaction cannot spot.
+
+    From a browser, it has the `context` of its sink or DOM path, and `evidence` if it was seen as
+    code there. It is then a finding whatever the detector says.
+    """
 
     name: str
     text: str
     hidden: bool = False
+    context: Context | None = None
+    evidence: str = ""
+
+    @property
+    def judged_in(self) -> Context | None:
+        """With evidence, the detector only explains, and any context may do that."""
+        return None if self.evidence else self.context
+
+    def findings(self, detected: Sequence[Finding]) -> list[Finding]:
+        """The detector's findings under this value's name, or else one for its evidence."""
+        if self.evidence and not detected:
+            seen = Finding(
+                place=Place.VALUE,
+                name=self.name,
+                steps=(),
+                span=(0, len(self.text)),
+                context=self.context,
+                reason=self.evidence,
+                score=1.0,
+                reading=self.text,
+            )
+            detected = [seen]
+        return [
+            replace(finding, name=self.name, reading="" if self.hidden else finding.reading)
+            for finding in detected
+        ]
 
 
 @dataclass(slots=True, kw_only=True)
@@ -41,6 +73,7 @@ class Record:
     uncut: Value | None = None
     unread: str | None = None
     lacks: tuple[str, ...] = ()
+    report: Trace | CspReport | None = None
 
     def add(self, name: str, text: str, hidden: bool = False) -> None:
         if not _NUMBER_OR_TIME.fullmatch(text):
