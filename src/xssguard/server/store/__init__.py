@@ -1,0 +1,1 @@
+"""The console's database: SQLite or PostgreSQL, through SQLAlchemy."""

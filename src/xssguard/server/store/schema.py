@@ -1,0 +1,87 @@
+"""The tables. A change here needs a migration, and a test compares the two."""
+
+from sqlalchemy import BigInteger, Column, Index, Integer, MetaData, Table, Text
+
+metadata = MetaData()
+# Only SQLite's INTEGER numbers rows by itself, and it has 64 bits.
+_Id = BigInteger().with_variant(Integer, "sqlite")
+
+# Times are milliseconds since 1970.
+alerts = Table(
+    "alerts",
+    metadata,
+    Column("id", _Id, primary_key=True),
+    Column("incident", Text, nullable=False, unique=True),
+    Column("time", BigInteger, nullable=False),
+    *(
+        Column(name, Text, nullable=False)
+        for name in ("action", "variant", "route", "field", "sender", "instance", "campaign")
+    ),
+    Column("label", Text, nullable=False),
+    Column("words", Text, nullable=False),
+    Index("alerts_by_time", "time", "id"),
+    *(
+        Index(f"alerts_by_{name}", name, "time", "id")
+        for name in ("route", "field", "sender", "campaign")
+    ),
+    # A search then reads this alone, and not rows that lie scattered among the documents.
+    # PostgreSQL keeps each table in a file of its own, and could not index long text.
+    Index(
+        "alerts_for_search", "time", "id", "action", "variant", "label", "instance", "words"
+    ).ddl_if(dialect="sqlite"),
+    sqlite_autoincrement=True,
+)
+
+documents = Table(
+    "documents",
+    metadata,
+    Column("id", _Id, primary_key=True, autoincrement=False),
+    Column("alert", Text, nullable=False),
+    Column("basis", Text, nullable=False),
+    Column("note", Text, nullable=False),
+)
+
+# How many alerts had `value` as their `facet` in the `width` milliseconds from `start`.
+tallies = Table(
+    "tallies",
+    metadata,
+    Column("facet", Text, primary_key=True),
+    Column("width", Integer, primary_key=True),
+    Column("value", Text, primary_key=True),
+    Column("start", BigInteger, primary_key=True),
+    Column("alerts", BigInteger, nullable=False),
+    Index("tallies_by_size", "facet", "width", "start", "alerts"),
+    sqlite_with_rowid=False,
+)
+
+# Training rows. `text` is JSON, because PostgreSQL's text cannot hold every character.
+samples = Table(
+    "samples",
+    metadata,
+    Column("id", _Id, primary_key=True),
+    Column("digest", Text, nullable=False, unique=True),
+    Column("text", Text, nullable=False),
+    Column("context", Text),
+    Column("place", Text, nullable=False),
+    Column("source", Text, nullable=False),
+    Column("suggested", Integer, nullable=False),
+    Column("label", Integer),
+    Column("alert", BigInteger, index=True),
+    sqlite_autoincrement=True,
+)
+
+credentials = Table(
+    "credentials",
+    metadata,
+    Column("digest", Text, primary_key=True),
+    Column("kind", Text, nullable=False),
+    Column("name", Text, nullable=False),
+    Column("created", BigInteger, nullable=False),
+)
+
+settings = Table(
+    "settings",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("value", Text, nullable=False),
+)
