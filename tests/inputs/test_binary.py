@@ -33,7 +33,20 @@ def silence():
     return buffer.getvalue()
 
 
+def scanned_page(rows):
+    """Grey paper and ink, with no shade as dark as a control byte."""
+    shades = [*range(232, 245)] * 9 + [*range(60, 76)]
+    return b"II*\0\x08\0\0\0" + bytes(random.Random(2).choices(shades, k=1000 * rows))
+
+
+def ascii85_pdf(image):
+    stream = base64.a85encode(image, wrapcol=72)
+    return b"%PDF-1.4\n1 0 obj\n<< /Filter /ASCII85Decode >>\nstream\n" + stream + b"~>endstream"
+
+
 BINARIES = {
+    "small scan": scanned_page(20),
+    "large scan": scanned_page(200),
     "noise": NOISE,
     "short noise": NOISE[:200],
     "zeros": bytes(5000),
@@ -82,6 +95,31 @@ def test_a_disguise_does_not_hide_text(disguise, text):
 )
 def test_markup_is_found_inside_binary(markup):
     assert holds(post(upload(NOISE + markup.encode() + NOISE), MULTIPART), markup)
+
+
+@pytest.mark.parametrize("size", [9000, 300_000])
+def test_a_pdf_in_ascii85_is_not_text(size):
+    found = post(upload(ascii85_pdf(NOISE[:size])), MULTIPART, text_bytes=190)
+    assert (values(found), found.gaps) == ([("filename:f", "a")], [])
+
+
+@pytest.mark.parametrize("data", [scanned_page(200), ascii85_pdf(NOISE)], ids=["scan", "pdf"])
+def test_markup_is_found_in_binary_without_control_bytes(data):
+    assert holds(post(data + PAYLOAD.encode() + data), PAYLOAD)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Съешь же ещё этих мягких французских булок. ".encode("cp1251"),
+        "天地玄黄宇宙洪荒日月盈昃辰宿列张寒来暑往秋收冬藏".encode(),
+        b"!function(e,t){var n=e[t]||{};n.q=[],n.$=1<2?'a':\"b\"}(window,`x`);",
+        b"\xe9",
+    ],
+    ids=["code page", "utf-8 without spaces", "minified code", "one high byte"],
+)
+def test_dense_text_is_still_text(text):
+    assert holds(post(text * 9000 + BREAKOUT.encode() + text * 9000), BREAKOUT)
 
 
 def test_noise_does_not_hide_a_field():

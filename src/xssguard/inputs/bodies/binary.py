@@ -12,9 +12,11 @@ from xssguard.inputs.charsets import decode
 _CONTROLS = bytes([*range(0x09), 0x0B, *range(0x0E, 0x1B), *range(0x1C, 0x20), 0x7F])
 _NOT_CONTROLS = bytes(sorted(set(range(256)) - set(_CONTROLS)))
 _CONTROLS_TO_NUL = bytes.maketrans(_CONTROLS, bytes(len(_CONTROLS)))
+_ASCII85 = range(ord("!"), ord("u") + 1)
 _SAMPLES = 64
 _SAMPLE_BYTES = 1024
 _TINY = 64
+_LEAST_FOR_STATISTICS = 4096
 _SMALL = _SAMPLES * _SAMPLE_BYTES
 _ISLAND_MARGIN = 2048
 _ISLAND_LEAST_TAIL = 256
@@ -53,11 +55,10 @@ _ACTIVE_OR_TEXT = re2.compile(_ACTIVE_PATTERN + rb"|[ -~]{12}", LATIN_1)
 
 
 def is_binary(span: Span) -> bool:
-    """Real formats use many different control bytes. Text with a few added does not."""
     if is_document(span):
         return False
     sample = _sample(span)
-    if is_varied(sample):
+    if is_noise(sample):
         return True
     # What remains is text, or mostly one filler byte: silence, a blank image, a sparse file.
     rest = sample.translate(None, _CONTROLS + b"\xff")
@@ -66,9 +67,29 @@ def is_binary(span: Span) -> bool:
     return span.size > _SMALL or not has_words(rest)
 
 
-def is_varied(sample: bytes) -> bool:
+def is_noise(sample: bytes) -> bool:
+    """Real formats use many different control bytes. Text with a few added does not."""
     controls = sample.translate(None, _NOT_CONTROLS)
-    return 100 * len(controls) >= len(sample) and len(set(controls)) >= 4
+    if 100 * len(controls) >= len(sample) and len(set(controls)) >= 4:
+        return True
+    return len(sample) >= _LEAST_FOR_STATISTICS and (_is_ascii85(sample) or _is_raster(sample))
+
+
+def _is_ascii85(sample: bytes) -> bool:
+    """PDF and PostScript wrap images in it. No language or code uses all 85 signs evenly."""
+    return all(250 * sample.count(digit) >= len(sample) for digit in _ASCII85)
+
+
+def _is_raster(sample: bytes) -> bool:
+    """An uncompressed scan of paper has no pixel dark enough to be a control byte.
+
+    Nor is it UTF-8, and text in an old code page would have spaces and lines.
+    """
+    if sample.isascii() or 100 * (sample.count(b" ") + sample.count(b"\n")) >= len(sample):
+        return False
+    shades = sample.replace(b"\xff", b"")
+    undecodable = len(shades) - len(shades.decode("utf-8", "ignore").encode())
+    return 4 * undecodable >= len(sample) and sum(shade > 0x7F for shade in set(shades)) >= 8
 
 
 def is_plain_text(span: Span) -> bool:
@@ -115,7 +136,7 @@ def active_islands(span: Span, *, only_active: bool) -> Iterator[bytes]:
     Where the rest is only filler, all text stands out and is returned too.
     """
     data, position, end = span
-    wanted = _ACTIVE if only_active or is_varied(_sample(span)) else _ACTIVE_OR_TEXT
+    wanted = _ACTIVE if only_active or is_noise(_sample(span)) else _ACTIVE_OR_TEXT
     while position < end and (match := wanted.search(data, position, end)):
         found, found_end = match.span()
         before = data[max(position, found - _ISLAND_MARGIN) : found].translate(_CONTROLS_TO_NUL)
@@ -135,7 +156,7 @@ def wrapped_text(span: Span) -> bytes:
     data = span.read()
     marked, middle = data.translate(_CONTROLS_TO_NUL) + b"\x00", len(data) // 2
     text = data[marked.rfind(0, 0, middle) + 1 : marked.find(0, middle)]
-    return text if 2 * len(text) > len(data) and has_words(text) else b""
+    return text if 2 * len(text) > len(data) and has_words(text) and not is_noise(text) else b""
 
 
 def _sample(span: Span) -> bytes:

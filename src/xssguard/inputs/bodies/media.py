@@ -3,7 +3,7 @@
 import binascii
 import re
 
-from xssguard.inputs.bodies.binary import is_active, is_document, is_varied, sniff_codec
+from xssguard.inputs.bodies.binary import is_active, is_document, is_noise, sniff_codec
 from xssguard.inputs.bodies.content import Span
 
 _STRIDE = 2048
@@ -58,7 +58,7 @@ def _is_media(run: Span) -> bool:
         decoded = decoded[-_OVERLAP:] + binascii.a2b_base64(digits[:whole])
         span = Span.of(decoded)
         if position == run.start and (
-            not is_varied(decoded) or is_document(span) or sniff_codec(span)
+            not is_noise(decoded) or is_document(span) or sniff_codec(span)
         ):
             return False
         if is_active(span):
