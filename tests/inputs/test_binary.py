@@ -9,7 +9,9 @@ import wave
 import zipfile
 from urllib.parse import quote
 
+import brotli
 import pytest
+import zstandard
 from extracting import FORM, MULTIPART, PAYLOAD, holds, multipart, part, post, upload, values
 
 from xssguard.limits import MIB
@@ -52,7 +54,6 @@ BINARIES = {
     "zeros": bytes(5000),
     "png with xmp": b"\x89PNG\r\n\x1a\n" + NOISE[:300] + b'<x:xmpmeta a="b"/>' + NOISE[300:900],
     "zip": zip_file(),
-    "gzip": gzip.compress(NOISE[:999] + PAYLOAD.encode() * 99, mtime=0),
     "wav": silence(),
     "protobuf": b"\x08\x96\x01\x12\x07testing\x1a\x03\x08\x96\x01" * 20,
 }
@@ -175,3 +176,65 @@ def test_base64_that_holds_markup_is_not_cut():
 def test_a_handler_at_the_end_of_base64_stays():
     text = f"<img/{base64.b64encode(NOISE).decode()}/src/onerror=f()>"
     assert holds(post(text, "text/plain"), "/src/onerror=f()>")
+
+
+def aws_chunked(data, size=70_000):
+    chunks = [data[start : start + size] for start in range(0, len(data), size)]
+    framed = [b"%x;chunk-signature=ab\r\n%s\r\n" % (len(chunk), chunk) for chunk in chunks]
+    return b"".join(framed) + b"0\r\nx-amz-checksum-crc32:AAAAAA==\r\n\r\n"
+
+
+@pytest.mark.parametrize(
+    ("encoding", "pack"),
+    [
+        ("gzip", lambda data: gzip.compress(data, 1)),
+        ("br", lambda data: brotli.compress(data, quality=1)),
+        ("zstd", zstandard.compress),
+        ("aws-chunked", aws_chunked),
+    ],
+)
+def test_a_packed_binary_body_is_not_text_but_is_searched(encoding, pack):
+    # Half of the values, so that it shrinks and is not stored as it is.
+    data = bytes(byte & 0x8F for byte in range(256))
+    data = random.Random(3).randbytes(3 * MIB).translate(data)
+    found = post(pack(data), "application/octet-stream", encoding, text_bytes=100_000)
+    assert (values(found), found.gaps) == ([], [])
+    for position in (MIB - 10, 70_000 * 30 - 10, len(data)):
+        packed = pack(data[:position] + PAYLOAD.encode() + data[position:])
+        found = post(packed, "application/octet-stream", encoding, text_bytes=100_000)
+        assert (holds(found, PAYLOAD), found.gaps) == (True, [])
+
+
+@pytest.mark.parametrize(
+    ("packed", "content_type", "kind"),
+    [
+        (gzip.compress(NOISE[:999] * 9000), None, "too-large"),
+        (gzip.compress(NOISE)[:-8] + bytes(8), None, "unreadable"),
+        (gzip.compress(NOISE), FORM, "too-large"),
+        (gzip.compress(upload(NOISE)), MULTIPART, "too-large"),
+        (gzip.compress(b'{"a":"' + NOISE), None, "too-large"),
+    ],
+    ids=["bomb", "damaged", "form", "multipart", "json"],
+)
+def test_packed_noise_that_is_not_fully_read_is_a_gap(packed, content_type, kind):
+    assert [gap.kind for gap in post(packed, content_type, "gzip", text_bytes=99_999).gaps] == [
+        kind
+    ]
+
+
+def test_aws_chunks_do_not_cut_a_payload():
+    packed = aws_chunked(json.dumps({"a": PAYLOAD}).encode(), size=5)
+    assert ("json:a", PAYLOAD) in values(post(packed, "application/json", "aws-chunked"))
+
+
+def test_gzip_that_is_labelled_as_text_is_unpacked_and_an_archive_is_not():
+    packed = gzip.compress(json.dumps({"a": PAYLOAD, "b": PAYLOAD}).encode(), mtime=0)
+    assert ("json:a", PAYLOAD) in values(post(packed, "text/plain"))
+    assert holds(post(upload(packed, "Content-Type: image/svg+xml"), MULTIPART), PAYLOAD)
+    assert values(post(packed, "application/gzip")) == []
+    bomb = post(gzip.compress(b" " * MIB), "text/plain", text_bytes=9999)
+    assert [gap.setting for gap in bomb.gaps] == ["limits.text_bytes"]
+    parts = [part(gzip.compress(bytes(6000)), 'name="f"', "Content-Type: text/xml")] * 2
+    bombs = post(multipart(*parts), MULTIPART, text_bytes=9999)
+    assert [gap.setting for gap in bombs.gaps] == ["limits.text_bytes"]
+    assert [gap.kind for gap in post(packed[:-8] + bytes(8), "text/plain").gaps] == ["unreadable"]

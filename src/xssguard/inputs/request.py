@@ -18,7 +18,7 @@ _END_OF_HEAD = re.compile(rb"\n\r?\n")
 _TOKEN = re.compile(rb"[\w!#$%&'*+.^`|~-]++[ \t]*+")
 _VERSION = re.compile(rb"HTTP/\d(?:\.\d)?", re.IGNORECASE)
 _ORIGIN = re.compile(rb"[A-Za-z][A-Za-z0-9+.-]*+://[^/?#]*+")
-_CHUNK_SIZE = re.compile(rb"([0-9A-Fa-f]{1,32})[ \t]*+(?:;([^\r\n]*+))?\r?\n")
+CHUNK_SIZE = re.compile(rb"([0-9A-Fa-f]{1,32})[ \t]*+(?:;([^\r\n]*+))?\r?\n")
 _CHUNK_END = re.compile(rb"\r?\n|\Z")
 
 
@@ -144,7 +144,7 @@ def _undo_chunking(body: bytes) -> tuple[bytes, list[Header]]:
     extensions = []
     trailers: list[Header] = []
     position = 0
-    while line := _CHUNK_SIZE.match(body, position):
+    while line := CHUNK_SIZE.match(body, position):
         size = int(line[1], 16)
         start, stop = line.end(), min(line.end() + size, len(body))
         if size == 0:

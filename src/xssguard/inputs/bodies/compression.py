@@ -8,12 +8,21 @@ import brotli
 import zstandard
 
 from xssguard.inputs.collector import Collector
-from xssguard.inputs.request import Body
+from xssguard.inputs.request import CHUNK_SIZE, Body
 
 # Small, because zlib copies the unused input at the end of every member.
 _INPUT_STEP = 4096
 _OUTPUT_STEP = 64 * 1024
-_GZIP_MAGIC = b"\x1f\x8b"
+_WINDOW = 1024 * 1024
+_WINDOW_OVERLAP = 4096
+GZIP_MAGIC = b"\x1f\x8b"
+
+
+class _FramingError(Exception):
+    pass
+
+
+DAMAGE = (zlib.error, brotli.error, zstandard.ZstdError, _FramingError)
 
 
 class Unpacked(NamedTuple):
@@ -31,16 +40,27 @@ def unpack(body: Body, coding: bytes, most: int, out: Collector) -> Unpacked:
             output += chunk
             if len(output) > most:
                 return Unpacked(bytes(output[:_OUTPUT_STEP]), too_large=True)
-    except (zlib.error, brotli.error, zstandard.ZstdError):
+    except DAMAGE:
         return Unpacked(bytes(output), damaged=True)
     return Unpacked(bytes(output))
+
+
+def unpack_in_windows(body: Body, coding: bytes, out: Collector) -> Iterator[bytes]:
+    """Overlapping stretches of content that is too large to hold. Raises one of `DAMAGE`."""
+    window = bytearray()
+    for chunk in CODINGS[coding](body, out):
+        window += chunk
+        if len(window) >= _WINDOW:
+            yield bytes(window)
+            del window[:-_WINDOW_OVERLAP]
+    yield bytes(window)
 
 
 def _inflate(body: Body, out: Collector) -> Iterator[bytes]:
     """Clients say gzip or deflate for any of the three framings, and servers oblige."""
     start = body[:2]
     is_zlib = len(start) == 2 and start[0] & 0x0F == 8 and int.from_bytes(start) % 31 == 0
-    framing = 31 if start == _GZIP_MAGIC else 15 if is_zlib else -15
+    framing = 31 if start == GZIP_MAGIC else 15 if is_zlib else -15
     position = 0
     while position < len(body):
         out.count_extra()
@@ -66,9 +86,38 @@ def _unbrotli(body: Body, out: Collector) -> Iterator[bytes]:
 
 
 def _unzstd(body: Body, out: Collector) -> Iterator[bytes]:
-    with zstandard.ZstdDecompressor().stream_reader(body[:], read_across_frames=True) as stream:
+    decompressor = zstandard.ZstdDecompressor()
+    with decompressor.stream_reader(_Source(body), read_across_frames=True) as stream:
         while chunk := stream.read(_OUTPUT_STEP):
             yield chunk
+
+
+class _Source:
+    """Reads a mapped body without copying all of it, or moving its own position."""
+
+    def __init__(self, body: Body) -> None:
+        self._body = body
+        self._position = 0
+
+    def read(self, size: int) -> bytes:
+        self._position += size
+        return self._body[self._position - size : self._position]
+
+
+def _join_aws_chunks(body: Body, out: Collector) -> Iterator[bytes]:
+    """S3 clients frame an upload as HTTP's chunks, to add signatures or a checksum."""
+    position = 0
+    while line := CHUNK_SIZE.match(body, position):
+        out.count_extra()
+        if not (size := int(line[1], 16)):
+            return
+        stop = min(line.end() + size, len(body))
+        for start in range(line.end(), stop, _OUTPUT_STEP):
+            yield body[start : min(start + _OUTPUT_STEP, stop)]
+        if body[stop : stop + 2] != b"\r\n":
+            break
+        position = stop + 2
+    raise _FramingError
 
 
 CODINGS: dict[bytes, Callable[[Body, Collector], Iterator[bytes]]] = {
@@ -77,4 +126,5 @@ CODINGS: dict[bytes, Callable[[Body, Collector], Iterator[bytes]]] = {
     b"deflate": _inflate,
     b"br": _unbrotli,
     b"zstd": _unzstd,
+    b"aws-chunked": _join_aws_chunks,
 }

@@ -4,7 +4,13 @@ import re
 from collections.abc import Iterator
 
 from xssguard.inputs.bodies import binary
-from xssguard.inputs.bodies.compression import CODINGS, unpack
+from xssguard.inputs.bodies.compression import (
+    CODINGS,
+    DAMAGE,
+    GZIP_MAGIC,
+    unpack,
+    unpack_in_windows,
+)
 from xssguard.inputs.bodies.content import Content, Span
 from xssguard.inputs.bodies.forms import LARGEST_FIELD, looks_like_form, read_named_pairs
 from xssguard.inputs.bodies.json_text import read_json
@@ -24,6 +30,9 @@ _PREVIEW = 64 * 1024
 _MOST_BOUNDARIES = 4
 # An honest upload is passed over twice: once for its boundaries, once for what it holds.
 _PASSES = 4
+# Binary content shrinks little, so one that grows more than this is a bomb.
+_MOST_GROWTH = 20
+_DAMAGED = "its compressed data is damaged"
 _NO_CODING = frozenset({b"", b"identity", b"none", b"binary"})
 _CODING = re.compile(rb"[^,\s]++")
 _XML_ENCODING = re.compile(rb"""<\?xml[^>]{0,256}?encoding\s*+=\s*+["']([\w.:-]++)""")
@@ -38,9 +47,9 @@ def read_body(body: Body, headers: dict[str, list[bytes]], out: Collector) -> No
     out.check_depth(len(codings))
     for coding in reversed(codings):
         if coding in CODINGS:
-            content = reader.decompress(content, coding)
+            content = reader.decompress(content, coding, alone=len(codings) == 1)
         elif coding not in _NO_CODING and not find_codec(to_text(coding)):
-            out.note_unreadable("body", "its Content-Encoding is not gzip, deflate, br or zstd")
+            out.note_unreadable("body", "its Content-Encoding is not one that xssguard can undo")
     reader.read(content)
 
 
@@ -49,20 +58,22 @@ class _Reader:
         self._out = out
         self._work_left = work
 
-    def decompress(self, content: Content, coding: bytes) -> Content:
+    def decompress(self, content: Content, coding: bytes, *, alone: bool) -> Content:
+        """Returns what is still to be read. `content` is a whole body, not a stretch of one."""
         out, packed = self._out, content.span
-        if packed.size > out.text_left:
-            raise PastLimitError(GapKind.TOO_LARGE)
         unpacked = unpack(packed.data, coding, out.text_left, out)
         self._spend(len(unpacked.data))
         inner = content._replace(span=Span.of(unpacked.data))
         if unpacked.too_large:
+            if alone and self._is_binary_file(inner):
+                self._search_packed(content, coding)
+                return content
             self.read(inner)
             raise PastLimitError(GapKind.TOO_LARGE)
         is_plain = binary.is_plain_text(packed)
         if unpacked.damaged or not unpacked.data:
             if unpacked.damaged and not is_plain and not self._parts(content):
-                out.note_unreadable("body", "its compressed data is damaged")
+                out.note_unreadable("body", _DAMAGED)
             if not is_plain:
                 self.read(inner)
             return content if unpacked.damaged or is_plain else inner
@@ -93,6 +104,40 @@ class _Reader:
                 pending.append(_contents_of(parts, content, self._out))
             if not parts or _is_form(content) or _is_opaque(content):
                 self._read_single(content)
+            if _is_gzipped_text(content):
+                self._read_gzipped(content)
+
+    def _read_gzipped(self, content: Content) -> None:
+        out, allowance = self._out, self._out.text_left
+        unpacked = unpack(content.span.read(allowance), b"gzip", allowance, out)
+        inner = content._replace(span=Span.of(unpacked.data))
+        self._read_single(inner._replace(codecs=self._codecs(inner)))
+        # All of it counts as text, or each of many parts could unpack to the whole limit.
+        out.text_left = max(0, min(out.text_left, allowance - len(unpacked.data)))
+        if unpacked.too_large or content.span.size > allowance:
+            raise PastLimitError(GapKind.TOO_LARGE)
+        if unpacked.damaged:
+            out.note_unreadable("body", _DAMAGED)
+
+    def _is_binary_file(self, start: Content) -> bool:
+        """Whether content that starts like this has no fields, and need only be searched."""
+        span = start.span
+        if _is_form(start) or _is_labelled(start, b"multipart/") or self._codecs(start):
+            return False
+        if binary.is_document(span) or binary.sniff_codec(span) or _is_gzipped_text(start):
+            return False
+        return binary.is_noise(span.read())
+
+    def _search_packed(self, content: Content, coding: bytes) -> None:
+        room = self._out.text_left + _MOST_GROWTH * content.span.size
+        try:
+            for window in unpack_in_windows(content.span.data, coding, self._out):
+                self._spend(len(window))
+                self._read_islands(content._replace(span=Span.of(window)), only_active=True)
+                if (room := room - len(window)) < 0:
+                    raise PastLimitError(GapKind.TOO_LARGE)
+        except DAMAGE:
+            self._out.note_unreadable("body", _DAMAGED)
 
     def _spend(self, work: int) -> None:
         self._work_left -= work
@@ -241,6 +286,13 @@ def _is_labelled(content: Content, word: bytes) -> bool:
 
 def _is_form(content: Content) -> bool:
     return content.place is Place.BODY and _is_labelled(content, b"urlencoded")
+
+
+def _is_gzipped_text(content: Content) -> bool:
+    """A beacon cannot set Content-Encoding, and a .svgz has none. An archive says what it is."""
+    return content.span.read(2) == GZIP_MAGIC and any(
+        _is_labelled(content, word) for word in (b"text/", b"json", b"xml")
+    )
 
 
 def _is_opaque(content: Content) -> bool:
