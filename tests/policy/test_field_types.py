@@ -64,6 +64,16 @@ def test_a_secret_does_not_show_through_a_damaged_body():
     }
 
 
+def test_a_secret_parameter_does_not_show_through_the_referer():
+    guard = Guard(Config(fields={"query:answer": "secret"}))
+    referer = f"https://a.example/?answer=rosebud&q={quote(ATTACK)}"
+    verdict = guard.inspect(post("", headers=[("Referer", referer)]))
+    assert {finding.field: finding.reading for finding in verdict.findings} == {
+        "header:referer": "",
+        "header:referer.q": ATTACK,
+    }
+
+
 def test_a_type_never_exempts_a_name():
     verdict = Guard(Config(fields={"json:*": "ignore"})).inspect(post(json.dumps({ATTACK: ATTACK})))
     assert [finding.in_name for finding in verdict.findings] == [True]

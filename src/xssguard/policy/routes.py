@@ -11,6 +11,8 @@ from xssguard.policy.field_types import USUAL, Exemption, FieldType, FieldTypes,
 from xssguard.policy.paths import PathPattern, path_forms, split_path
 from xssguard.verdict import Action, Finding, FindingKind, Gap
 
+_REFERER_PARAMETER = "header:referer."
+
 
 class Mode(StrEnum):
     """From the laxest to the strictest."""
@@ -42,6 +44,11 @@ class RoutePolicy:
         if None in contexts:
             return Treatment(FieldType.IGNORE)
         types = {field_types.of(label) for field_types in self.field_types}
+        if types <= {None} and label.startswith(_REFERER_PARAMETER):
+            # A page's query comes back in the Referer of every request that the page makes.
+            own = "query:" + label.removeprefix(_REFERER_PARAMETER)
+            if any(field_types.of(own) is FieldType.SECRET for field_types in self.field_types):
+                types = {FieldType.SECRET}
         if not contexts and types <= {None}:
             return USUAL
         excused = frozenset(filter(None, contexts))
