@@ -150,3 +150,10 @@ def test_cleaning_never_adds_or_changes_a_neighbour(sanitise, noise):
         assert (first, name, last) == (("a", "1 &"), "q", ("z", "2"))
         assert "onerror" not in value
         assert cleaned.header("content-length") == str(len(cleaned.body))
+
+
+def test_a_value_that_only_starts_like_deep_json_is_cleaned(caplog):
+    guard, request = Guard(Config(mode="sanitise")), get(q="[" * 5000 + DIRTY)
+    cleaned = guard.sanitise(request, guard.inspect(request))
+    assert parse_qsl(cleaned.target.decode()[2:]) == [("q", "[" * 5000 + CLEAN)]
+    assert not caplog.records

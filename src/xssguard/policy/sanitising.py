@@ -48,5 +48,5 @@ def clean_request(state: State, route: RoutePolicy, request: Request, verdict: V
 def _is_json(text: str) -> bool:
     try:
         return isinstance(json.loads(text), dict | list)
-    except ValueError:
+    except (ValueError, RecursionError):
         return False
