@@ -9,8 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from xssguard.alerts import redaction
+from xssguard.alerts.describe import describe_gap
 from xssguard.alerts.redaction import excerpt, redact, redact_field, redact_target
-from xssguard.verdict import Finding, Place
+from xssguard.cli.explaining import show_gap
+from xssguard.verdict import Finding, Gap, GapKind, Place
 
 ATTACK = "<svg onload=alert(1)>"
 SECRET = "tulip"
@@ -153,3 +155,17 @@ def test_a_huge_reading_is_only_searched_near_its_span(monkeypatch):
 @given(st.text(alphabet="ab=&%25\\\"'{}[]:;@/. \npw<>"))
 def test_any_text_can_be_redacted(text):
     assert SECRET not in redact(f"{text}\n&password=tulip")
+
+
+@pytest.mark.parametrize("show", [describe_gap, show_gap], ids=["alert", "command line"])
+@pytest.mark.parametrize(
+    ("field", "shown"),
+    [
+        ("cookie:tulip", "cookie"),
+        ("query:password=tulip", "query:password=[redacted]"),
+        ("json:post.body", "json:post.body"),
+        ("body", "body"),
+    ],
+)
+def test_a_gap_shows_no_secret(show, field, shown):
+    assert show(Gap(kind=GapKind.TOO_DEEP, field=field, reason="deep")).field == shown

@@ -5,7 +5,14 @@ import socket
 import uuid
 from datetime import UTC, datetime
 
-from xssguard.alerts.redaction import NAME_CHARS, excerpt, redact_field, redact_start, redact_target
+from xssguard.alerts.redaction import (
+    NAME_CHARS,
+    excerpt,
+    redact_field,
+    redact_gap_field,
+    redact_start,
+    redact_target,
+)
 from xssguard.inputs.request import Request
 from xssguard.policy.routes import RoutePolicy
 from xssguard.records.alerts import Alert, AlertExcerpt, AlertFinding, AlertGap, Channel
@@ -78,8 +85,7 @@ def describe_finding(finding: Finding) -> AlertFinding:
 
 
 def describe_gap(gap: Gap) -> AlertGap:
-    # A cookie with no "=" is all name, and a gap does not say which kind it had.
-    field = "cookie" if gap.field.startswith("cookie:") else _short(gap.field)
+    field = _whole_characters(redact_gap_field(gap))
     return AlertGap(kind=gap.kind, field=field, reason=gap.reason, setting=gap.setting)
 
 

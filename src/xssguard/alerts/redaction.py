@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from xssguard.alerts.secret_spans import Span, is_private_name, secret_spans
-from xssguard.verdict import Finding, Place, field_label
+from xssguard.verdict import Finding, Gap, Place, field_label
 
 REDACTED = "[redacted]"
 CUT = "…"
@@ -55,6 +55,12 @@ def redact_name(finding: Finding) -> str:
 def redact_field(finding: Finding) -> str:
     """`finding.field`, fit to be shown."""
     return field_label(finding.place, redact_name(finding))
+
+
+def redact_gap_field(gap: Gap) -> str:
+    """`gap.field`, fit to be shown."""
+    # A cookie with no "=" is all name, and a gap does not say which kind it had.
+    return "cookie" if gap.field.startswith("cookie:") else redact_start(gap.field, NAME_CHARS)
 
 
 def excerpt(finding: Finding) -> Excerpt | None:

@@ -1,9 +1,9 @@
 """Findings and gaps as `check` and `scan` show them: redacted, and in one vocabulary."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-from xssguard.alerts.redaction import NAME_CHARS, Excerpt, excerpt, redact_field, redact_start
+from xssguard.alerts.redaction import Excerpt, excerpt, redact_field, redact_gap_field
 from xssguard.cli.terminal import Terminal
 from xssguard.verdict import Finding, FindingKind, Gap
 
@@ -53,9 +53,7 @@ def show_finding(finding: Finding) -> ShownFinding:
 
 
 def show_gap(gap: Gap) -> Gap:
-    place, colon, name = gap.field.partition(":")
-    field = redact_start(place, NAME_CHARS) + colon + redact_start(name, NAME_CHARS)
-    return Gap(kind=gap.kind, field=field, reason=gap.reason, setting=gap.setting)
+    return replace(gap, field=redact_gap_field(gap))
 
 
 def describe_gap(gap: Gap) -> str:
