@@ -242,3 +242,9 @@ def test_a_form_in_a_gzip_header_is_read_as_frameworks_would():
 def test_base64_inside_a_value_is_left_to_the_detector():
     text = base64.b64encode(PAYLOAD.encode() * 1000).decode()
     assert values(post(json.dumps({"a": text}), JSON)) == [("json:a", text)]
+
+
+def test_a_part_in_a_charset_is_not_compared_with_all_earlier_parts():
+    # That would drop the repeats, and take quadratic time.
+    form = f"Content-Type: {FORM}; charset=cp1251\r\n\r\na=%FF".encode()
+    assert values(post(multipart(form, form, form), MULTIPART)).count(("form:a", "я")) == 3

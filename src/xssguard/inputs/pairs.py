@@ -61,9 +61,11 @@ def read_after_semicolons(data: bytes, place: Place, out: Collector, prefix: str
         out.add_extra(Field(place, prefix + unescape(match[1]), unescape(match[2])))
 
 
-def read_pairs_in_charset(data: bytes, codec: str, place: Place, out: Collector) -> None:
-    """What a declared charset adds to `read_pairs`."""
-    seen = {(field.name, field.text) for field in out.fields if field.place is place}
+def read_pairs_in_charset(
+    data: bytes, codec: str, place: Place, out: Collector, since: int = 0
+) -> None:
+    """What a declared charset adds to `read_pairs`, whose fields start at the index `since`."""
+    seen = {(field.name, field.text) for field in out.fields[since:] if field.place is place}
 
     def add(name: str, value: str) -> None:
         out.count_extra()

@@ -211,13 +211,13 @@ class _Reader:
             is_document |= self._read_text(text, content, is_form)
             least_left = min(least_left, out.pairs_left)
         if is_form:
-            out.pairs_left = allowance
+            out.pairs_left, since = allowance, len(out.fields)
             if is_document:
                 read_named_pairs(Span.of(data), out)
             else:
                 read_pairs(data, Place.FORM, out)
             for codec in codecs:
-                read_pairs_in_charset(data, codec, Place.FORM, out)
+                read_pairs_in_charset(data, codec, Place.FORM, out, since)
         out.pairs_left = min(least_left, out.pairs_left)
 
     def _read_text(self, text: str, content: Content, is_form: bool) -> bool:
