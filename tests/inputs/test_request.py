@@ -94,3 +94,8 @@ def test_garbage_gives_fields_that_can_be_written_out(start, garbage):
     fields = extract(Request.parse(raw), Limits()).fields
     assert [field.place for field in fields[:1]] == ["method"]
     assert not any(re.search("[\ud800-\udfff]", field.name + field.text) for field in fields)
+
+
+@pytest.mark.parametrize("target", ["/a%20b", "/a%20b?c#d", "/a%20b#c?d", "http://u:p@h/a%20b?c"])
+def test_the_raw_path_holds_nothing_else(target):
+    assert Request("GET", target).raw_path == b"/a%20b"

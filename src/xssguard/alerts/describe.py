@@ -23,7 +23,6 @@ MOST_FINDINGS = 10
 MOST_GAPS = 5
 MOST_BYTES = 60_000
 
-_PATH = re.compile(rb"(?:[A-Za-z][A-Za-z0-9+.-]*+://[^/?#]*+)?([^?#]*+)")
 _PORT = re.compile(r":\d*\Z")
 
 
@@ -44,7 +43,8 @@ def describe(
         sender=sender and _short(sender),
         method=_short(request.method) if request else None,
         host=_host(request) if request else None,
-        path=_path(request) if request else None,
+        # The query is left out: only the application knows all that is secret in it.
+        path=redact_target(request.raw_path) if request else None,
         observer=socket.gethostname(),
         channel=channel,
         route=route.name,
@@ -87,12 +87,6 @@ def describe_finding(finding: Finding) -> AlertFinding:
 def describe_gap(gap: Gap) -> AlertGap:
     field = _whole_characters(redact_gap_field(gap))
     return AlertGap(kind=gap.kind, field=field, reason=gap.reason, setting=gap.setting)
-
-
-def _path(request: Request) -> str:
-    """The query is left out: only the application knows all that is secret in it."""
-    match = _PATH.match(request.target)
-    return redact_target(match[1] if match else b"")
 
 
 def _host(request: Request) -> str | None:

@@ -84,6 +84,11 @@ class Request:
         return None
 
     @property
+    def raw_path(self) -> bytes:
+        """The path as it was sent, without origin, query or fragment."""
+        return split_origin(self.target)[1].partition(b"?")[0].partition(b"#")[0]
+
+    @property
     def path(self) -> str:
         """The percent-decoded path, without the origin of an absolute target or the query."""
         origin, rest = split_origin(self.target)

@@ -1,7 +1,6 @@
 """From records to outcomes, in order, on one process or several."""
 
 import multiprocessing
-import re
 import signal
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator
@@ -22,7 +21,6 @@ from xssguard.verdict import Finding, FindingKind, Gap
 
 _BATCH_RECORDS = 256
 _BATCH_BYTES = MIB
-_PATH = re.compile(rb"(?:[A-Za-z][A-Za-z0-9+.-]*+://[^/?#]*+)?([^?#]*+)")
 
 Located = tuple[str, Record]
 
@@ -78,8 +76,7 @@ def judge(guard: Guard, file: str, record: Record) -> Outcome:
 
 
 def _route(request: Request) -> str | None:
-    target = _PATH.match(request.target)
-    path = target[1].decode("utf-8", "replace") if target else ""
+    path = request.raw_path.decode("utf-8", "replace")
     return f"{redact_start(request.method, 16)} {redact_start(path, NAME_CHARS)}".strip() or None
 
 
