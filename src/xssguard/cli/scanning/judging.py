@@ -1,8 +1,6 @@
 """From records to outcomes, in order, on one process or several."""
 
-import dataclasses
 import multiprocessing
-import re
 import signal
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator
@@ -23,7 +21,6 @@ from xssguard.verdict import Finding, FindingKind, Gap
 
 _BATCH_RECORDS = 256
 _BATCH_BYTES = MIB
-_PATH = re.compile(rb"(?:[A-Za-z][A-Za-z0-9+.-]*+://[^/?#]*+)?([^?#]*+)")
 
 Located = tuple[str, Record]
 
@@ -54,12 +51,12 @@ def judge(guard: Guard, file: str, record: Record) -> Outcome:
         gaps += verdict.gaps
 
     def check(value: Value) -> None:
-        verdict = guard.check(value.text)
+        verdict = guard.check(value.text, value.judged_in)
         gaps.extend(verdict.gaps)
-        for finding in verdict.findings:
-            if finding.conclusive or not is_secret_name(value.name):
-                reading = "" if value.hidden else finding.reading
-                findings.append(dataclasses.replace(finding, name=value.name, reading=reading))
+        is_secret = is_secret_name(value.name)
+        findings.extend(
+            value.findings([f for f in verdict.findings if f.conclusive or not is_secret])
+        )
 
     for value in record.values:
         check(value)
@@ -79,8 +76,7 @@ def judge(guard: Guard, file: str, record: Record) -> Outcome:
 
 
 def _route(request: Request) -> str | None:
-    target = _PATH.match(request.target)
-    path = target[1].decode("utf-8", "replace") if target else ""
+    path = request.raw_path.decode("utf-8", "replace")
     return f"{redact_start(request.method, 16)} {redact_start(path, NAME_CHARS)}".strip() or None
 
 
