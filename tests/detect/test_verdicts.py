@@ -192,3 +192,9 @@ def test_any_text_is_inspected_in_full(guard, text):
     assert 0 <= verdict.score <= 1
     for finding in verdict.findings:
         assert 0 <= finding.span[0] <= finding.span[1] <= len(finding.reading)
+
+
+def test_a_password_named_by_its_neighbour_is_a_secret(guard):
+    body = '[{"name":"pwd","value":"<svg onload=a()>"},{"name":"bio","value":"<svg onload=b()>"}]'
+    findings = guard.inspect(Request("POST", "/", {}, body)).findings
+    assert [finding.reading for finding in findings] == ["", "<svg onload=b()>"]

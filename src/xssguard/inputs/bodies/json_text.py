@@ -10,6 +10,7 @@ import re
 from xssguard.inputs.charsets import without_surrogates
 from xssguard.inputs.collector import Collector, extend_path
 from xssguard.inputs.fields import Field
+from xssguard.text.secrets import is_secret_name
 from xssguard.verdict import Place
 
 _STRING = r'"((?:[^"\\]++|\\.)*+)"'
@@ -24,6 +25,7 @@ _TOKEN = re.compile(
 )
 _NO_BRACKETS = str.maketrans("", "", "[]")
 _DECODER = json.JSONDecoder(strict=False)
+_NAMING_KEYS = frozenset({"name", "key", "field"})
 
 
 def read_json(text: str, out: Collector) -> bool:
@@ -33,6 +35,7 @@ def read_json(text: str, out: Collector) -> bool:
     outer: list[tuple[str, str]] = []
     path = closer = ""
     position, separated = 0, True
+    secret_at: str | None = None
     while token := _TOKEN.match(text, position):
         position = token.end()
         key, string, scalars, rows, closing, comma, opening = token.groups()
@@ -65,6 +68,11 @@ def read_json(text: str, out: Collector) -> bool:
             continue
         out.count_pair()
         if string is not None:
+            # Serialised forms spell a field as {"name": "password", "value": ...}.
+            if key in _NAMING_KEYS:
+                secret_at = path if is_secret_name(string) else None
+            elif key == "value" and secret_at == path:
+                name = extend_path(name, ".secret")
             add(Field(Place.JSON, name, _unescape(string)))
         elif rows:
             out.check_depth(len(outer) + 1)
