@@ -24,7 +24,7 @@ DATA := --corpus $(CORPUS) --generated 50000 --skip crs-941 $(addprefix --hold-o
 BUNDLED := src/xssguard/detect/bundled
 
 model: runs/trained/manifest.json
-	$(BIN)/xssguard harden $(DATA) --model runs/trained --rounds 2 --out runs/hardened
+	$(BIN)/xssguard harden $(DATA) --model runs/trained --rounds 2 --queries 40 --out runs/hardened
 	cp runs/hardened/rounds/2/* $(BUNDLED)
 	cp runs/hardened/hardening.png docs/images
 

@@ -3,6 +3,7 @@
 Training and serving both come through here, so they see the same input.
 """
 
+from bisect import bisect_right
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from xssguard.detect.contexts.urls import judge_url
 from xssguard.detect.evidence import CONCLUSIVE, Evidence, Sign
 from xssguard.detect.gate import NEEDS_EVIDENCE, Signal, locate, signals_in
 from xssguard.limits import Budget
+from xssguard.text.escapes import prose_spans
 from xssguard.text.windows import MARGIN, WINDOW, cut_window, to_classes, window_start
 from xssguard.verdict import Context
 
@@ -22,10 +24,12 @@ SIGNS = tuple(sign for sign in Sign if sign not in CONCLUSIVE)
 # Serving asks no network about conclusive evidence. Training shows it as the attempt at the same.
 _SIGN_BIT = {sign: 1 << SIGNS.index(CONCLUSIVE.get(sign, sign)) for sign in Sign}
 _SPAN_COST = 700
+_LONGEST_ONE_LINER = 300
 
 Spans = dict[Signal, list[tuple[int, int]]]
 
 _MARKUP = (Signal.ACTIVE_ELEMENT, Signal.HANDLER, Signal.SCRIPT_URL)
+_TALKED_ABOUT = (Signal.SCRIPT, Signal.HANDLER, Signal.SCRIPT_URL, Signal.CSS)
 _ATTRIBUTE = (*_MARKUP, Signal.LEAVES_MARKUP, Signal.CSS, Signal.SCRIPT)
 _IN_SCRIPT = (Signal.ACTIVE_ELEMENT, Signal.SCRIPT)
 # What the network is asked about when the caller names the context.
@@ -126,14 +130,26 @@ class Analysis:
         return windows
 
     def _points(self) -> Iterator[tuple[int, Signal | None]]:
+        # Code that rich text only talks about cannot be a bare script or an attribute.
+        prose = [edge for span in prose_spans(self._text) for edge in span]
         for signal, spans in self._spans.items():
-            if self._context is None or signal in _RELEVANT[self._context]:
+            if self._is_asked(signal):
                 for start, end in spans:
-                    yield (end if signal.value[1] else (start + end) // 2), signal
-                    yield end, signal
+                    if signal not in _TALKED_ABOUT or bisect_right(prose, end - 1) % 2 == 0:
+                        yield (end if signal.value[1] else (start + end) // 2), signal
+                        yield end, signal
         for found in self.evidence:
-            if found.sign is not Sign.WORKING_SCRIPT:
+            talked_about = found.sign is Sign.STRAY_HANDLER and bisect_right(prose, found.start) % 2
+            if found.sign is not Sign.WORKING_SCRIPT and not talked_about:
                 yield found.start, None
+
+    def _is_asked(self, signal: Signal) -> bool:
+        if self._context is not None and signal not in _RELEVANT[self._context]:
+            return False
+        if signal is Signal.SCRIPT and len(self._text) > _LONGEST_ONE_LINER:
+            # Ordinary code is a whole program that neither probes, hides, evaluates nor steals.
+            return {found.sign for found in self.evidence} != {Sign.WORKING_SCRIPT}
+        return True
 
 
 def analyse(text: str, budget: Budget, context: Context | None = None) -> Analysis | None:

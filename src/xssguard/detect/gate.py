@@ -33,7 +33,7 @@ _ACTIVE_ELEMENT = _any(
     r"|i?layer|bgsound|marquee|body|portal|fencedframe|vmlframe|event-source|handler|animate|set"
     r"|use|listener|plaintext)(?:[^\w.@-]|$)",
     r"<xss|<\?(?:import|xml-stylesheet|xml:|\s)|<!entity|<!\[(?:endif\])?(?:cdata\[)?<",
-    r"<[a-z][^<>]*(?:\.(?:js|htc|sct|swf)\b|datasrc|dynsrc|lowsrc)",
+    r"<[a-z][^<>]*(?:\.(?:js|htc|sct|swf)\b|datasrc\W{1,3}#)",
     r"<[a-z]+<|\bscript>",
 )
 _HANDLER = _any(
@@ -83,7 +83,8 @@ _SCRIPT = _any(
     + _CALLED,
     rf"[(,]{_GAP}(?:{_PROBE}|print){_GAP}\)|\({_GAP}{_PROBE}{_GAP},|\[{_QUOTE}?{_PROBE}{_QUOTE}?\]",
     rf"={_GAP}{_PROBE}{_GAP}(?:[;,)}}\n]|//)|:{_GAP}{_PROBE}{_GAP}}}|\bnew\s+(?:{_PROBE}|Image)\b",
-    rf"\b{_GLOBAL}\)*{_GAP}(?:\[|\?\.)|[(,]{_GLOBAL}(?:[,)]\s*[.\[(\x22'`/]|\)\s*\))",
+    rf"\b{_GLOBAL}\)*{_GAP}(?:\[{_SPACE}*(?:[^\w\s\]]|\w+\s*[^\w\s\]])|\?\.)",
+    rf"[(,]{_GLOBAL}(?:[,)]\s*[.\[(\x22'`/]|\)\s*\))",
     rf"document{_GAP}\.{_GAP}(?:cookie|domain|write|location|body|head|title|forms|URL"
     r"|referrer|create|getElement|querySelector|documentElement|vulnerable|baseURI)",
     rf"\blocation{_GAP}(?:=|\.{_GAP}(?:href|assign|replace|hash))|\bwindow\.name\b",

@@ -43,9 +43,17 @@ _LONG_NUMBER = re.compile(r"(&#[xX]?)0*([0-9a-fA-F]{1,8})(?:(?<=\d{8})\d++)?")
 _PROSE_ELEMENT = (
     r"(?:p|pre|code|div|span|li|td|th|dd|dt|h[1-6]|blockquote|b|i|u|em|strong|a|kbd|samp|tt|br)"
 )
+_RICH_TEXT_START = re.compile(r"\s*+<[a-zA-Z]")
 _ESCAPED_PROSE = re.compile(
     rf"(</?{_PROSE_ELEMENT}(?:[\s/][^<>]*+)?>)([^<>]*+)(?=</?{_PROSE_ELEMENT}[\s/>])", re.IGNORECASE
 )
+
+
+def prose_spans(text: str) -> list[tuple[int, int]]:
+    """Where rich text has its own words, between one ordinary tag and the next."""
+    if not _RICH_TEXT_START.match(text):
+        return []
+    return [match.span(2) for match in _ESCAPED_PROSE.finditer(text)]
 
 
 def decode_entities(text: str) -> str:

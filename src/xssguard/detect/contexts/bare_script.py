@@ -80,7 +80,8 @@ def _uses(name: str, node: Node) -> Iterator[Sign]:
         # A dialog that shows a sentence or a variable is ordinary code.
         shown = _source(argument)[:64] if argument else ""
         variable = argument and argument.type == "identifier" and shown not in _PROBED
-        if not variable and not _SENTENCE.search(shown):
+        sentence = any(quote in shown for quote in "\"'`") and _SENTENCE.search(shown)
+        if not variable and not sentence:
             yield Sign.PROBE
     elif name in _EVALUATORS or (name == "constructor" and _first_argument(node)):
         yield Sign.EVALUATION

@@ -28,10 +28,11 @@ _OTHER_READINGS = (
 )
 _DEEPEST_BREAKOUT = 12
 _BRACKETS_READ = 4096
+_BEFORE_A_VALUE = ("=", ":", "(", "[", ",", ": ", ", ", "= ")
 _PROBE = re.compile(r"\b(?:alert|confirm|prompt|eval)\s*[(`]|document\.(?:cookie|domain)")
 _OPENS_ARGUMENT = re.compile(r"(?:[\w$]\(|[=~] |\s-\w+ |\b(?:LIKE|like|grep|sed|awk) )[rR]?.\Z")
 # A break-out's first piece is a statement, or holds a bracket and goes on after it.
-_INLINE_CODE = re.compile(r"|[.\[\n].*|[^;(]*+(?:\(.*\))?", re.DOTALL)
+_INLINE_CODE = re.compile(r"[^;(]*+(?:\(.*\))?", re.DOTALL)
 _REOPENS = re.compile(r"[)`]\s?[-+*%,|&^]{1,2}\s?`[^`]*+\Z")
 
 
@@ -42,18 +43,19 @@ def string_breakouts(text: str, budget: Budget) -> Iterator[Evidence]:
         # A page that escapes quotes but not backslashes ends its string at the first quote.
         unescaped = body.match(text)
         for end in sorted({first, unescaped.end() if unescaped else first}):
-            rest = text[end + 1 :]
-            if not _CONTINUES.match(rest):
-                continue
-            code = _judge_tail(rest, quote, budget)
-            if code or _is_unfinished(rest, budget):
-                certain = code is Code.WORKING and not _could_be_quotation(text, end)
-                yield Evidence(
-                    Sign.STRING_BREAKOUT if certain else Sign.POSSIBLE_BREAKOUT,
-                    Context.TEMPLATE_LITERAL if quote == "`" else Context.SCRIPT_STRING,
-                    end,
-                    len(text),
-                )
+            if _CONTINUES.match(text, end + 1) and (sign := _breakout_sign(text, end, budget)):
+                context = Context.TEMPLATE_LITERAL if quote == "`" else Context.SCRIPT_STRING
+                yield Evidence(sign, context, end, len(text))
+
+
+def _breakout_sign(text: str, opening: int, budget: Budget) -> Sign | None:
+    quote, rest = text[opening], text[opening + 1 :]
+    code = _judge_tail(rest, quote, budget)
+    if code is Code.WORKING:
+        return _unless_quotation(text, opening)
+    # Markup and JSON also run on without prose, but their first quote opens a value.
+    too_long = code is Code.OVERSIZED and not text.endswith(_BEFORE_A_VALUE, 0, opening)
+    return Sign.POSSIBLE_BREAKOUT if too_long or _is_unfinished(rest, budget) else None
 
 
 def _is_unfinished(rest: str, budget: Budget) -> bool:
@@ -62,16 +64,22 @@ def _is_unfinished(rest: str, budget: Budget) -> bool:
     return ended is not None and judge_code(rest[ended.end() :], budget) is Code.WORKING
 
 
-def _could_be_quotation(text: str, opening: int) -> bool:
+def _unless_quotation(text: str, opening: int) -> Sign | None:
     """Honest text quotes paths, patterns and inline code, and some of those parse by chance."""
     quote = text[opening]
     quoted = text[opening + 1 :].partition(quote)[0]
     if _PROBE.search(quoted) and not quoted.endswith(")"):
-        return False
+        return Sign.STRING_BREAKOUT
     if quote == "`":
-        return _INLINE_CODE.fullmatch(quoted) is not None and not _REOPENS.search(text[-256:])
-    argument = _OPENS_ARGUMENT.search(text, max(0, opening - 8), opening + 1)
-    return argument is not None or not quoted.strip("-+")
+        if _INLINE_CODE.fullmatch(quoted) and not _REOPENS.search(text[-256:]):
+            return None
+        doubtful = quoted.startswith((".", "[", "\n"))
+    else:
+        argument = _OPENS_ARGUMENT.search(text, max(0, opening - 8), opening + 1)
+        if argument and quoted.startswith("/"):
+            return None
+        doubtful = argument is not None or not quoted.strip("-+")
+    return Sign.POSSIBLE_BREAKOUT if doubtful else Sign.STRING_BREAKOUT
 
 
 def _judge_tail(rest: str, quote: str, budget: Budget) -> Code | None:
@@ -107,7 +115,7 @@ def _surroundings(rest: str) -> tuple[str, str]:
 _LONGEST_EXPRESSION = 2048
 _CLOSINGS_TRIED = 8
 # What a client sends when its author wrote quotes in place of backticks.
-_PLACEHOLDER = re.compile(r"\$\{(?:\w++\.){2,}+\w++\(\)\}")
+_PLACEHOLDER = re.compile(r"\$\{(?:\w++\.\w++|\([\w. +-]++\))(?:\.\w++)++\(\)\}")
 
 
 def template_expressions(

@@ -10,7 +10,7 @@ Attempt = tuple[Context, list[Piece]]
 
 _PROBE_EXITS = (
     *((Context.ATTRIBUTE, mark) for mark in ('">', '">', "'>", "'\">", "\"'>", '"/>', "'\"()&%>")),
-    (Context.BARE_ATTRIBUTE, ">\"'>"),
+    *((Context.BARE_ATTRIBUTE, mark) for mark in (">\"'>", ">", "/>", ">>")),
     (Context.COMMENT, "\"'-->"),
     (Context.RAW_TEXT, '"></title>'),
     (Context.RAW_TEXT, "'\"></textarea>"),
@@ -166,7 +166,7 @@ def _remote_content(c: Choices) -> Attempt:
     pieces = vectors.element(path, [*before, *source, *vectors.attributes(others, c), *after])
     if c.chance(0.5):
         pieces += vectors.closing(path.split()[-1])
-    lead = c.choice(("", '">', "'>", "'\">"))
+    lead = c.choice(("", "", '">', "'>", "'\">", ">"))
     return Context.ATTRIBUTE if lead else Context.HTML, [literal(lead), *pieces]
 
 
