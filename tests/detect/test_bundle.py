@@ -89,5 +89,5 @@ def test_a_network_that_misses_its_reference_vectors_is_refused(folder):
 def test_no_threshold_lets_a_plain_attack_through(folder):
     change_manifest(folder, threshold=1 - 1e-15)
     guard = Guard(model=folder)
-    assert not guard.check("alert(document.domain)").is_attack
+    assert not guard.check("alert(document.domain").is_attack
     assert guard.check("<svg onload=save()>").is_attack

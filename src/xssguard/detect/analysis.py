@@ -30,8 +30,9 @@ Spans = dict[Signal, list[tuple[int, int]]]
 
 _MARKUP = (Signal.ACTIVE_ELEMENT, Signal.HANDLER, Signal.SCRIPT_URL)
 _TALKED_ABOUT = (Signal.SCRIPT, Signal.HANDLER, Signal.SCRIPT_URL, Signal.CSS)
+_BARE_SCRIPT = (Signal.SCRIPT, Signal.COMMON_CALL, Signal.COMPUTED_CALL)
 _ATTRIBUTE = (*_MARKUP, Signal.LEAVES_MARKUP, Signal.CSS, Signal.SCRIPT)
-_IN_SCRIPT = (Signal.ACTIVE_ELEMENT, Signal.SCRIPT)
+_IN_SCRIPT = (Signal.ACTIVE_ELEMENT, Signal.SCRIPT, Signal.COMMON_CALL)
 # What the network is asked about when the caller names the context.
 _RELEVANT = {
     Context.HTML: (Signal.ACTIVE_ELEMENT, Signal.CSS),
@@ -101,7 +102,7 @@ class Analysis:
             yield from markup_breakouts(text)
         if Signal.TEMPLATE in spans:
             yield from template_expressions(text, spans[Signal.TEMPLATE], budget)
-        if Signal.SCRIPT in spans or Signal.COMPUTED_CALL in spans:
+        if not spans.keys().isdisjoint(_BARE_SCRIPT):
             yield from bare_script(text, budget)
         if Signal.HANDLER in spans:
             yield from stray_handlers(text, spans[Signal.HANDLER], budget)
@@ -132,9 +133,13 @@ class Analysis:
     def _points(self) -> Iterator[tuple[int, Signal | None]]:
         # Code that rich text only talks about cannot be a bare script or an attribute.
         prose = [edge for span in prose_spans(self._text) for edge in span]
+        backtick = self._text.find("`")
         for signal, spans in self._spans.items():
             if self._is_asked(signal):
                 for start, end in spans:
+                    # After a backtick, a substitution is in the sender's own template literal.
+                    if 0 <= backtick < start and self._text.startswith("${", start):
+                        continue
                     if signal not in _TALKED_ABOUT or bisect_right(prose, end - 1) % 2 == 0:
                         yield (end if signal.value[1] else (start + end) // 2), signal
                         yield end, signal
@@ -146,7 +151,11 @@ class Analysis:
     def _is_asked(self, signal: Signal) -> bool:
         if self._context is not None and signal not in _RELEVANT[self._context]:
             return False
-        if signal is Signal.SCRIPT and len(self._text) > _LONGEST_ONE_LINER:
+        one_liner = len(self._text) <= _LONGEST_ONE_LINER
+        if signal is Signal.COMMON_CALL:
+            # Most languages print, open and write.
+            return one_liner and any(found.sign is Sign.WORKING_SCRIPT for found in self.evidence)
+        if signal is Signal.SCRIPT and not one_liner:
             # Ordinary code is a whole program that neither probes, hides, evaluates nor steals.
             return {found.sign for found in self.evidence} != {Sign.WORKING_SCRIPT}
         return True

@@ -28,6 +28,7 @@ _SUSPICION = {
     Signal.HANDLER: (Context.BARE_ATTRIBUTE, "an attempt at an attribute that runs code"),
     Signal.SCRIPT_URL: (Context.URL, "an attempt at a script or document URL"),
     Signal.SCRIPT: (Context.SCRIPT, "script that probes, hides names or reads data"),
+    Signal.COMMON_CALL: (Context.SCRIPT, "script that probes or loads code"),
     Signal.CSS: (Context.CSS, "a style that runs or loads code"),
     Signal.TEMPLATE: (Context.CLIENT_TEMPLATE, "an attempt at template injection"),
     Signal.LEAVES_MARKUP: (Context.ATTRIBUTE, "breaks out of an attribute or element"),

@@ -14,6 +14,7 @@ class Sign(Enum):
     SCRIPT_URL = "a script URL that does something"
     STRING_BREAKOUT = "ends a script's string and goes on with working code"
     SUBSTITUTION = "runs code inside a script's template literal"
+    HOSTILE_SCRIPT = "script that probes, hides names, evaluates strings or steals data"
     IDLE_SCRIPT_ELEMENT = "an attempt at a script element"
     IDLE_HANDLER = "an attempt at an event handler"
     STRAY_HANDLER = "an event handler with working code, outside any tag"
@@ -30,13 +31,14 @@ class Sign(Enum):
     WORKING_SCRIPT = "script of the kind that attacks use"
 
 
-# Each conclusive sign, with the sign for a failed attempt at it.
+# Each conclusive sign, with the weaker sign that stands for it in training.
 CONCLUSIVE = {
     Sign.SCRIPT_ELEMENT: Sign.IDLE_SCRIPT_ELEMENT,
     Sign.HANDLER: Sign.IDLE_HANDLER,
     Sign.SCRIPT_URL: Sign.IDLE_SCRIPT_URL,
     Sign.STRING_BREAKOUT: Sign.POSSIBLE_BREAKOUT,
     Sign.SUBSTITUTION: Sign.POSSIBLE_SUBSTITUTION,
+    Sign.HOSTILE_SCRIPT: Sign.WORKING_SCRIPT,
 }
 
 

@@ -75,14 +75,13 @@ _CALLED = rf"{_GAP}(?:[(`]|\?\.|\.{_GAP}(?:call|apply|bind|valueOf|constructor)\
 _GLOBAL = r"(?:window|self|top|parent|frames|globalThis|this|document|opener|location)"
 _SCRIPT = _any(
     _any(
-        _PROBE,
-        "execScript|set(?:Timeout|Interval|Immediate)|(?-i:Function)|constructor|atob|unescape",
-        "from(?:CharCode|CodePoint)|importScripts|getScript|msgbox|sendBeacon|WebSocket",
-        r"\b(?:print|import|fetch|open|write|writeln|with)",
+        rf"alert|confirm|prompt|(?:^|[^.]|{_GLOBAL}\.)eval",
+        "execScript|(?-i:Function)|constructor|atob|unescape",
+        "from(?:CharCode|CodePoint)|importScripts|getScript|msgbox|sendBeacon",
     )
     + _CALLED,
-    rf"[(,]{_GAP}(?:{_PROBE}|print){_GAP}\)|\({_GAP}{_PROBE}{_GAP},|\[{_QUOTE}?{_PROBE}{_QUOTE}?\]",
-    rf"={_GAP}{_PROBE}{_GAP}(?:[;,)}}\n]|//)|:{_GAP}{_PROBE}{_GAP}}}|\bnew\s+(?:{_PROBE}|Image)\b",
+    rf"\]\.\w+\({_PROBE}\)|\({_PROBE}\)+[(`]|\[{_QUOTE}{_PROBE}{_QUOTE}\][(`]|\bnew\s+Image\b",
+    rf"\bnew\s+{_PROBE}\b|onerror{_GAP}={_GAP}{_PROBE}",
     rf"\b{_GLOBAL}\)*{_GAP}(?:\[{_SPACE}*(?:[^\w\s\]]|\w+\s*[^\w\s\]])|\?\.)",
     rf"[(,]{_GLOBAL}(?:[,)]\s*[.\[(\x22'`/]|\)\s*\))",
     rf"document{_GAP}\.{_GAP}(?:cookie|domain|write|location|body|head|title|forms|URL"
@@ -94,7 +93,14 @@ _SCRIPT = _any(
     r"\.toString\(3\d\)|\.source\b\s*[+\])]|\bdebugger\s*;|\\u(?:00|\{)[0-9a-f}]{2,3}\w*[(`]",
     rf"[!+~]{_SPACE}*\[{_SPACE}*\]|\[\]\s*\+",
 )
-_COMPUTED_CALL = rf"(?:{_QUOTE}|[)\]]){_SPACE}*\]{_SPACE}*[(`]|\[\]\s*\["
+_COMMON_CALL = (
+    r"\b(?:print|import|fetch|open|write|writeln|with|WebSocket|set(?:Timeout|Interval|Immediate))"
+    + _CALLED
+)
+_COMPUTED_CALL = _any(
+    rf"(?:{_QUOTE}|[)\]]|source){_SPACE}*\]{_SPACE}*[(`]|\[\]\s*\[",
+    rf"[(,=:]{_GAP}{_PROBE}{_GAP}(?:[;,)}}\n]|//)|\[{_QUOTE}?{_PROBE}{_QUOTE}?\]",
+)
 _CSS = _any(
     r"expression\s*\(|(?:^|[^-])behaviou?r\s*:\s*url|binding\s*:\s*url|-o-link|@im\W*port|&\{",
     r":\s*e[xpresion]*/\*|expression/\*",
@@ -112,6 +118,7 @@ class Signal(Enum):
     HANDLER = (_HANDLER, False)
     SCRIPT_URL = (_SCRIPT_URL, False)
     SCRIPT = (_SCRIPT, False)
+    COMMON_CALL = (_COMMON_CALL, False)
     COMPUTED_CALL = (_COMPUTED_CALL, False)
     CSS = (_CSS, False)
     TEMPLATE = (_TEMPLATE, False)

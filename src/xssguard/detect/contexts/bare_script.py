@@ -1,7 +1,8 @@
 """A reading placed in a script by itself.
 
 Any code runs there, so the evidence is what the code sets out to do: probe, hide names, evaluate
-strings or read secrets. Honest code sometimes does these too, so the network has the last word.
+strings or read secrets. Programs sometimes do these too, so only a short script that plainly does
+so is conclusive, and the network judges the rest.
 """
 
 import re
@@ -9,6 +10,7 @@ from collections.abc import Iterator
 
 from tree_sitter import Node
 
+from xssguard.detect.contexts.idioms import is_attack_idiom
 from xssguard.detect.contexts.javascript import Code, has_effect, parse
 from xssguard.detect.contexts.urls import judge_url
 from xssguard.detect.evidence import Evidence, Sign
@@ -17,9 +19,15 @@ from xssguard.text.escapes import decode_script_escapes
 from xssguard.verdict import Context
 
 _COST_PER_NODE = 300
+_MOST_TOKENS = 150
+_LONGEST_TOKEN = 400
+_GLOBALS = frozenset(
+    {"document", "frames", "globalThis", "parent", "self", "this", "top", "window"}
+)
+_NO_SYNTAX = str.maketrans("", "", "()[]{}`=")
 _NAMES = ("identifier", "property_identifier", "shorthand_property_identifier")
 _DIALOGS = frozenset({"alert", "confirm", "prompt"})
-_EVALUATORS = frozenset({"eval", "Function", "execScript"})
+_EVALUATORS = frozenset({"eval", "Function", "execScript", "constructor"})
 _TIMERS = frozenset({"setTimeout", "setInterval", "setImmediate"})
 _SECRETS = frozenset({"cookie", "localStorage", "sessionStorage", "outerHTML", "password"})
 _SPELLERS = frozenset({"String", "atob", "decodeURI", "decodeURIComponent", "unescape"})
@@ -38,12 +46,14 @@ def bare_script(text: str, budget: Budget) -> Iterator[Evidence]:
         return
     signs = {Sign.WORKING_SCRIPT} if has_effect(root) else set()
     names = set()
-    has_address = False
+    has_address = calls_hidden_name = False
     waiting = [root]
     while waiting:
         node = waiting.pop()
         budget.spend(_COST_PER_NODE)
         waiting += node.named_children
+        if node.type.startswith("jsx"):
+            return  # The grammar knows JSX; browsers do not.
         if node.type in _NAMES or node.type == "string":
             source = _source(node)
             name = decode_script_escapes(source).strip("'\"")
@@ -52,11 +62,14 @@ def bare_script(text: str, budget: Budget) -> Iterator[Evidence]:
                 signs.add(Sign.EVALUATION)
             if _ESCAPED_LETTER.search(source):
                 signs.add(Sign.HIDDEN_NAME)
+                if node.parent and _is_key(node):
+                    calls_hidden_name |= _is_called_or_global(node.parent)
             if node.type != "string" or _is_key(node):
                 names.add(name)
                 signs.update(_uses(name, node))
         elif node.type == "subscript_expression" and _spells_a_name(node, budget):
             signs.add(Sign.HIDDEN_NAME)
+            calls_hidden_name |= _is_called_or_global(node)
         elif node.type == "template_string":
             has_address |= "//" in _source(node)[:16]
     if has_address and not _SECRETS.isdisjoint(names):
@@ -64,6 +77,38 @@ def bare_script(text: str, budget: Budget) -> Iterator[Evidence]:
     for sign in Sign:
         if sign in signs:
             yield Evidence(sign, Context.SCRIPT, 0, len(text))
+    if calls_hidden_name or is_attack_idiom(_tokens(root)):
+        # Double braces are also two blocks.
+        context = Context.CLIENT_TEMPLATE if text.startswith("{{") else Context.SCRIPT
+        yield Evidence(Sign.HOSTILE_SCRIPT, context, 0, len(text))
+
+
+def _tokens(root: Node) -> str:
+    """A short script without its spaces, comments and escapes. A longer one gives nothing."""
+    tokens: list[str] = []
+    waiting = [root]
+    while waiting and len(tokens) <= _MOST_TOKENS:
+        node = waiting.pop()
+        if node.child_count and node.type not in ("string", "regex"):
+            waiting += reversed(node.children)
+        elif node.type not in ("comment", "html_comment"):
+            tokens.append(_token(node))
+    return "" if waiting else "".join(tokens)
+
+
+def _token(node: Node) -> str:
+    token = decode_script_escapes(_source(node)[:_LONGEST_TOKEN])
+    if node.type in ("string", "string_fragment", "regex"):
+        # What a string says is not what the script does.
+        return token.translate(_NO_SYNTAX)
+    # A keyword must not join the name after it.
+    return token + " " if node.type.isalpha() and not node.is_named else token
+
+
+def _is_called_or_global(subscript: Node) -> bool:
+    called = subscript.parent is not None and subscript.parent.type == "call_expression"
+    owner = subscript.child_by_field_name("object")
+    return called or (owner is not None and _source(owner)[:12] in _GLOBALS)
 
 
 def _source(node: Node) -> str:
@@ -81,9 +126,9 @@ def _uses(name: str, node: Node) -> Iterator[Sign]:
         shown = _source(argument)[:64] if argument else ""
         variable = argument and argument.type == "identifier" and shown not in _PROBED
         sentence = any(quote in shown for quote in "\"'`") and _SENTENCE.search(shown)
-        if not variable and not sentence:
+        if _is_called(node) and not variable and not sentence:
             yield Sign.PROBE
-    elif name in _EVALUATORS or (name == "constructor" and _first_argument(node)):
+    elif name in _EVALUATORS and _first_argument(node):
         yield Sign.EVALUATION
     elif name in _TIMERS and (argument := _first_argument(node)):
         named = argument.type == "identifier" and _source(argument) != "name"
@@ -91,11 +136,19 @@ def _uses(name: str, node: Node) -> Iterator[Sign]:
             yield Sign.EVALUATION
 
 
-def _first_argument(callee: Node) -> Node | None:
+def _is_called(callee: Node) -> bool:
+    return _arguments(callee) is not None
+
+
+def _arguments(callee: Node) -> Node | None:
     call = callee.parent
     if call is not None and call.type in ("member_expression", "subscript_expression"):
         call = call.parent
-    arguments = call.child_by_field_name("arguments") if call else None
+    return call.child_by_field_name("arguments") if call else None
+
+
+def _first_argument(callee: Node) -> Node | None:
+    arguments = _arguments(callee)
     children = arguments.named_children if arguments else []
     return next((child for child in children if child.type != "comment"), None)
 
@@ -103,7 +156,7 @@ def _first_argument(callee: Node) -> Node | None:
 def _spells_a_name(subscript: Node, budget: Budget) -> bool:
     """A key that is computed from constants alone could have been written out."""
     key = subscript.child_by_field_name("index")
-    if key is None or key.type in ("string", "number", "template_string"):
+    if key is None or key.type in ("string", "number", "template_string", "sequence_expression"):
         return False
     has_text = False
     waiting = [key]

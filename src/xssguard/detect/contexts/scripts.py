@@ -71,12 +71,13 @@ def _unless_quotation(text: str, opening: int) -> Sign | None:
     if _PROBE.search(quoted) and not quoted.endswith(")"):
         return Sign.STRING_BREAKOUT
     if quote == "`":
-        if _INLINE_CODE.fullmatch(quoted) and not _REOPENS.search(text[-256:]):
+        inline = _INLINE_CODE.fullmatch(quoted) or not quoted.strip(");}\r\n\t ")
+        if inline and not _REOPENS.search(text[-256:]):
             return None
         doubtful = quoted.startswith((".", "[", "\n"))
     else:
         argument = _OPENS_ARGUMENT.search(text, max(0, opening - 8), opening + 1)
-        if argument and quoted.startswith("/"):
+        if quoted == "(" or (argument and quoted.startswith("/")):
             return None
         doubtful = argument is not None or not quoted.strip("-+")
     return Sign.POSSIBLE_BREAKOUT if doubtful else Sign.STRING_BREAKOUT
