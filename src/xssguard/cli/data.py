@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from xssguard.cli import data_verify
+from xssguard.cli import data_import, data_verify
 from xssguard.cli.data_options import (
     Files,
     Format,
@@ -27,6 +27,7 @@ from xssguard.learn.data.summary import summarise
 from xssguard.records.rows import Row
 
 app = typer.Typer(no_args_is_help=True, help="Import, generate, verify and split data sets.")
+app.command("import")(data_import.command)
 app.command("verify")(data_verify.command)
 
 STATS_FORMAT_VERSION = 1
@@ -58,15 +59,6 @@ def generate(
 
     check_output_name(out)
     _write(out, generate_rows(count, seed))
-
-
-@app.command("import")
-def import_(files: Files, out: OutFile, label: LabelOption = None) -> None:
-    """Join data sets into one JSON Lines file. A corpus folder gives its train files."""
-    paths = data_files(files, "train")
-    check_output_name(out)
-    _protect(paths, out)
-    _write(out, list(read_files(paths, label)))
 
 
 @app.command()

@@ -1,0 +1,1 @@
+"""From a site's traffic to a redacted, weakly labelled data set."""

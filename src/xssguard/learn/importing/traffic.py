@@ -1,0 +1,44 @@
+"""Tell logs and captures from labelled data sets, and read them."""
+
+import re
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+
+from xssguard.errors import InputError
+from xssguard.inputs.logs.reader import WHOLE_FILE, read_records
+from xssguard.inputs.logs.records import Record
+from xssguard.inputs.logs.streams import Source, decompressed
+from xssguard.learn.data.files import JSON_LINES_SUFFIXES, TABLE_SUFFIXES, read_rows
+
+_SAMPLED_RECORDS = 50
+_STRUCTURED = (*JSON_LINES_SUFFIXES, *TABLE_SUFFIXES)
+# How a data set's first row begins, or the label column of a table's header.
+_LABEL = re.compile(
+    rb'^.{0,3}\{"(?:label|text|raw|raw_b64)"\s*:|(?:^|[,;\t])"?label"?\s*(?:[,;\t]|$)', re.I
+)
+
+
+def read_traffic(path: Path) -> Iterator[Record]:
+    with path.open("rb") as file:
+        for record in read_records(file.read1, path.name):
+            if record.unread and record.line == WHOLE_FILE:
+                raise InputError(f"{path} cannot be read: {record.unread}.")
+            yield record
+
+
+def is_traffic(path: Path, has_default_label: bool = False) -> bool:
+    """Whether it holds requests with no labels. A faulty data set must not pass for that."""
+    is_structured = path.name.lower().removesuffix(".gz").endswith(_STRUCTURED)
+    try:
+        next(read_rows(path, 0 if has_default_label and is_structured else None), None)
+    except InputError:
+        records = islice(read_traffic(path), _SAMPLED_RECORDS)
+        return any(record.requests for record in records) and not _looks_like_data_set(path)
+    return False
+
+
+def _looks_like_data_set(path: Path) -> bool:
+    with path.open("rb") as file:
+        head = decompressed(Source(file.read1)).look(lambda head: b"\n" in head.lstrip())
+    return _LABEL.search(head.lstrip().partition(b"\n")[0]) is not None

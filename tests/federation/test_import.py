@@ -1,0 +1,97 @@
+import dataclasses
+import gzip
+import json
+from urllib.parse import quote
+
+import pytest
+from typer.testing import CliRunner
+
+from xssguard.cli.main import build_app
+from xssguard.errors import InputError
+from xssguard.learn.data.files import read_rows, write_rows
+from xssguard.learn.importing.reviews import data_set_files, read_with_reviews
+
+ATTACK = "<svg onload=alert(1)>"
+BROKEN = "<img src=x onerror=>"
+SECRET = "hunter2-Zk81xQpLm"
+
+
+def log_line(value, sender="203.0.113.7"):
+    request = f"GET /search?q={quote(value)} HTTP/1.1"
+    return f'{sender} - - [10/Oct/2025:13:55:36 +0000] "{request}" 200 12 "-" "curl/8.0"\n'
+
+
+def run(tmp_path, text, *options, name="access.log"):
+    (tmp_path / name).write_bytes(text if isinstance(text, bytes) else text.encode())
+    out = tmp_path / "data" / "traffic.jsonl"
+    arguments = ["data", "import", str(tmp_path / name), "--out", str(out), *map(str, options)]
+    result = CliRunner().invoke(build_app(("data",)), arguments, catch_exceptions=False)
+    assert result.exit_code == 0, result.output
+    return result, list(read_rows(out)), list(read_rows(out.with_name("traffic.review.jsonl")))
+
+
+@pytest.mark.parametrize("pack", [str.encode, lambda text: gzip.compress(text.encode())])
+def test_a_log_becomes_distinct_values_with_doubtful_ones_set_aside(tmp_path, pack):
+    log = "".join(map(log_line, ["blue shoes", ATTACK, ATTACK, BROKEN]))
+    result, rows, aside = run(tmp_path, pack(log))
+    assert [(row.text, row.label, row.doubtful) for row in rows] == [(ATTACK, 1, False)]
+    assert [(row.text, row.doubtful) for row in aside] == [(BROKEN, True)]
+    assert "1 to review" in result.stdout
+
+
+def test_honest_text_that_the_gate_does_not_pass_is_labelled_benign(tmp_path):
+    honest = ["Please confirm (by phone) the order.", "Fill in the <form> and send it."]
+    _, rows, aside = run(tmp_path, "".join(map(log_line, honest)))
+    assert {row.label for row in rows} == {0}
+    assert {row.text for row in (*rows, *aside)} <= set(honest)
+
+
+def test_no_secret_cookie_or_address_is_stored(tmp_path):
+    (tmp_path / "xssguard.toml").write_text('version = 1\n[fields]\n"json:answer" = "secret"\n')
+    body = {
+        "password": SECRET,
+        "token": "<svg onload=alert('by-name')>",
+        "answer": "<svg onload=alert('by-policy')>",
+        "note": f"{ATTACK} I typed {SECRET}, and api_key=sk81Hq7Lp20xYzW4",
+    }
+    request = (
+        "POST /login HTTP/1.1\r\nHost: shop.test\r\nX-Forwarded-For: 203.0.113.7\r\n"
+        "Cookie: theme=<svg onload=alert('by-place')>\r\nContent-Type: application/json\r\n\r\n"
+    )
+    config = ("--config", tmp_path / "xssguard.toml")
+    _, rows, _ = run(tmp_path, request + json.dumps(body), *config, name="login.http")
+    assert [row.text for row in rows] == [f"{ATTACK} I typed [redacted], and api_key=[redacted]"]
+    stored = "".join(path.read_text() for path in (tmp_path / "data").iterdir())
+    for private in (SECRET, "by-name", "by-policy", "by-place", "203.0.113.7"):
+        assert private not in stored
+
+
+def test_one_sender_cannot_fill_the_data_set(tmp_path):
+    flood = [log_line(f"<svg onload=alert('{word}')>") for word in "abcdefgh"]
+    log = "".join([*flood, log_line(ATTACK, "198.51.100.1")])
+    result, rows, _ = run(tmp_path, log, "--rows-per-sender", 3)
+    assert len(rows) == 4
+    assert rows[-1].text == ATTACK
+    assert "had 3 rows: 5" in result.stderr
+
+
+def test_reviewed_labels_take_precedence_and_outlast_another_import(tmp_path):
+    log = log_line(ATTACK) + log_line(BROKEN)
+    _, rows, aside = run(tmp_path, log)
+    reviewed = [dataclasses.replace(row, label=0, doubtful=False) for row in (*aside, *rows)]
+    write_rows(tmp_path / "data" / "traffic.review.jsonl", reviewed)
+    assert read_with_reviews(data_set_files(tmp_path / "data")) == reviewed
+    assert run(tmp_path, log)[1:] == (reviewed, reviewed)
+
+
+def test_traffic_takes_no_blanket_label_and_skipped_lines_are_counted(tmp_path):
+    with pytest.raises(InputError, match="without --label"):
+        run(tmp_path, log_line(ATTACK), "--label", "benign")
+    result, _, _ = run(tmp_path, log_line(ATTACK) + "not a log line\n")
+    assert "Skipped 1, first at line 2" in result.stderr
+
+
+def test_a_faulty_data_set_of_requests_is_not_relabelled_as_traffic(tmp_path):
+    row = {"raw": "GET /?q=1 HTTP/1.1\r\n\r\n", "label": 1, "format": 99}
+    with pytest.raises(InputError, match="Upgrade"):
+        run(tmp_path, json.dumps(row) + "\n", name="set.jsonl")
