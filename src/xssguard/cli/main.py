@@ -9,8 +9,10 @@ import typer
 
 from xssguard.errors import XssGuardError
 
-COMMANDS = ("check", "scan", "serve", "model", "data", "train", "evaluate", "harden")
-EXTRAS = {"serve": "server"} | dict.fromkeys(("data", "train", "evaluate", "harden"), "train")
+COMMANDS = ("check", "scan", "serve", "model", "data", "train", "evaluate", "harden", "federate")
+EXTRAS = {"serve": "server", "federate": "federation"} | dict.fromkeys(
+    ("data", "train", "evaluate", "harden"), "train"
+)
 EXIT_ERROR = 2
 
 

@@ -1,0 +1,62 @@
+"""What the `federate` commands share."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from xssguard.cli.terminal import Terminal
+
+if TYPE_CHECKING:
+    from xssguard.federation.settings import RunSettings
+    from xssguard.records.runs import RoundReport, RunReport
+
+CoordinatorArgument = Annotated[Path, typer.Argument(help="The coordinator's folder.")]
+SiteArgument = Annotated[Path, typer.Argument(help="The site's folder.")]
+Out = Annotated[Path, typer.Option(metavar="DIR", help="The folder to write.")]
+Rounds = Annotated[int | None, typer.Option(min=1, max=10_000, help="Rounds in all. Default: 10.")]
+SettingsFile = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="The run's settings, in TOML.")
+]
+Start = Annotated[
+    Path | None, typer.Option(metavar="DIR", help="The bundle to start from. Default: our own.")
+]
+
+
+def run_settings(
+    run: Path | None, file: Path | None, rounds: int | None, start: Path | None
+) -> "RunSettings":
+    """The options, over the file's settings or else those of the run to resume."""
+    from xssguard.federation.run_folder import stored_settings
+    from xssguard.federation.settings import RunSettings
+    from xssguard.federation.storage import read_model
+
+    if file:
+        settings = read_model(file, RunSettings)
+        paths = {
+            "start": settings.start and (file.parent / settings.start).resolve(),
+            "public": tuple((file.parent / path).resolve() for path in settings.public),
+        }
+        settings = settings.model_copy(update=paths)
+    else:
+        settings = (run and stored_settings(run)) or RunSettings()
+    plan = settings.plan.model_copy(update={"rounds": rounds or settings.plan.rounds})
+    first = start.resolve() if start else settings.start
+    return settings.model_copy(update={"plan": plan, "start": first})
+
+
+def show_round(entry: "RoundReport") -> None:
+    from xssguard.federation.report_page import round_line
+
+    Terminal(stderr=True).line(round_line(entry))
+
+
+def summarise(report: "RunReport", folder: Path, bundle: Path | None = None) -> None:
+    from xssguard.federation.report_page import PAGE
+    from xssguard.federation.run_folder import BUNDLE
+
+    terminal, kept = Terminal(), sum(entry.kept for entry in report.rounds[1:])
+    if report.note:
+        Terminal(stderr=True).line(report.note)
+    terminal.line(f"Kept {kept} of {report.rounds_done} rounds. Report: {folder / PAGE}")
+    terminal.line(f"Signed bundle {report.candidate}: {bundle or folder / BUNDLE}")

@@ -1,0 +1,85 @@
+"""Run each trial once, and keep its result, so that an interrupted experiment goes on."""
+
+import json
+import time
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+
+from xssguard.federation.coordinator import Coordinator
+from xssguard.federation.experiments.world import World, build_world
+from xssguard.federation.settings import RunSettings
+from xssguard.federation.simulation import LocalTransport, build_sites, first_score_to_pass
+from xssguard.federation.site import Site
+from xssguard.federation.storage import write_durably
+from xssguard.federation.values import SiteData
+from xssguard.learn.calibration import score_rows
+from xssguard.records.runs import RunReport
+
+Result = dict[str, Any]
+
+
+class Trials:
+    def __init__(self, corpus: Path, folder: Path, say: Callable[[str], None]) -> None:
+        self._corpus, self._folder, self._say = corpus, folder, say
+        folder.mkdir(parents=True, exist_ok=True)
+
+    @cached_property
+    def world(self) -> World:
+        self._say("Reading the sources, and training the starting model on generated rows.")
+        return build_world(self._corpus, self._folder)
+
+    def result(self, name: str, trial: Callable[[World], Result]) -> Result:
+        path = self._folder / f"{name}.json"
+        if not path.exists():
+            world, began = self.world, time.process_time()
+            self._say(f"Running {name}.")
+            result = trial(world) | {"cpu_seconds": round(time.process_time() - began)}
+            write_durably(path, json.dumps(result).encode())
+        stored: Result = json.loads(path.read_text("utf-8"))
+        return stored
+
+
+def federate(
+    world: World,
+    data: Mapping[str, SiteData],
+    settings: RunSettings,
+    alter: Callable[[Site], Site] = lambda site: site,
+) -> Coordinator:
+    torch.manual_seed(settings.seed)
+    with TemporaryDirectory() as scratch:
+        sites = build_sites(data, settings, Path(scratch, "ledgers"))
+        transport = LocalTransport({name: alter(site) for name, site in sites.items()})
+        report = RunReport(name="trial", kind="simulated", planned_rounds=settings.plan.rounds)
+        run = Coordinator(Path(scratch), report, settings, world.hybrid, world.public, transport)
+        for _ in range(settings.plan.rounds):
+            run.play_round(list(sites))
+    return run
+
+
+def measure(world: World, model: nn.Module) -> Result:
+    """At one threshold for all sites' test rows together."""
+    rows = world.all_test
+    scores = score_rows(model, rows)
+    attacks = np.array([row.label for row in rows], bool)
+    settled = np.array([row.conclusive for row in rows])
+    asked = ~settled & np.array([bool(row.windows) for row in rows])
+    flagged = settled | (scores > first_score_to_pass(scores[~attacks]))
+    sites = np.array([name for name, own in world.test.items() for _ in own])
+    return {
+        "recall": flagged[attacks].mean(),
+        "network_recall": flagged[attacks & asked].mean(),
+        "false_alarms": {n: int(flagged[~attacks & (sites == n)].sum()) for n in world.test},
+        "public_auc": world.public.standing(model).auc,
+    }
+
+
+def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> list[str]:
+    lines = [f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows)]
+    return [*lines, ""]

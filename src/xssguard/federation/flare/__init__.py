@@ -1,0 +1,1 @@
+"""NVIDIA FLARE as transport, identity and job runner."""

@@ -1,0 +1,152 @@
+"""Create a federation, join it and leave it. Private keys are made where they stay."""
+
+import json
+import shutil
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from xssguard.detect.signing import generate_key, key_id, read_public_key
+from xssguard.federation.errors import FederationError
+from xssguard.federation.flare import hardening, provisioning
+from xssguard.federation.folders import (
+    INVITATION,
+    CoordinatorFolder,
+    Invitation,
+    SiteFolder,
+    checked_name,
+    make_private_folder,
+)
+from xssguard.federation.ledger_file import LedgerFile
+from xssguard.federation.storage import read_model, write_model
+
+# FLARE's own name for the coordinator.
+_RESERVED = "server"
+_SITE_FILE = """\
+format_version = 1
+name = "{name}"
+# Public: the site's weight, and the size that its noise is scaled for.
+# `xssguard federate dry-run` counts the true number. Give a round figure near it.
+declared_values = {declared}
+# A folder of data sets, or one file.
+data = "data"
+# Logs or captures on which the site sets its own threshold.
+traffic = []
+false_alarm_rate = 0.0002
+
+# Minimums. The site refuses any job that asks for less.
+[privacy]
+differential_privacy = true
+epsilon = 8.0
+delta = 1e-5
+secure_sum = true
+fewest_sites = 3
+"""
+
+
+def create(path: Path, name: str, host: str, port: int) -> CoordinatorFolder:
+    checked_name(name)
+    with _filling(path):
+        folder = CoordinatorFolder(path.resolve())
+        fingerprint = provisioning.make_authority(folder, name, host, port)
+        generate_key(folder.bundle_key, folder.bundle_key.with_suffix(".pub"))
+        invitation = Invitation(
+            name=name,
+            host=host,
+            port=port,
+            authority_fingerprint=fingerprint,
+            bundle_key=folder.bundle_key.with_suffix(".pub").read_text("utf-8"),
+        )
+        write_model(path / INVITATION, invitation)
+        provisioning.make_own_kits(folder)
+        (path / "members").mkdir()
+        folder.runs.mkdir()
+    return folder
+
+
+def join(path: Path, invitation_file: Path, name: str, declared: int) -> tuple[Path, Path]:
+    """Returns the request for the coordinator, and the public key for the other sites."""
+    invitation = read_model(invitation_file, Invitation)
+    if checked_name(name) in (_RESERVED, invitation.host):
+        raise FederationError(f"{name!r} is the coordinator's name. Choose another.")
+    with _filling(path):
+        site = SiteFolder(path.resolve())
+        (path / "site.toml").write_text(_SITE_FILE.format(name=name, declared=declared), "utf-8")
+        write_model(path / INVITATION, invitation)
+        write_model(site.ledger, LedgerFile(charges=()))
+        site.coordinator_key.write_text(invitation.bundle_key, "utf-8")
+        read_public_key(site.coordinator_key)
+        generate_key(site.signing_key, path / f"{name}.pub")
+        site.peers.mkdir()
+        (path / "data").mkdir()
+        participant = {"name": name, "type": "client"}
+        request = provisioning.request(site.path / "request", invitation.name, participant)
+        return request.replace(path / request.name), path / f"{name}.pub"
+
+
+def approve(folder: CoordinatorFolder, request: Path) -> tuple[str, Path]:
+    try:
+        with zipfile.ZipFile(request) as archive, archive.open("request.json") as file:
+            asked = json.loads(file.read(1 << 16))
+        name, kind = str(asked["name"]), asked["cert_type"]
+    except (zipfile.BadZipFile, KeyError, ValueError, TypeError) as error:
+        raise FederationError(f"{request} is not a request from `federate join`.") from error
+    if kind != "client":
+        raise FederationError(f"{request} asks for more than a site's certificate.")
+    if checked_name(name) in (_RESERVED, folder.invitation.host):
+        raise FederationError(f"{request} asks for the coordinator's name.")
+    approval = folder.path / "approvals" / f"{name}.signed.zip"
+    if approval.exists():
+        raise FederationError(f"{name} was approved before. A name is given out only once.")
+    approval.parent.mkdir(exist_ok=True)
+    provisioning.approve(folder, request, approval)
+    folder.member(name).touch()
+    return name, approval
+
+
+def accept(site: SiteFolder, approval: Path) -> None:
+    if site.kit.exists():
+        raise FederationError(f"{site.path} has its kit already.")
+    kit = provisioning.package(site.path / "request", approval, site.invitation)
+    hardening.harden_site(kit)
+    kit.rename(site.kit)
+    shutil.rmtree(site.path / "request")
+
+
+def trust(site: SiteFolder, key: Path) -> str:
+    """Pin a peer's key under its file's name, and return the key's id."""
+    offered, pinned = read_public_key(key), site.peers / f"{checked_name(key.stem)}.pub"
+    if pinned.exists() and read_public_key(pinned) != offered:
+        raise FederationError(
+            f"Another key is pinned for {key.stem}. To replace it, delete {pinned}."
+        )
+    if not pinned.exists():
+        shutil.copyfile(key, pinned)
+    return key_id(offered)
+
+
+def leave(site: SiteFolder) -> None:
+    """The certificate and its key go. The ledger, the data and the installed models stay."""
+    if not site.kit.exists():
+        raise FederationError(f"{site.path} is not a member of a federation.")
+    # A running site stops when its kit is gone.
+    shutil.rmtree(site.kit.rename(site.path / ".left"), ignore_errors=True)
+
+
+def remove(folder: CoordinatorFolder, name: str) -> None:
+    if name not in folder.members():
+        raise FederationError(f"{name!r} is not a member.")
+    folder.member(name).unlink()
+
+
+@contextmanager
+def _filling(path: Path) -> Iterator[None]:
+    """The folder was new or empty, so a failure can leave it empty for the next try."""
+    make_private_folder(path)
+    try:
+        yield
+    except BaseException:
+        for entry in path.iterdir():
+            shutil.rmtree(entry) if entry.is_dir() else entry.unlink()
+        raise

@@ -1,0 +1,72 @@
+"""Small federations for tests."""
+
+from functools import cache
+
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+
+from xssguard.detect.bundle import Bundle
+from xssguard.federation import messages as m
+from xssguard.federation import weights
+from xssguard.federation.coordinator import Coordinator
+from xssguard.federation.exchange import model_hashes
+from xssguard.federation.public import PublicData
+from xssguard.federation.secure_sum import Identity
+from xssguard.federation.settings import Plan, RunSettings
+from xssguard.federation.values import prepare_site_data
+from xssguard.learn.data.generate import generate_rows
+from xssguard.learn.export import load_network
+from xssguard.records.rows import Row
+from xssguard.records.runs import RunReport
+
+MARKER = "zebrafinchquartz"
+
+
+def marked_rows(count, seed):
+    planted = [
+        Row(label=0, text=f"Please confirm ({MARKER}) the <form> {word}.", source=MARKER)
+        for word in ("order", "parcel", "invoice", "booking")
+    ]
+    return [*generate_rows(count, seed), *planted, Row(label=1, text=f"<img onerror={MARKER}(")]
+
+
+@cache
+def site_data(seed):
+    return prepare_site_data(marked_rows(120, seed))
+
+
+@cache
+def start_bytes():
+    return weights.to_bytes(load_network(Bundle.load(), "hybrid"))
+
+
+@cache
+def public_data():
+    return PublicData.gather(RunSettings(generated=200))
+
+
+def quick(plan=None, **settings):
+    """No check that depends on the bundled model's scores, unless a test asks for it."""
+    plain = {"generated": 200, "refine": False, "public_check": False, "cross_validation": False}
+    return RunSettings(plan=Plan(**{"local_steps": 2} | (plan or {})), **plain | settings)
+
+
+def coordinator(folder, settings, transport):
+    report = RunReport(name="run", kind="simulated", planned_rounds=settings.plan.rounds)
+    start = weights.from_bytes(start_bytes())
+    return Coordinator(folder, report, settings, start, public_data(), transport)
+
+
+def terms_for(roster, models=(b"model",), **changes):
+    sizes = roster if isinstance(roster, dict) else dict.fromkeys(roster, 100)
+    usual = {"run": "run", "round": 1, "purpose": "update", "plan": Plan(), "seed": 0}
+    return m.Terms(**usual | changes, models=model_hashes(models), roster=sizes)
+
+
+def identities(names):
+    keys = {name: Ed25519PrivateKey.generate() for name in names}
+    peers = {name: key.public_key() for name, key in keys.items()}
+    return {name: Identity(name, key, peers) for name, key in keys.items()}
+
+
+def ask(site, request):
+    return m.unpack_reply(site.handle(m.pack(request)))
