@@ -13,6 +13,8 @@ from urllib.parse import urlsplit
 from xssguard.errors import ConfigError
 from xssguard.policy.runtime_settings import AlertSettings, Webhook
 
+CONSOLE_TOKEN = "XSSGUARD_CONSOLE_TOKEN"
+
 _SYSLOG_PRIORITY = 16 * 8 + 4  # Facility local0, severity warning.
 _SYSLOG_SECONDS = 5
 
@@ -124,12 +126,22 @@ class WebhookSink:
             raise SinkError(f"it answered {status}")
 
 
+class ConsoleSink(WebhookSink):
+    def __init__(self, url: str) -> None:
+        super().__init__("console", Webhook(url=f"{url}/api/alerts"))
+        if not (token := os.environ.get(CONSOLE_TOKEN, "").strip()):
+            raise ConfigError(f"alerts.console: set {CONSOLE_TOKEN} to an ingest token.")
+        self._headers["Authorization"] = f"Bearer {token}"
+
+
 def build_sinks(settings: AlertSettings) -> list[Sink]:
     sinks: list[Sink] = [LoggingSink()] if settings.logging else []
     if settings.file:
         sinks.append(FileSink(settings.file))
     if settings.syslog:
         sinks.append(SyslogSink(settings.syslog))
+    if settings.console:
+        sinks.append(ConsoleSink(settings.console))
     # A webhook is named by its number, because its address is often a credential.
     sinks += [WebhookSink(f"webhook-{n}", hook) for n, hook in enumerate(settings.webhooks, 1)]
     return sinks

@@ -9,8 +9,11 @@ import typer
 
 from xssguard.errors import XssGuardError
 
-COMMANDS = ("check", "scan", "serve", "model", "data", "train", "evaluate", "harden", "federate")
-EXTRAS = {"serve": "server", "federate": "federation"} | dict.fromkeys(
+COMMANDS = (
+    *("check", "scan", "serve", "console", "model"),
+    *("data", "train", "evaluate", "harden", "federate"),
+)
+EXTRAS = {"serve": "server", "console": "server", "federate": "federation"} | dict.fromkeys(
     ("data", "train", "evaluate", "harden"), "train"
 )
 EXIT_ERROR = 2

@@ -42,8 +42,20 @@ class AlertSettings(_Table):
     logging: bool = True
     file: Path | None = None
     syslog: str | None = None
+    console: str | None = None
     webhooks: tuple[Webhook, ...] = ()
     queue_size: PositiveInt = 1000
+
+    @field_validator("console")
+    @classmethod
+    def _check_console(cls, url: str | None) -> str | None:
+        if url is None:
+            return None
+        complaint = "must be the console's address, as in http://127.0.0.1:8090"
+        parts = _split(url, ("http", "https"), complaint)
+        if parts.username is not None or parts.path.strip("/") or parts.query or parts.fragment:
+            raise ValueError(complaint)
+        return f"{parts.scheme}://{parts.netloc}"
 
     @field_validator("syslog")
     @classmethod

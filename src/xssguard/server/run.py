@@ -25,7 +25,7 @@ def serve(guard: Guard, settings: ServerSettings) -> None:
     """Return after SIGTERM or SIGINT, once the requests in flight have been answered."""
     if not hasattr(os, "fork"):
         raise ConfigError("xssguard serve needs Linux or macOS. Use the container, or WSL.")
-    _check_tls(settings)
+    check_tls(settings)
     with tempfile.TemporaryDirectory(prefix="xssguard-metrics-") as folder:
         # prometheus_client reads this as it is imported, so all that uses it is imported later.
         os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
@@ -41,9 +41,9 @@ def _serve(guard: Guard, settings: ServerSettings) -> None:
 
     configure_logging()
     QUOTA.shares = settings.workers
-    site = _listen(settings.host, settings.port)
+    site = listen(settings.host, settings.port)
     admin = (
-        None if settings.admin_port is None else _listen(settings.admin_host, settings.admin_port)
+        None if settings.admin_port is None else listen(settings.admin_host, settings.admin_port)
     )
     if admin and _port(admin) == _port(site):
         raise ConfigError("The admin port must differ from the site's port.")
@@ -67,9 +67,9 @@ def _serve(guard: Guard, settings: ServerSettings) -> None:
 
     job = f"Gateway to {settings.upstream}" if settings.upstream else "Decision service"
     mode = guard.config.mode
-    log.info("%s on %s, in %s mode, model %s.", job, _url(site, settings), mode, guard.model_id)
+    log.info("%s on %s, in %s mode, model %s.", job, url_of(site, settings), mode, guard.model_id)
     if admin:
-        log.info("Health and metrics on %s.", _url(admin, settings))
+        log.info("Health and metrics on %s.", url_of(admin, settings))
     try:
         workers.run(service.checkpoint.reload, settings.reload_seconds)
     finally:
@@ -103,7 +103,7 @@ def _uvicorn_config(service: "Service", settings: ServerSettings) -> uvicorn.Con
     )
 
 
-def _listen(host: str, port: int) -> socket.socket:
+def listen(host: str, port: int) -> socket.socket:
     """The supervisor listens too, so connections wait while a worker is being replaced."""
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
@@ -117,7 +117,7 @@ def _listen(host: str, port: int) -> socket.socket:
     return listener
 
 
-def _check_tls(settings: ServerSettings) -> None:
+def check_tls(settings: ServerSettings) -> None:
     certificate, key = settings.tls_certificate, settings.tls_key
     if certificate is None:
         if key is not None:
@@ -136,7 +136,7 @@ def _port(listener: socket.socket) -> int:
     return int(listener.getsockname()[1])
 
 
-def _url(listener: socket.socket, settings: ServerSettings) -> str:
+def url_of(listener: socket.socket, settings: ServerSettings) -> str:
     host = listener.getsockname()[0]
     scheme = "https" if settings.tls_certificate else "http"
     return f"{scheme}://{f'[{host}]' if ':' in host else host}:{_port(listener)}"

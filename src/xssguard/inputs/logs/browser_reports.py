@@ -6,6 +6,7 @@ from urllib.parse import unquote
 from xssguard.errors import InputError
 from xssguard.inputs.logs.named import Leaf, read_named
 from xssguard.inputs.logs.records import Record, Value
+from xssguard.inputs.request import Request
 from xssguard.records.traces import SOURCES, TRACE_KEYS, CspReport, Trace, read_report
 from xssguard.verdict import Context
 
@@ -27,11 +28,13 @@ def read_browser_report(number: int, kind: str, leaves: Sequence[Leaf]) -> Recor
         return None
     if isinstance(report, Trace):
         kind, values = "event trace", [_trace_value(report)]
-        taken = {fields.get(key) for key in TRACE_KEYS if key != "page"}
+        taken = {fields.get(key) for key in TRACE_KEYS}
     else:
         kind, values = "CSP report", _csp_values(report)
         taken = {report.page, report.sample}
     record = Record(line=number, kind=kind, values=values, report=report)
+    if isinstance(report, Trace):
+        record.requests.append(Request("GET", report.page or "/"))
     # Anybody can send a report, so what it holds besides is inspected too.
     for path, text in leaves:
         if text not in taken:

@@ -69,7 +69,7 @@ def read_snapshot(file: BinaryIO, baseline: Path) -> list[Record]:
     if not baseline.is_file():
         raise InputError(
             f"it is a DOM snapshot, and there is no known-good one at {baseline}; save one there "
-            "or name it with --baseline (`--input-format lines` reads a file as values)"
+            "(`scan` also takes --baseline, and with `--input-format lines` reads it as values)"
         )
     with baseline.open("rb") as good:
         own = [part for *_, parts in _elements(good, str(baseline)) for part in parts]
