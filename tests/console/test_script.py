@@ -156,3 +156,32 @@ def test_what_a_person_typed_is_never_sent(visit, site):
     visit.page.fill("[name=words]", f"my secret {IMAGE}")
     visit.page.keyboard.press("Enter")
     assert outcome(visit, site).value == ""
+
+
+SECRET = "<img src=x alt=Diagnosis onerror=alert(1)>"
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "location.hash = '/search/' + encodeURIComponent(first.toLowerCase())",
+        "history.pushState(null, '', '/' + encodeURIComponent(first)); view.innerHTML = first",
+    ],
+    ids=["in another case", "in the path"],
+)
+def test_typed_text_is_withheld_after_it_left_its_field(visit, site, code):
+    visit.open()
+    visit.page.fill("[name=words]", SECRET)
+    visit.page.keyboard.press("Tab")
+    visit.page.fill("[name=words]", "tea")
+    visit.do(f"const first = {SECRET!r}; {code}")
+    assert outcome(visit, site).value == ""
+    assert "diagnosis" not in str(visit.traces).lower()
+
+
+def test_what_was_typed_on_the_previous_page_is_withheld(visit, site):
+    visit.open()
+    visit.page.fill("[name=words]", SECRET)
+    with visit.page.expect_navigation():
+        visit.page.evaluate("location.href = '/?next#/search/' + encodeURI(search.words.value)")
+    assert outcome(visit, site).value == ""

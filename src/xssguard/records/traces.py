@@ -32,7 +32,7 @@ _EXTENSIONS = ("chrome-extension", "moz-extension", "safari-extension", "safari-
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Trace:
-    """Text from `source` reached `sink`, during `event`. `value` is empty if a person typed it."""
+    """Text from `source` reached `sink` during `event`. Text that may be typed is left empty."""
 
     page: str
     source: str

@@ -13,6 +13,7 @@
   // Pages cut and join what they read, so text is traced by every piece of this length.
   const PIECE = 6;
   const MOST_REMEMBERED = 16;
+  const MOST_TYPED = 256;
   const MOST_REPORTS = 20;
   const LONGEST_VALUE = 2048;
   const ACTIVE = /^(script|iframe|frame|object|embed|base|meta|noscript|animate|set)$/;
@@ -22,6 +23,11 @@
 
   const sources = { fragment: [], query: [], path: [], name: [], message: [] };
   const typed = new Map();
+  const typedEarlier = new Set();
+  // A form on the site's previous page may have put a person's words into this address.
+  const arrival = document.referrer.startsWith(`${location.origin}/`)
+    ? [location.pathname, location.search, location.hash]
+    : [];
   const sent = new Set();
   let isCalled = false;
 
@@ -74,11 +80,18 @@
     return pieces;
   }
 
+  // Going back brings up an address whose words have since left their field.
+  function keepTyped() {
+    for (const text of typed.values()) typedEarlier.add(text);
+    for (const text of typedEarlier) if (typedEarlier.size > MOST_TYPED) typedEarlier.delete(text);
+  }
+
   // A page may tidy its address before it uses what was there.
   function remember(source, data) {
     const known = sources[source];
     if (!data || known.some((entry) => entry.data === data)) return;
     if (known.push({ data }) > MOST_REMEMBERED) known.shift();
+    keepTyped();
   }
 
   function rememberLocation() {
@@ -166,15 +179,24 @@
     return longest.find((run) => addsParts([run])) ?? longest[0];
   }
 
+  // By pieces, because a page may cut, encode or change the case of what was typed.
+  function holdsAny(text, others) {
+    const [folded, pieces] = [lower(unescaped(text)), piecesOf(others)];
+    const isWhole = (other) => other.length > 3 && folded.includes(lower(other));
+    return others.some(isWhole) || [...piecesOf(text)].some((piece) => pieces.has(piece));
+  }
+
   function report(run, sink, context) {
-    const holdsTyped = (text) =>
-      text.length > 3 && (run.text.includes(text) || text.includes(run.text));
-    const value = [...typed.values()].some(holdsTyped) ? "" : run.text.slice(0, LONGEST_VALUE);
-    if (!reports || sent.size >= MOST_REPORTS || sent.has(sink + value)) return;
+    if (!reports || sent.size >= MOST_REPORTS) return;
+    const words = [...typed.values(), ...typedEarlier];
+    const [text, path] = [run.text, location.pathname].map((all) => all.slice(0, LONGEST_VALUE));
+    const value = holdsAny(text, [...words, ...arrival]) ? "" : text;
+    const isPathTyped = holdsAny(path, value ? words : [...words, text]);
+    if (sent.has(sink + value)) return;
     sent.add(sink + value);
     const body = JSON.stringify({
       format: "xssguard-trace/1",
-      page: location.origin + location.pathname.slice(0, LONGEST_VALUE),
+      page: location.origin + (isPathTyped ? "" : path),
       source: run.source,
       event: window.event?.type ?? "",
       sink,
@@ -231,9 +253,10 @@
   addEventListener("message", (event) => {
     if (event.origin !== location.origin) remember("message", event.data);
   }, true);
+  addEventListener("change", keepTyped, true);
   addEventListener("input", (event) => {
     const [field] = event.composedPath();
     if (event.isTrusted) typed.set(field, String(field.value ?? field.textContent));
-    if (typed.size > 256) typed.delete(typed.keys().next().value);
+    if (typed.size > MOST_TYPED) typed.delete(typed.keys().next().value);
   }, true);
 })();
