@@ -126,6 +126,27 @@ def test_labels_can_be_changed_and_taken_back(database):
     assert labels.labelled_rows(database) == [Row(label=0, text=doubtful.text, source="log")]
 
 
+def test_taking_a_label_back_loses_no_other_row(database, monkeypatch):
+    def exported():
+        return sorted((row.text, row.label) for row in labels.labelled_rows(database))
+
+    add(database, alert_for(request_with(LESSON), timedelta(hours=1)))
+    add(database, *copies(alert_for(request_with()), 2))
+    labels.add_rows(database, [Row(label=1, text=LESSON, source="log", doubtful=True)])
+    for number in (1, 2, 3):
+        labels.mark(database, Filter(ids=[number]), "attack")
+    both = [(LESSON, 1), (ATTACK, 1)]
+    labels.mark(database, Filter(ids=[3]), "unreviewed")
+    assert exported() == both, "its twin is still marked"
+    monkeypatch.setattr(labels, "MOST_SAMPLED_ALERTS", 1)
+    labels.mark(database, Filter(), "attack")
+    assert exported() == both, "a group too large to sample agrees with them"
+    labels.mark(database, Filter(), "unreviewed")
+    with database.reading() as connection:
+        assert [sample.row.text for sample in labels.page(connection, None, 5)] == [LESSON]
+    assert exported() == []
+
+
 def test_every_page_reads_from_it(operator_of_each):
     operator = operator_of_each
     operator.ingest(*copies(alert_for(request_with()), 2))

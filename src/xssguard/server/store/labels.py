@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import Connection, delete, func, select, update
 
 from xssguard.records.rows import Row
-from xssguard.server.store.alerts import ATTACK, UNREVIEWED, Filter, Stored, newest
+from xssguard.server.store.alerts import ATTACK, UNREVIEWED, Filter, Stored, fetch, newest
 from xssguard.server.store.database import Database
 from xssguard.server.store.entries import text_of, visible
 from xssguard.server.store.schema import alerts, samples
@@ -29,20 +29,15 @@ class Sample(NamedTuple):
 
 def mark(database: Database, wanted: Filter, label: str) -> int:
     """Label every match, and return their number. `UNREVIEWED` takes a label back."""
-    matches = select(alerts.c.id).where(*wanted.conditions())
     with database.writing() as connection:
-        connection.execute(delete(samples).where(samples.c.alert.in_(matches)))
+        rows = _take_back(connection, wanted, label)
         if label != UNREVIEWED:
-            rows = {
-                columns["digest"]: columns
-                for stored in newest(connection, wanted, MOST_SAMPLED_ALERTS)
-                for columns in (_columns(row, stored.id) for row in _rows_of(stored, label))
-            }
-            insert = database.insert(samples)
-            latest = {"label": insert.excluded.label, "alert": insert.excluded.alert}
-            upsert = insert.on_conflict_do_update(index_elements=["digest"], set_=latest)
-            if rows:
-                connection.execute(upsert, [rows[digest] for digest in sorted(rows)])
+            rows |= _by_digest(newest(connection, wanted, MOST_SAMPLED_ALERTS), label)
+        insert = database.insert(samples)
+        latest = {"label": insert.excluded.label, "alert": insert.excluded.alert}
+        upsert = insert.on_conflict_do_update(index_elements=["digest"], set_=latest)
+        if rows:
+            connection.execute(upsert, [rows[digest] for digest in sorted(rows)])
         marked = update(alerts).where(*wanted.conditions()).values(label=label)
         return connection.execute(marked).rowcount
 
@@ -81,6 +76,33 @@ def labelled_rows(database: Database) -> list[Row]:
     query = select(samples).where(samples.c.label.is_not(None)).order_by(samples.c.id)
     with database.reading() as connection:
         return [_sample(row).row for row in connection.execute(query)]
+
+
+def _take_back(connection: Connection, wanted: Filter, label: str) -> dict[str, dict[str, Any]]:
+    """Undo the matches' rows that `label` contradicts. Return those that others still give."""
+    matches = select(alerts.c.id).where(*wanted.conditions()).correlate(None)
+    stale = [samples.c.alert.in_(matches)]
+    if label != UNREVIEWED:
+        stale.append(samples.c.label.is_distinct_from(int(label == ATTACK)))
+    if not (digests := set(connection.scalars(select(samples.c.digest).where(*stale)))):
+        return {}
+    connection.execute(delete(samples).where(*stale, samples.c.source == SOURCE))
+    # The others were loaded for review, so they wait for it again.
+    connection.execute(update(samples).where(*stale).values(label=None, alert=None))
+    alike = select(alerts.c.id).where(
+        alerts.c.campaign.in_(matches.with_only_columns(alerts.c.campaign)),
+        alerts.c.label != UNREVIEWED,
+        alerts.c.id.not_in(matches),
+    )
+    ids = connection.scalars(alike.order_by(alerts.c.id.desc()).limit(MOST_SAMPLED_ALERTS)).all()
+    given = _by_digest(fetch(connection, ids[::-1]))
+    return {digest: given[digest] for digest in digests & given.keys()}
+
+
+def _by_digest(marked: Iterable[Stored], label: str = "") -> dict[str, dict[str, Any]]:
+    """The rows of these alerts, under `label` or else under each one's own."""
+    rows = (_columns(row, s.id) for s in marked for row in _rows_of(s, label or s.label))
+    return {columns["digest"]: columns for columns in rows}
 
 
 def _rows_of(stored: Stored, label: str) -> Iterator[Row]:
