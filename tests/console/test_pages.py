@@ -133,12 +133,19 @@ def test_the_exception_is_narrow_and_its_preview_is_what_the_guard_does(operator
         (request_with(path="/*"), "several ways"),
         (request_with(path="/{id}"), "several ways"),
         (request_with(path="/a/../b"), "several ways"),
+        (request_with(path="/admin%2Fusers"), "several ways"),
+        (request_with(path="/a%ff"), "several ways"),
         (request_with("1", name=ATTACK), "in a field's name"),
     ],
 )
 def test_a_sender_cannot_widen_an_exception(operator, request_, why):
     operator.ingest(alert_for(request_))
     assert why in texts(operator.get("/alerts/1/exception"), ".warning")[0]
+
+
+def test_only_a_redacted_segment_becomes_a_placeholder(operator):
+    operator.ingest(alert_for(request_with(), path="/%5Bredacted%5D/[redacted]"))
+    assert 'route = "/[redacted]/{id}"' in operator.get("/alerts/1/exception?as_file=1").text
 
 
 def test_browsers_reports_become_alerts(operator):

@@ -23,7 +23,7 @@ from xssguard.server.store.entries import text_of
 from xssguard.verdict import Context, FindingKind, Place
 
 MOST_PREVIEWED = 2000
-_ODD_SEGMENT = re.compile(r"[*{}<>%;\\#?]|^:|^\.{0,2}$")
+_ODD_SEGMENT = re.compile(r"[*{}<>%;/\\#?\ufffd]|^:|^\.{0,2}$")
 
 
 class NoExceptionError(Exception):
@@ -44,12 +44,13 @@ def route_of(alert: Alert) -> str:
         )
     if not alert.path or not alert.path.startswith("/") or alert.path.endswith(CUT):
         raise NoExceptionError("An exception needs a route, and this alert has no whole path.")
-    segments = [unquote(part) for part in alert.path.removesuffix("/").split("/")[1:]]
+    parts = alert.path.removesuffix("/").split("/")[1:]
+    segments = [unquote(part) for part in parts]
     if any(_ODD_SEGMENT.search(segment) or not segment.isprintable() for segment in segments):
         raise NoExceptionError(
             "Servers can read this path in several ways, so no exception ever applies to it."
         )
-    return "/" + "/".join("{id}" if REDACTED in segment else segment for segment in segments)
+    return "/" + "/".join("{id}" if REDACTED in part else unquote(part) for part in parts)
 
 
 def propose(alert: Alert, route: str, reason: str, expires: date) -> list[ExceptionSettings]:
