@@ -100,6 +100,11 @@ def test_login_leads_only_to_the_console_and_every_answer_has_the_policy(operato
         assert operator.get(path).headers["content-security-policy"] == POLICY
 
 
+def test_only_an_operator_may_post_a_long_form(operator):
+    assert operator.post("/login", content="a&" * 10_000).status_code == 413
+    assert operator.submit("/playground", text="a" * 20_000).status_code == 200
+
+
 def test_a_bad_batch_stores_nothing(operator):
     good = lines([alert_for(request_with())])
     cases = {
@@ -107,6 +112,7 @@ def test_a_bad_batch_stores_nothing(operator):
         "[]": "no xssguard.version",
         '{"file": 1, "findings": 2}': "missing or wrong fields",
         good.replace('"version":1', '"version":2'): "Upgrade xssguard",
+        good.replace('"match":"', '"match":"' + "a" * 140_000): "over 128 KiB",
     }
     for line, complaint in cases.items():
         answer = operator.post("/api/alerts", content=good + line, headers=operator.bearer)

@@ -12,6 +12,8 @@ from xssguard.server.console.site import TheSite
 from xssguard.server.store.credentials import Kind, is_valid
 
 COOKIE = "xssguard_session"
+# Anybody can post the login form, and parsing it holds up every other request.
+_MAX_LOGIN_BYTES = 16 * 1024
 
 
 class NotLoggedInError(Exception):
@@ -49,7 +51,8 @@ async def own_form(request: Request) -> MultiDict:
         is_ours = origin is None or origin.partition("://")[2] == request.headers.get("host")
     if not is_ours:
         raise HTTPException(403, "This form was sent from another site, so nothing was changed.")
-    body = (await read_body(request, MIB)).decode("utf-8", "replace")
+    most = MIB if hasattr(request.state, "form_token") else _MAX_LOGIN_BYTES
+    body = (await read_body(request, most)).decode("utf-8", "replace")
     return MultiDict(parse_qsl(body, keep_blank_values=True))
 
 

@@ -22,10 +22,19 @@ from xssguard.server.store.variants import DOM, REFLECTED, UNKNOWN
 from xssguard.verdict import Action, Finding, FindingKind, Gap, Place
 
 SCAN_VERSION = 1
+# Twice what a guard sends. A list shows 50 alerts whole, and a preview reads 2,000.
+MAX_ALERT_BYTES = 128 * 1024
 
 
 def read_line(line: bytes) -> Entry:
     """An alert, or a line of `xssguard scan --format jsonl`."""
+    entry = _parse(line)
+    if len(entry.alert) > MAX_ALERT_BYTES:
+        raise InputError(f"This alert is over {MAX_ALERT_BYTES // 1024} KiB.")
+    return entry
+
+
+def _parse(line: bytes) -> Entry:
     try:
         document = json.loads(line)
         if isinstance(document, dict) and {"file", "findings"} <= document.keys():
@@ -88,7 +97,7 @@ def from_browser(guard: Guard, record: Record, sender: str | None) -> Entry | No
     if isinstance(report, Trace):
         variant = DOM
         note = f"During a {_short(report.event)} event. " if report.event else ""
-        note += "" if report.value else "The text was withheld, because a person had typed it. "
+        note += "" if report.value else "The text was withheld, as a person may have typed it. "
     else:
         in_address = any(finding.name == PAGE_ADDRESS for finding in findings)
         variant = REFLECTED if in_address else UNKNOWN
