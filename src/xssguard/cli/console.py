@@ -1,5 +1,6 @@
 """`xssguard console`: alerts and triage."""
 
+import os
 from ipaddress import ip_network
 from pathlib import Path
 from typing import Annotated
@@ -46,6 +47,12 @@ def console(
     """See alerts, triage them, and export labels. With no command, start the console."""
     context.obj = database
     if context.invoked_subcommand:
+        for name in context.params:
+            if name != "database" and _is_typed(context, name):
+                raise ConfigError(
+                    f"--{name.replace('_', '-')} is for starting the console, and "
+                    f"`console {context.invoked_subcommand}` would ignore it."
+                )
         return
     from xssguard.detect.bundle import Bundle
     from xssguard.guard import Guard
@@ -99,7 +106,13 @@ def export(
     if not (rows := labelled_rows(store)):
         raise InputError(f"Nothing is labelled in {store.name}. Mark some alerts first.")
     attacks = sum(row.label for row in rows)
-    Terminal().line(f"{out}: {attacks:,} XSS, {write_rows(out, rows) - attacks:,} benign")
+    # The rows are visitors' text, so they are as private as the database.
+    usual = os.umask(0o077)
+    try:
+        write_rows(out, rows)
+    finally:
+        os.umask(usual)
+    Terminal().line(f"{out}: {attacks:,} XSS, {len(rows) - attacks:,} benign")
 
 
 @app.command()
@@ -131,7 +144,10 @@ def token(
 
 def _location(context: typer.Context, database: str | None) -> str | Path:
     """--database may stand before or after the command, and either beats the variable."""
-    source = context.get_parameter_source("database")
-    is_typed = source is not None and source.name == "COMMANDLINE"
-    named: str | None = database if is_typed and database else context.obj
+    named: str | None = database if database and _is_typed(context, "database") else context.obj
     return named or Path(typer.get_app_dir("xssguard")) / "console.db"
+
+
+def _is_typed(context: typer.Context, option: str) -> bool:
+    source = context.get_parameter_source(option)
+    return source is not None and source.name == "COMMANDLINE"

@@ -54,7 +54,7 @@ def _load_alerts(database: Database, read: Callable[[], Iterator[Entry]]) -> str
     while batch := list(islice(entries, _BATCH)):
         new += alerts.add(database, batch)
     expired = sum(oldest is not None and time < oldest for time in times)
-    left = f"; {expired:,} left out as older than --retention-days" if expired else ""
+    left = f"; {expired:,} left out as older than the console's retention" if expired else ""
     return f"{len(times):,} alerts, {new:,} new{left}"
 
 
