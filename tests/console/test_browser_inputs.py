@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 
 from xssguard.cli.main import build_app
 from xssguard.cli.scanning.judging import judge
-from xssguard.errors import InputError
+from xssguard.errors import ConfigError, InputError
 from xssguard.learn.data.files import read_rows, write_rows
 from xssguard.records.rows import Row
 
@@ -62,7 +62,7 @@ def test_a_pages_own_scripts_are_not_findings(guard):
         (page("<script>var quiet</script>"), 8, "> script"),
         (page("<a href=' java&#9;script:alert(1)'>x</a>"), 8, "> a"),
         (page("<iframe srcdoc='<script>alert(1)</script>'></iframe>"), 8, "> iframe"),
-        (page("<template><td onclick=alert(1)></template>"), 1, "> td"),
+        (page("<template><td onclick=alert(1)></template>"), 8, "> td"),
         (page(user='"; alert(1); "'), 3, "html > head > script:nth-of-type(2)"),
         (page(user=ATTACK), 3, "html > head > script:nth-of-type(2)"),
     ],
@@ -71,7 +71,7 @@ def test_a_pages_own_scripts_are_not_findings(guard):
 def test_what_was_added_is_found_with_its_place(guard, content, line, path):
     [(found_line, finding)] = findings(guard, content, "cart.html")
     assert finding.field.endswith(path)
-    assert found_line == line or "template" in content
+    assert found_line == line
 
 
 def test_a_snapshot_that_cannot_be_compared_is_never_clean():
@@ -108,8 +108,14 @@ def test_traces_and_snapshots_import_as_rows_with_their_place(operator):
     Path("cart.good.html").rename("pages/cart.good.html")
     Path("pages/cart.html").write_text(page("<img src=x onerror=alert(1)>"))
     Path("traces.jsonl").write_text(json.dumps(trace()) + "\n")
-    run("data", "import", "traces.jsonl", "--out", "weak.jsonl")
-    assert [(row.label, row.text) for row in read_rows("weak.jsonl")] == [(1, ATTACK)]
+    run("data", "import", "pages/cart.html", "traces.jsonl", "--out", "weak.jsonl")
+    assert [(row.label, row.text, row.context, row.place) for row in read_rows("weak.jsonl")] == [
+        (1, '<img onerror="alert(1)">', "html", "html > body > div#view > p:nth-of-type(2) > img"),
+        (1, ATTACK, "html", "fragment → Element innerHTML"),
+    ]
+    Path("pages/lone.html").write_text(page())
+    with pytest.raises(InputError, match="no known-good one"):
+        run("data", "import", "pages/lone.html", "--out", "weak.jsonl")
 
     run("console", "load", "pages/cart.html", "traces.jsonl", "--database", "console.db")
     operator.submit("/review/1", label="attack")
@@ -141,3 +147,9 @@ def test_load_takes_each_kind_once_and_reviews_export(operator):
     operator.submit("/review/1", label="benign")
     run("console", "export", "--out", "labels.jsonl", "--database", "console.db")
     assert list(read_rows("labels.jsonl")) == [Row(label=0, text="<b onx=1>", source="site.review")]
+    assert Path("labels.jsonl").stat().st_mode & 0o777 == 0o600
+
+
+def test_a_command_refuses_an_option_that_it_would_ignore():
+    with pytest.raises(ConfigError, match="--retention-days is for starting the console"):
+        run("console", "--retention-days", "365", "token", "web", "--database", "console.db")

@@ -13,7 +13,7 @@ from xssguard.alerts.secret_spans import is_private_name
 from xssguard.guard import Guard
 from xssguard.inputs.extract import extract
 from xssguard.inputs.fields import Field
-from xssguard.inputs.logs.records import Record
+from xssguard.inputs.logs.records import Record, Value
 from xssguard.inputs.request import Request
 from xssguard.learn.data.splits import fold
 from xssguard.learn.examples import Encoded, encode
@@ -48,7 +48,7 @@ class Labeller:
                 self._add(text, secrets, source, sender)
         for value in record.values:
             if not (value.hidden or is_private_name(value.name)):
-                self._add(value.text, [], source, sender, seen_running=bool(value.evidence))
+                self._add(value.text, [], source, sender, value if value.context else None)
 
     def _values(self, request: Request) -> Iterator[tuple[str, list[str]]]:
         route, today = self._guard.route(request), datetime.now(UTC).date()
@@ -73,7 +73,7 @@ class Labeller:
         secrets: list[str],
         source: str,
         sender: str | None,
-        seen_running: bool = False,
+        in_page: Value | None = None,
     ) -> None:
         if not (original := _encoded(text)).windows:
             return
@@ -92,8 +92,16 @@ class Labeller:
             return
         self._kept[sender or ""] += 1
         label, doubtful = _weak_label(self._guard.check(text), original)
+        seen_running = bool(in_page and in_page.evidence)
         doubtful |= redacted.conclusive != original.conclusive or (seen_running and not label)
-        self._rows[form] = Row(label=label, text=stored, source=source, doubtful=doubtful)
+        self._rows[form] = Row(
+            label=label,
+            text=stored,
+            source=source,
+            doubtful=doubtful,
+            context=in_page.context if in_page else None,
+            place=redact(in_page.name) if in_page else "",
+        )
 
 
 def _encoded(text: str) -> Encoded:

@@ -8,6 +8,7 @@ from pathlib import Path
 from xssguard.errors import InputError
 from xssguard.inputs.logs.reader import WHOLE_FILE, read_records
 from xssguard.inputs.logs.records import Record
+from xssguard.inputs.logs.snapshots import KIND as SNAPSHOT
 from xssguard.inputs.logs.streams import Source, decompressed
 from xssguard.learn.data.files import JSON_LINES_SUFFIXES, TABLE_SUFFIXES, read_rows
 
@@ -21,20 +22,21 @@ _LABEL = re.compile(
 
 def read_traffic(path: Path) -> Iterator[Record]:
     with path.open("rb") as file:
-        for record in read_records(file.read1, path.name):
+        for record in read_records(file.read1, str(path)):
             if record.unread and record.line == WHOLE_FILE:
                 raise InputError(f"{path} cannot be read: {record.unread}.")
             yield record
 
 
 def is_traffic(path: Path, has_default_label: bool = False) -> bool:
-    """Whether it holds requests with no labels. A faulty data set must not pass for that."""
+    """Whether it is unlabelled traffic or a snapshot. A faulty data set must not pass for one."""
     is_structured = path.name.lower().removesuffix(".gz").endswith(_STRUCTURED)
     try:
         next(read_rows(path, 0 if has_default_label and is_structured else None), None)
     except InputError:
         records = islice(read_traffic(path), _SAMPLED_RECORDS)
-        return any(record.requests for record in records) and not _looks_like_data_set(path)
+        is_raw = any(r.requests or r.kind == SNAPSHOT for r in records)
+        return is_raw and not _looks_like_data_set(path)
     return False
 
 
