@@ -98,6 +98,7 @@ def test_the_network_finds_what_parsers_cannot_settle(guard, text):
         "token(`(${parts[kind.NAME]})`, true)",
         "join(parts, '(') + suffix",
         "model.eval()",
+        "showAlert(1); tree = parseExpression(); safe_eval('1')",
         '{"level": "alert", "onerror": "prompt"}',
         "answer = model.generate(prompt)",
         "setTimeout(this.tick, 100)",

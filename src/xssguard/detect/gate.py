@@ -75,7 +75,7 @@ _CALLED = rf"{_GAP}(?:[(`]|\?\.|\.{_GAP}(?:call|apply|bind|valueOf|constructor)\
 _GLOBAL = r"(?:window|self|top|parent|frames|globalThis|this|document|opener|location)"
 _SCRIPT = _any(
     _any(
-        rf"alert|confirm|prompt|(?:^|[^.]|{_GLOBAL}\.)eval",
+        rf"(?:^|[^a-z_]|script)(?:alert|confirm|prompt)|(?:^|[^.a-z_]|{_GLOBAL}\.)eval",
         "execScript|(?-i:Function)|constructor|atob|unescape",
         "from(?:CharCode|CodePoint)|importScripts|getScript|msgbox|sendBeacon",
     )
@@ -102,7 +102,7 @@ _COMPUTED_CALL = _any(
     rf"[(,=:]{_GAP}{_PROBE}{_GAP}(?:[;,)}}\n]|//)|\[{_QUOTE}?{_PROBE}{_QUOTE}?\]",
 )
 _CSS = _any(
-    r"expression\s*\(|(?:^|[^-])behaviou?r\s*:\s*url|binding\s*:\s*url|-o-link|@im\W*port|&\{",
+    r"(?:^|[^a-z_])expression\s*\(|(?:^|[^-])behaviou?r\s*:\s*url|binding\s*:\s*url|-o-link|@im\W*port|&\{",
     r":\s*e[xpresion]*/\*|expression/\*",
 )
 _TEMPLATE = _any(

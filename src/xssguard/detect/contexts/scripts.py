@@ -30,7 +30,7 @@ _DEEPEST_BREAKOUT = 12
 _BRACKETS_READ = 4096
 _BEFORE_A_VALUE = ("=", ":", "(", "[", ",", ": ", ", ", "= ")
 _PROBE = re.compile(r"\b(?:alert|confirm|prompt|eval)\s*[(`]|document\.(?:cookie|domain)")
-_OPENS_ARGUMENT = re.compile(r"(?:[\w$]\(|[=~] |\s-\w+ |\b(?:LIKE|like|grep|sed|awk) )[rR]?.\Z")
+_OPENS_ARGUMENT = re.compile(r"(?:[\w$\s]\(|[=~] |\s-\w+ |\b(?:LIKE|like|grep|sed|awk) )[rR]?.\Z")
 # A break-out's first piece is a statement, or holds a bracket and goes on after it.
 _INLINE_CODE = re.compile(r"[^;(]*+(?:\(.*\))?", re.DOTALL)
 _REOPENS = re.compile(r"[)`]\s?[-+*%,|&^]{1,2}\s?`[^`]*+\Z")
@@ -77,7 +77,7 @@ def _unless_quotation(text: str, opening: int) -> Sign | None:
         doubtful = quoted.startswith((".", "[", "\n"))
     else:
         argument = _OPENS_ARGUMENT.search(text, max(0, opening - 8), opening + 1)
-        if quoted == "(" or (argument and quoted.startswith("/")):
+        if quoted == "(" or (argument and quoted.startswith(("/", "(", "[", "^"))):
             return None
         doubtful = argument is not None or not quoted.strip("-+")
     return Sign.POSSIBLE_BREAKOUT if doubtful else Sign.STRING_BREAKOUT
