@@ -37,7 +37,7 @@ def read_model(path: Path, kind: type[Model]) -> Model:
     """Read TOML or JSON, as the suffix says."""
     try:
         text = path.read_text("utf-8-sig")
-        document = tomllib.loads(text) if path.suffix == ".toml" else json.loads(text)
+        document = tomllib.loads(text) if path.suffix.lower() == ".toml" else json.loads(text)
     except UnicodeDecodeError as error:
         raise FederationError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
     except (ValueError, RecursionError) as error:
