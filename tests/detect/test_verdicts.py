@@ -24,6 +24,7 @@ CONCLUSIVE = [
     ("<svg><script>sa<!---->ve<g>x</g>&#40;)</script>", Context.HTML),
     ('<iframe srcdoc="&lt;img src onerror=save()&gt;">', Context.HTML),
     ('<a href="jav&#x09;ascript&colon;save()">x</a>', Context.HTML),
+    ("<a href=javascript&#58;new&#32;Image>x</a>", Context.HTML),
     ('<meta http-equiv=refresh content="0;url=javascript:save()">', Context.HTML),
     ("<svg><set attributeName=href values=a;javascript:save()>", Context.HTML),
     ("<p onclick=\"'a'instanceof{[b]:c}\">", Context.HTML),

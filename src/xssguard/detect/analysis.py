@@ -28,7 +28,7 @@ _LONGEST_ONE_LINER = 300
 
 Spans = dict[Signal, list[tuple[int, int]]]
 
-_MARKUP = (Signal.ACTIVE_ELEMENT, Signal.HANDLER, Signal.SCRIPT_URL)
+_MARKUP = (Signal.ACTIVE_ELEMENT, Signal.HANDLER, Signal.SCRIPT_URL, Signal.ENCODED_URL)
 _TALKED_ABOUT = (Signal.SCRIPT, Signal.HANDLER, Signal.SCRIPT_URL, Signal.CSS)
 _BARE_SCRIPT = (Signal.SCRIPT, Signal.COMMON_CALL, Signal.COMPUTED_CALL)
 _ATTRIBUTE = (*_MARKUP, Signal.LEAVES_MARKUP, Signal.CSS, Signal.SCRIPT)
@@ -149,6 +149,8 @@ class Analysis:
                 yield found.start, None
 
     def _is_asked(self, signal: Signal) -> bool:
+        if signal is Signal.ENCODED_URL:
+            return False  # The decoded reading shows the network more.
         if self._context is not None and signal not in _RELEVANT[self._context]:
             return False
         one_liner = len(self._text) <= _LONGEST_ONE_LINER

@@ -49,6 +49,11 @@ _SCRIPT_URL = _any(
     r"\b(?:mocha|vbs|jscript|ecmascript|view-source|mhtml):[^\s]",
     _scheme("data") + r"\s*(?:[,;]|[a-z]+/[\w.+-]*(?:html|xml|xsl|script))",
 )
+# The browser undoes these references after it has found the attribute's end, which no reading does.
+_ENCODED_URL = (
+    r"""(?:href|src|action|data|to|from|values)\s*=\s*["']?"""
+    r"[\x00-\x20javscript]*&(?:#|Tab;|NewLine;|colon;)"
+)
 _LEAVES_MARKUP = _any(
     rf"^[^<]*{_QUOTE}[\s/\\;)]*(?:>|</?[a-z])",
     r"^[^<>]*>[\s>]*<[a-z/]",
@@ -117,6 +122,7 @@ class Signal(Enum):
     ACTIVE_ELEMENT = (_ACTIVE_ELEMENT, False)
     HANDLER = (_HANDLER, False)
     SCRIPT_URL = (_SCRIPT_URL, False)
+    ENCODED_URL = (_ENCODED_URL, False)
     SCRIPT = (_SCRIPT, False)
     COMMON_CALL = (_COMMON_CALL, False)
     COMPUTED_CALL = (_COMPUTED_CALL, False)
