@@ -1,6 +1,7 @@
 import dataclasses
 import gzip
 import json
+import os
 from urllib.parse import quote
 
 import pytest
@@ -95,3 +96,21 @@ def test_a_faulty_data_set_of_requests_is_not_relabelled_as_traffic(tmp_path):
     row = {"raw": "GET /?q=1 HTTP/1.1\r\n\r\n", "label": 1, "format": 99}
     with pytest.raises(InputError, match="Upgrade"):
         run(tmp_path, json.dumps(row) + "\n", name="set.jsonl")
+
+
+def test_only_the_owner_can_read_imported_traffic(tmp_path):
+    usual = os.umask(0)
+    try:
+        run(tmp_path, log_line(ATTACK) + log_line(BROKEN))
+    finally:
+        os.umask(usual)
+    modes = {path.name: path.stat().st_mode & 0o777 for path in (tmp_path / "data").iterdir()}
+    assert modes == {"traffic.jsonl": 0o600, "traffic.review.jsonl": 0o600}
+
+
+def test_weak_labels_never_replace_a_review_file(tmp_path):
+    _, _, aside = run(tmp_path, log_line(BROKEN))
+    review = tmp_path / "data" / "traffic.review.jsonl"
+    with pytest.raises(InputError, match="reviewed labels"):
+        run(tmp_path, log_line(ATTACK), "--out", review)
+    assert list(read_rows(review)) == aside

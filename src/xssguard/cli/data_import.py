@@ -12,7 +12,7 @@ from xssguard.cli.terminal import Terminal
 from xssguard.errors import InputError
 from xssguard.learn.data.corpus import data_files
 from xssguard.learn.data.files import check_output_name, read_rows, source_name, write_rows
-from xssguard.learn.importing.reviews import review_file, without
+from xssguard.learn.importing.reviews import is_review_file, review_file, without
 from xssguard.records.rows import Row
 
 
@@ -39,6 +39,8 @@ def command(
 
     paths, review = data_files(files, "train"), review_file(out)
     check_output_name(out)
+    if is_review_file(out):
+        raise InputError(f"{out} is a name for reviewed labels. Choose another --out.")
     if out.resolve() in {path.resolve() for path in paths}:
         raise InputError(f"{out} is one of the inputs. Choose another --out.")
     traffic = [path for path in paths if is_traffic(path, label is not None)]

@@ -51,7 +51,7 @@ def read_rows(path: Path | str, label: int | None = None) -> Iterator[Row]:
 def write_rows(path: Path | str, rows: Iterable[Row]) -> int:
     """Replace `path` once every row is written, and return their number.
 
-    The same rows give the same bytes.
+    The same rows give the same bytes. They may be visitors' text, so only the owner can read them.
     """
     path = Path(path)
     check_output_name(path)
@@ -59,7 +59,7 @@ def write_rows(path: Path | str, rows: Iterable[Row]) -> int:
     partial = path.with_name(f".{uuid.uuid4().hex}.partial")
     count = 0
     try:
-        with partial.open("xb") as file:
+        with open(partial, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
             packed = path != _uncompressed(path)
             with gzip.GzipFile("", "wb", 6, file, mtime=0) if packed else nullcontext(file) as out:
                 for row in rows:

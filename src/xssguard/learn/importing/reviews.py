@@ -18,6 +18,10 @@ def review_file(data_set: Path) -> Path:
     return data_set.with_name(f"{source_name(data_set)}{_REVIEW}.jsonl")
 
 
+def is_review_file(path: Path) -> bool:
+    return source_name(path).lower().endswith(_REVIEW)
+
+
 def data_set_files(path: Path) -> list[Path]:
     """A folder's data sets, or one data set with its review file."""
     if not path.is_dir():
@@ -28,7 +32,7 @@ def data_set_files(path: Path) -> list[Path]:
 
 
 def read_with_reviews(files: Sequence[Path]) -> list[Row]:
-    reviews = [path for path in files if source_name(path).endswith(_REVIEW)]
+    reviews = [path for path in files if is_review_file(path)]
     reviewed = [row for path in reviews for row in read_rows(path) if not row.doubtful]
     others = (row for path in files if path not in reviews for row in read_rows(path))
     return [*reviewed, *without(others, reviewed)]
