@@ -72,6 +72,28 @@ def test_only_a_new_sites_request_is_approved(root):
         join(root, "shop")
 
 
+@pytest.mark.parametrize("fault", ["nested", "corrupt", "encrypted"])
+def test_a_damaged_request_gets_a_message(root, tmp_path, fault):
+    request = tmp_path / "bank.request.zip"
+    with zipfile.ZipFile(request, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("request.json", "[" * 60_000)
+    data = bytearray(request.read_bytes())
+    if fault == "corrupt":
+        data[data.index(b"request.json") + len("request.json")] = 0xFF
+    if fault == "encrypted":
+        data[data.index(b"PK\x01\x02") + 8] |= 1
+    request.write_bytes(data)
+    with pytest.raises(FederationError, match="not a request"):
+        federate("approve", root / "home", request)
+
+
+def test_a_damaged_signing_key_gets_a_message(root):
+    join(root, "school")
+    (root / "school" / "signing.key").write_text("")
+    with pytest.raises(FederationError, match="not the key that"):
+        federate("status", root / "school")
+
+
 def test_an_approval_from_another_authority_is_not_accepted(root):
     federate("create", root / "impostor")
     federate("approve", root / "impostor", join(root, "bank"))
@@ -87,6 +109,10 @@ def test_a_pinned_key_is_not_replaced(root):
     (root / "clinic.pub").write_bytes((root / "shop" / "shop.pub").read_bytes())
     with pytest.raises(FederationError, match="Another key is pinned"):
         federate("trust", root / "shop", root / "clinic.pub")
+    for owner in ("clinic", "shop"):
+        (root / "twin.pub").write_bytes((root / owner / f"{owner}.pub").read_bytes())
+        with pytest.raises(FederationError, match=f"holds {owner}'s key"):
+            federate("trust", root / "shop", root / "twin.pub")
 
 
 def test_a_dry_run_shows_every_message_and_charges_nothing(root, tmp_path):

@@ -1,3 +1,5 @@
+import dataclasses
+
 import numpy as np
 import pytest
 from federating import identities, terms_for
@@ -126,6 +128,14 @@ def test_a_group_that_is_too_small_is_refused_at_every_stage():
 def test_a_peer_with_no_pinned_key_is_refused():
     with pytest.raises(RefusalError, match="no key is pinned for d"):
         SecureSum(identities("abc")["a"], terms_for("abcd"))
+
+
+@pytest.mark.parametrize("twin", ["a", "b"])
+def test_one_key_under_two_names_does_not_fill_a_group(twin):
+    own = identities("ab")["a"]
+    own = dataclasses.replace(own, peers={**own.peers, "c": own.peers[twin]})
+    with pytest.raises(RefusalError, match="same pinned key"):
+        SecureSum(own, terms_for("abc"))
 
 
 @pytest.mark.parametrize("part", ["channel_key", "mask_key", "all"])

@@ -1,5 +1,6 @@
 """Where a coordinator and a site keep their files."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -158,7 +159,9 @@ class SiteFolder(_Folder):
                 raise FederationError(f"site.toml's traffic names {name}, which is not a file.")
 
     def identity(self) -> Identity:
-        key = load_pem_private_key(self.signing_key.read_bytes(), password=None)
+        key = None
+        with suppress(ValueError, TypeError):
+            key = load_pem_private_key(self.signing_key.read_bytes(), password=None)
         if not isinstance(key, Ed25519PrivateKey):
             raise FederationError(f"{self.signing_key} is not the key that `federate join` made.")
         peers = {path.stem: read_public_key(path) for path in self.peers.glob("*.pub")}

@@ -3,6 +3,7 @@
 import json
 import shutil
 import zipfile
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -90,7 +91,7 @@ def approve(folder: CoordinatorFolder, request: Path) -> tuple[str, Path]:
         with zipfile.ZipFile(request) as archive, archive.open("request.json") as file:
             asked = json.loads(file.read(1 << 16))
         name, kind = str(asked["name"]), asked["cert_type"]
-    except (zipfile.BadZipFile, KeyError, ValueError, TypeError) as error:
+    except (zipfile.BadZipFile, zlib.error, KeyError, ValueError, TypeError, RuntimeError) as error:
         raise FederationError(f"{request} is not a request from `federate join`.") from error
     if kind != "client":
         raise FederationError(f"{request} asks for more than a site's certificate.")
@@ -121,6 +122,10 @@ def trust(site: SiteFolder, key: Path) -> str:
         raise FederationError(
             f"Another key is pinned for {key.stem}. To replace it, delete {pinned}."
         )
+    identity = site.identity()
+    for name, known in (*identity.peers.items(), (identity.name, identity.key.public_key())):
+        if known == offered and name != key.stem:
+            raise FederationError(f"{key} holds {name}'s key. One site cannot count as two.")
     if not pinned.exists():
         shutil.copyfile(key, pinned)
     return key_id(offered)

@@ -44,6 +44,8 @@ class SecureSum:
         self._require_quorum(terms.roster, terms.roster)
         if strangers := sorted(terms.roster.keys() - self._peers.keys()):
             raise RefusalError(f"no key is pinned for {strangers[0]}")
+        if len({self._peers[name].public_bytes_raw() for name in terms.roster}) < len(terms.roster):
+            raise RefusalError("two sites of the group have the same pinned key")
         self._channel_key, self._mask_key = X25519PrivateKey.generate(), X25519PrivateKey.generate()
         self._seed = os.urandom(32)
         keys = {
