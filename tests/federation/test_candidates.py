@@ -81,4 +81,4 @@ def test_a_site_with_enough_traffic_sets_its_own_threshold(site, monkeypatch):
 def test_a_threshold_needs_15000_benign_requests_for_the_default_rate():
     scores = np.linspace(0, 0.9, 15_000)
     assert own_threshold(scores[1:], 0.0002) is None
-    assert 0 < (scores >= own_threshold(scores, 0.0002)).sum() + 1 <= 4
+    assert scores[-4] < own_threshold(scores, 0.0002) < scores[-4] + 0.005

@@ -10,6 +10,7 @@ from xssguard.federation import randomness, weights
 from xssguard.federation.errors import FederationError, RefusalError
 from xssguard.federation.ledger import Ledger
 from xssguard.federation.ledger_file import LedgerFile
+from xssguard.federation.local_training import sample
 from xssguard.federation.private_training import train_privately
 from xssguard.federation.settings import Plan, Privacy
 from xssguard.federation.storage import write_model
@@ -120,6 +121,26 @@ def test_noise_has_the_stated_size_even_with_no_data_and_ignores_seeds():
         draws.append(step([], noise=2.0, clip_norm=0.5))
     assert draws[0].std() == pytest.approx(1.0, rel=0.04)
     assert abs(np.corrcoef(draws)[0, 1]) < 0.05
+
+
+def test_each_step_draws_its_own_poisson_sample_at_the_declared_rate(monkeypatch):
+    draws = []
+    monkeypatch.setattr(
+        "xssguard.federation.private_training.sample",
+        lambda *arguments: draws.append(sample(*arguments)) or [],
+    )
+    plan = Plan(local_steps=8, local_epochs=8, batch_size=100)
+    train_privately(weights.from_bytes(start_bytes()), range(20_000), plan, declared=1000, noise=1)
+    sizes = [len(draw) for draw in draws]
+    assert sizes == pytest.approx([2000] * 8, abs=250)
+    assert len(set(sizes)) > 1
+
+
+def test_a_value_keeps_its_side_of_the_split_from_release_to_release():
+    """One that changed sides would be charged to both of the ledger's accounts."""
+    rows = {letter: Row(label=0, text=letter) for letter in "abcdefghijklmnopqrstuvwxyz"}
+    held_out = [letter for letter, row in rows.items() if prepare_site_data([row]).held_out]
+    assert "".join(held_out) == "dfjnpsu"
 
 
 def test_weights_crafted_to_overflow_give_a_bounded_update():

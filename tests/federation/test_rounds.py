@@ -140,6 +140,27 @@ def test_a_site_objects_to_harm_and_not_to_help(tmp_path):
     assert [site.vote(terms, calm, alarmed)[0], site.vote(terms, alarmed, calm)[0]] == [1, 0]
 
 
+def test_a_vote_takes_the_noise_that_was_charged(tmp_path, monkeypatch):
+    site = build_sites({"a": SiteData([], [])}, quick(), tmp_path)["a"]
+    model, terms = weights.from_bytes(start_bytes()), terms_for("abc", purpose="vote")
+    monkeypatch.setattr(site.ledger, "debit", lambda *_, **__: 100.0)
+    # With no harm at all, a site objects when its noise passes about one deviation.
+    votes = [site.vote(terms, model, model)[0] for _ in range(2000)]
+    assert np.mean(votes) == pytest.approx(0.156, abs=0.045)
+
+
+def test_an_update_takes_the_noise_and_steps_that_were_charged(tmp_path):
+    settings = quick({"bits": 32, "kept_share": 1})
+    site, plan = build_sites({"a": SiteData([], [])}, settings, tmp_path)["a"], settings.plan
+    size = site.settings.declared_values
+    terms = terms_for(dict.fromkeys("abc", size), plan=plan)
+    sent = site.update(terms, weights.from_bytes(start_bytes()))
+    (charge,) = site.ledger.charges()
+    a_step = plan.private_learning_rate * plan.clip_norm / (charge.sampling_rate * size)
+    expected = charge.noise * a_step * charge.steps**0.5
+    assert Codec(terms, len(sent)).decode(sent).std() == pytest.approx(expected, rel=0.04)
+
+
 def test_a_run_resumes_from_its_checkpoint(tmp_path):
     settings = quick()
     play(tmp_path, settings, sites_for(tmp_path / "sites", settings))
