@@ -62,7 +62,6 @@ class DryRun(NamedTuple):
     sent: list[bytes]
     training_values: int
     held_out_values: int
-    outcome: RoundReport
 
 
 def dry_run(folder: SiteFolder, settings: RunSettings) -> DryRun:
@@ -92,9 +91,9 @@ def dry_run(folder: SiteFolder, settings: RunSettings) -> DryRun:
         start = load_network(Bundle.load(settings.start), "hybrid")
         public = PublicData.gather(settings)
         coordinator = Coordinator(Path(scratch), report, settings, start, public, transport)
-        outcome = coordinator.play_round(list(sites))
+        coordinator.play_round(list(sites))
     sent.append(m.pack(m.Received()))
-    return DryRun(sent, len(site.data.training), len(site.data.held_out), outcome)
+    return DryRun(sent, len(site.data.training), len(site.data.held_out))
 
 
 def describe_message(message: bytes) -> str:
