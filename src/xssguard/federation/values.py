@@ -1,7 +1,7 @@
 """A site's rows as distinct values: the unit that differential privacy protects.
 
-What becomes of a value depends on that value alone. So it changes no other value's gradient, and
-stays on its side of the split however the data set grows.
+Once a value is taken from its row, what becomes of it depends on that value alone. So it changes
+no other value's gradient, and stays on its side of the split however the data set grows.
 """
 
 import hashlib
