@@ -14,6 +14,7 @@ class Sign(Enum):
     SCRIPT_URL = "a script URL that does something"
     STRING_BREAKOUT = "ends a script's string and goes on with working code"
     SUBSTITUTION = "runs code inside a script's template literal"
+    ATTRIBUTE_BREAKOUT = "ends the page's attribute and tag, and goes straight on with a tag"
     HOSTILE_SCRIPT = "script that probes, hides names, evaluates strings or steals data"
     IDLE_SCRIPT_ELEMENT = "an attempt at a script element"
     IDLE_HANDLER = "an attempt at an event handler"
@@ -38,6 +39,7 @@ CONCLUSIVE = {
     Sign.SCRIPT_URL: Sign.IDLE_SCRIPT_URL,
     Sign.STRING_BREAKOUT: Sign.POSSIBLE_BREAKOUT,
     Sign.SUBSTITUTION: Sign.POSSIBLE_SUBSTITUTION,
+    Sign.ATTRIBUTE_BREAKOUT: Sign.MARKUP_BREAKOUT,
     Sign.HOSTILE_SCRIPT: Sign.WORKING_SCRIPT,
 }
 

@@ -37,7 +37,7 @@ _ACTIVE_ELEMENT = _any(
     r"<[a-z]+<|\bscript>",
 )
 _HANDLER = _any(
-    r"(?:^|[^a-z0-9.])" + _any(*sorted(EVENTS)) + r"(?:\s*|[^\w\s=][^a-z0-9=]*)=",
+    r"(?:^|[^a-z0-9._])" + _any(*sorted(EVENTS)) + r"(?:\s*|[^\w\s=][^a-z0-9=]*)=",
     # Browsers gain events every year.
     r"""(?:[\s"'`]|<[a-z/][^>]*/)on[a-z]{3,}\s*=\s*[^=\s]""",
     r"<[a-z][^<>]*" + _any(*sorted(EVENTS)) + r"\s*=",
@@ -81,7 +81,7 @@ _GLOBAL = r"(?:window|self|top|parent|frames|globalThis|this|document|opener|loc
 _SCRIPT = _any(
     _any(
         rf"(?:^|[^a-z_]|script)(?:alert|confirm|prompt)|(?:^|[^.a-z_]|{_GLOBAL}\.)eval",
-        "execScript|(?-i:Function)|constructor|atob|unescape",
+        r"execScript|\b(?:(?-i:Function)|constructor|atob|unescape)",
         "from(?:CharCode|CodePoint)|importScripts|getScript|msgbox|sendBeacon",
     )
     + _CALLED,

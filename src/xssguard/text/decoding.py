@@ -14,6 +14,7 @@ _SHORT_TEXT = 2048
 _BRANCHING_LAYERS = 3
 _READING_COST = 400
 _DECODING_COST_PER_CHARACTER = 3
+_CONTAINER_NAMES = frozenset(container.name for container in CONTAINERS)
 _TRIGGERS = PatternSet(
     [*(decoder.trigger for decoder in DECODERS), *(box.trigger for box in CONTAINERS)], latin1=False
 )
@@ -34,29 +35,35 @@ def readings(text: str, budget: Budget) -> list[Reading]:
 
 def iter_readings(text: str, budget: Budget) -> Iterator[Reading]:
     seen = {text}
-    waiting = deque([Reading(text)])
+    waiting = deque([(Reading(text), False)])
     while waiting:
-        reading = waiting.popleft()
+        reading, strings_taken = waiting.popleft()
+        layer = _next_layer(reading, budget, strings_taken)
         if len(reading.steps) == MAX_LAYERS:
-            yield reading._replace(unfinished=any(_next_layer(reading, budget)))
+            yield reading._replace(unfinished=any(layer))
             continue
         yield reading
-        for step, decoded in _next_layer(reading, budget):
+        found = list(layer)
+        strings_taken = strings_taken or any(step == "json" for step, _ in found)
+        for step, decoded in found:
             if decoded not in seen:
                 budget.spend(_READING_COST)
                 seen.add(decoded)
-                waiting.append(Reading(decoded, (*reading.steps, step)))
+                same_document = step not in _CONTAINER_NAMES
+                child = Reading(decoded, (*reading.steps, step))
+                waiting.append((child, strings_taken and same_document))
 
 
-def _next_layer(reading: Reading, budget: Budget) -> Iterator[tuple[str, str]]:
+def _next_layer(reading: Reading, budget: Budget, strings_taken: bool) -> Iterator[tuple[str, str]]:
     text = reading.text
     rewritten: dict[str, str] = {}
     for index in _TRIGGERS.matches(text.encode("utf-8", "replace")):
         budget.spend(len(text) * _DECODING_COST_PER_CHARACTER)
         if index >= len(DECODERS):
             container = CONTAINERS[index - len(DECODERS)]
-            for value in container.unpack(text):
-                yield container.name, value
+            # Decoding JSON as a whole frees the quotes in its strings, which would cut it wrongly.
+            if not (strings_taken and container.name == "json"):
+                yield from ((container.name, value) for value in container.unpack(text))
         elif (decoded := DECODERS[index].decode(text)) != text:
             rewritten[DECODERS[index].name] = decoded
     # Trying every order of decoders is exponential, so only a short text's first layers branch.

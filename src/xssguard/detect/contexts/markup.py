@@ -155,11 +155,16 @@ _BREAKOUT = re.compile(
     r"|</(?:title|textarea|script|style|noscript|xmp|noembed|noframes)\s*+>)[^<]{0,64}+</?[a-z]",
     re.IGNORECASE,
 )
+# Prose and cut-off markup have words before their next tag; passwords seldom finish one.
+_TIGHT_BREAKOUT = re.compile(r"""["']{1,4}\s?/?>{1,4}\s?</?[a-zA-Z]\w*+(?:[\s/][^<>]*+)?>""")
 
 
 def markup_breakouts(text: str) -> Iterator[Evidence]:
     if found := _BREAKOUT.match(text):
-        yield Evidence(Sign.MARKUP_BREAKOUT, _left_context(text), found.start("exit"), found.end())
+        start = found.start("exit")
+        if tight := _TIGHT_BREAKOUT.match(text, start):
+            yield Evidence(Sign.ATTRIBUTE_BREAKOUT, Context.ATTRIBUTE, *tight.span())
+        yield Evidence(Sign.MARKUP_BREAKOUT, _left_context(text), start, found.end())
 
 
 def _left_context(text: str) -> Context:
