@@ -17,7 +17,7 @@ from torch import nn
 from xssguard.federation.experiments.trials import Result, Trials, federate, table
 from xssguard.federation.experiments.world import World
 from xssguard.federation.settings import Plan, RunSettings
-from xssguard.federation.values import SiteData, Value, prepare_site_data, to_example
+from xssguard.federation.values import SiteData, Value, to_example
 from xssguard.learn.calibration import score_rows
 from xssguard.learn.examples import Encoded, Example, encode
 from xssguard.records.rows import Row
@@ -40,7 +40,7 @@ def attack_auc(
 def membership_auc(world: World, trained: nn.Module) -> float:
     """The sites' training values, against test rows that went through the same steps."""
     members = [value.clean for site in world.sites.values() for value in site.training]
-    others = [value.clean for value in prepare_site_data(world.test_rows).training]
+    others = [value.clean for value in world.outsiders.training]
     return attack_auc(world.hybrid, trained, members, others)
 
 

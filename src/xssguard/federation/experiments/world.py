@@ -3,6 +3,7 @@
 import random
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import torch
@@ -22,21 +23,22 @@ from xssguard.learn.models import build_model
 from xssguard.learn.training import Schedule, fit
 from xssguard.records.rows import Row
 
-# Each site's source of attacks, and its source of benign rows.
+# Each site's source of attacks, and its source of benign rows. Some may not be trained on for
+# release, so no experiment writes a bundle.
 SOURCES = (
-    ("ml-waf", "tldr"),
-    ("payloadsallthethings", "shell-commands"),
-    ("libinjection", "rust-book"),
-    ("httpparams", "js-snippets"),
-    ("crs-941", "commonmark"),
+    ("ml-waf", "js-snippets"),
+    ("scanner-log-1book", "kaggle-xss"),
+    ("fwaf", "rust-book"),
+    ("xssed-dmoz", "shell-commands"),
+    ("mgm", "stackexchange"),
     ("payloadbox", "api-clients"),
-    ("owasp-filter-evasion", "stackexchange"),
-    ("fuzzdb", "web-english"),
-    ("h5sc", "webhook-json"),
-    ("dompurify", "form-fields"),
+    ("libinjection", "article-html"),
+    ("payloadsallthethings", "tldr"),
+    ("httpparams", "commonmark"),
+    ("crs-941", "web-english"),
 )
 TEST_SHARE = 0.35
-_MOST_ATTACKS, _MOST_BENIGN = 1500, 3000
+_MOST_ATTACKS, _MOST_BENIGN = 4000, 7500
 _GENERATED = 6000
 
 
@@ -56,11 +58,17 @@ class World:
     def all_test(self) -> list[Encoded]:
         return [row for rows in self.test.values() for row in rows]
 
+    @cached_property
+    def outsiders(self) -> SiteData:
+        """The test rows, through the same steps as a site's."""
+        return prepare_site_data(self.test_rows)
+
 
 def build_world(corpus: Path, folder: Path, seed: int = 0) -> World:
-    paths = {source.name: source.path for source in read_sources(corpus, "train")}
+    sources = [*read_sources(corpus, "train"), *read_sources(corpus, "evaluate")]
+    paths = {source.name: source.path for source in sources}
     if missing := {name for pair in SOURCES for name in pair} - paths.keys():
-        raise FederationError(f"{corpus} has no train source named {', '.join(sorted(missing))}.")
+        raise FederationError(f"{corpus} has no source named {', '.join(sorted(missing))}.")
     rng = random.Random(seed)
     drawn: list[Row] = []
     # The lists copy one another. The small ones go first, so that they keep their rows.
