@@ -99,7 +99,8 @@ class _Source:
         self._body = body
         self._position = 0
 
-    def read(self, size: int) -> bytes:
+    def read(self, size: int = -1, /) -> bytes:
+        size = len(self._body) if size < 0 else size
         self._position += size
         return self._body[self._position - size : self._position]
 

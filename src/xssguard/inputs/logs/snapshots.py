@@ -77,7 +77,7 @@ def read_snapshot(file: BinaryIO, baseline: Path) -> list[Record]:
     strings = {string for part in own for string in part.strings}
     records = []
     for line, path, parts in _elements(file, "it"):
-        values = []
+        values: list[Value] = []
         for part in parts:
             if part.identity in identities:
                 values += (Value(path, text) for text in part.strings if text not in strings)

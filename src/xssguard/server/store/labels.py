@@ -5,7 +5,7 @@ import json
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, delete, func, select, update
+from sqlalchemy import ColumnElement, Connection, delete, func, select, update
 
 from xssguard.records.rows import Row
 from xssguard.server.store.alerts import ATTACK, UNREVIEWED, Filter, Stored, fetch, newest
@@ -81,7 +81,7 @@ def labelled_rows(database: Database) -> list[Row]:
 def _take_back(connection: Connection, wanted: Filter, label: str) -> dict[str, dict[str, Any]]:
     """Undo the matches' rows that `label` contradicts. Return those that others still give."""
     matches = select(alerts.c.id).where(*wanted.conditions()).correlate(None)
-    stale = [samples.c.alert.in_(matches)]
+    stale: list[ColumnElement[bool]] = [samples.c.alert.in_(matches)]
     if label != UNREVIEWED:
         stale.append(samples.c.label.is_distinct_from(int(label == ATTACK)))
     if not (digests := set(connection.scalars(select(samples.c.digest).where(*stale)))):
