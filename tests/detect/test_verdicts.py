@@ -43,6 +43,8 @@ CONCLUSIVE = [
     ('",a:save(),b:"', Context.SCRIPT_STRING),
     ("`+save()+`", Context.TEMPLATE_LITERAL),
     ("${save()}", Context.TEMPLATE_LITERAL),
+    ("a`;`${save()}`;`", Context.TEMPLATE_LITERAL),
+    ("s\\u0061ve ('\\'')", Context.SCRIPT),
     ("(0,\u2003alert)/**/(document.domain)", Context.SCRIPT),
     ("[1].map(confirm)", Context.SCRIPT),
     ("self['\\x73ave'](1)", Context.SCRIPT),

@@ -103,6 +103,7 @@ _COMMON_CALL = (
     + _CALLED
 )
 _COMPUTED_CALL = _any(
+    r"\\u(?:00|\{0*)[4-7][0-9a-f]",
     rf"(?:{_QUOTE}|[)\]]|source){_SPACE}*\]{_SPACE}*[(`]|\[\]\s*\[",
     rf"[(,=:]{_GAP}{_PROBE}{_GAP}(?:[;,)}}\n]|//)|\[{_QUOTE}?{_PROBE}{_QUOTE}?\]",
 )

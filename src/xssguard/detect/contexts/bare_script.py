@@ -62,7 +62,9 @@ def bare_script(text: str, budget: Budget) -> Iterator[Evidence]:
                 signs.add(Sign.EVALUATION)
             if _ESCAPED_LETTER.search(source):
                 signs.add(Sign.HIDDEN_NAME)
-                if node.parent and _is_key(node):
+                if node.type != "string":
+                    calls_hidden_name |= Sign.WORKING_SCRIPT in signs
+                elif node.parent and _is_key(node):
                     calls_hidden_name |= _is_called_or_global(node.parent)
             if node.type != "string" or _is_key(node):
                 names.add(name)

@@ -72,7 +72,8 @@ def _unless_quotation(text: str, opening: int) -> Sign | None:
         return Sign.STRING_BREAKOUT
     if quote == "`":
         inline = _INLINE_CODE.fullmatch(quoted) or not quoted.strip(");}\r\n\t ")
-        if inline and not _REOPENS.search(text[-256:]):
+        substitutes = text.startswith("`${", opening + 1 + len(quoted))
+        if inline and not substitutes and not _REOPENS.search(text[-256:]):
             return None
         doubtful = quoted.startswith((".", "[", "\n"))
     else:
@@ -130,8 +131,9 @@ def template_expressions(
                 yield Evidence(Sign.TEMPLATE_EXPRESSION, Context.CLIENT_TEMPLATE, start, end)
         # After a backtick the page's literal has ended, and the expression is the sender's own.
         elif not 0 <= first_backtick < start and (end := _expression_end(text, start, "}", budget)):
-            certain = not whole_parsed and _runs_in_literal(text, start, budget)
-            whole_parsed = True
+            certain = False
+            if not whole_parsed and not _PLACEHOLDER.match(text, start):
+                certain, whole_parsed = _runs_in_literal(text, start, budget), True
             sign = Sign.SUBSTITUTION if certain else Sign.POSSIBLE_SUBSTITUTION
             yield Evidence(sign, Context.TEMPLATE_LITERAL, start, end)
 
@@ -139,7 +141,7 @@ def template_expressions(
 def _runs_in_literal(text: str, start: int, budget: Budget) -> bool:
     # Shell, Kotlin, Terraform and JSP write their own substitutions between quotes or tags.
     line = text[text.rfind("\n", 0, start) + 1 : start]
-    if line.count('"') % 2 or line.endswith((">", "'")) or _PLACEHOLDER.fullmatch(text):
+    if line.count('"') % 2 or line.endswith((">", "'")):
         return False
     return judge_code(f"`{text[start:]}`", budget) is not Code.INVALID
 
