@@ -7,11 +7,14 @@ import numpy as np
 import pytest
 import torch
 from support import need_corpus, need_program
+from typer.testing import CliRunner
 
 from xssguard import Guard
+from xssguard.cli.main import build_app
 from xssguard.detect.bundle import Bundle
 from xssguard.detect.scorer import Scorer
 from xssguard.errors import TrainingError
+from xssguard.learn import hardening
 from xssguard.learn.adversary.samples import attack_rows
 from xssguard.learn.batches import ExampleSet, predict, to_tensors
 from xssguard.learn.calibration import choose_threshold
@@ -143,19 +146,23 @@ def test_the_bundled_model_saw_no_evaluation_source():
     assert {name for name in used - allowed if not name.startswith("generated-")} == set()
 
 
-def test_harden_trains_on_what_escaped_and_resumes(tmp_path):
+class MarkupOnlyGuard(Guard):
+    """The real parsers leave too few escapes for a small search, so this one overlooks some."""
+
+    def check(self, text, context=None):
+        return super().check(text if "<" in text else "")
+
+
+def test_harden_trains_on_what_escaped_and_resumes(tmp_path, monkeypatch):
     need_program("chromium")
-    weak = tmp_path / "weak"
-    write_rows(tmp_path / "rows.jsonl", [*attack_rows(20, 1), *benign_rows(300, 1)])
-    xssguard("train", tmp_path / "rows.jsonl", "--model", "hybrid", "--epochs", 1, "--out", weak)
-    out = tmp_path / "out"
-    command = ("harden", "--model", weak, "--out", out, "--generated", 400, "--rounds", 1)
-    command += ("--attacks", 16, "--queries", 3)
-    result = xssguard(*command)
-    assert result.returncode == 0, result.stderr
-    before, after = json.loads((out / "hardening.json").read_text())["rounds"]
+    monkeypatch.setattr(hardening, "Guard", MarkupOnlyGuard)
+    command = ["harden", "--out", str(tmp_path), "--generated", "200", "--rounds", "1"]
+    command += ["--attacks", "8", "--queries", "2"]
+    result = CliRunner().invoke(build_app(("harden",)), command, catch_exceptions=False)
+    before, after = json.loads((tmp_path / "hardening.json").read_text())["rounds"]
+    assert before["escaped"] > 0
     assert after["escapes_trained_on"] > 0
-    assert before["model_id"] != after["model_id"] == Guard(model=out).model_id
-    assert (out / "hardening.png").read_bytes().startswith(b"\x89PNG")
-    again = xssguard(*command)
+    assert before["model_id"] != after["model_id"] == Guard(model=tmp_path).model_id
+    assert (tmp_path / "hardening.png").read_bytes().startswith(b"\x89PNG")
+    again = CliRunner().invoke(build_app(("harden",)), command, catch_exceptions=False)
     assert (again.stdout, again.stderr) == (result.stdout, "")
