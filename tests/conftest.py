@@ -3,6 +3,9 @@ import os
 import pytest
 from hypothesis import settings
 
+# The networks are tiny, and on a busy machine several threads spend their time waiting.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 

@@ -79,7 +79,9 @@ def bare_script(text: str, budget: Budget) -> Iterator[Evidence]:
     for sign in Sign:
         if sign in signs:
             yield Evidence(sign, Context.SCRIPT, 0, len(text))
-    if calls_hidden_name or is_attack_idiom(_tokens(root)):
+    # A script URL is also a labelled statement, but its own context has the better claim.
+    hostile = calls_hidden_name or is_attack_idiom(_tokens(root))
+    if hostile and judge_url(text, budget) is not Sign.SCRIPT_URL:
         # Double braces are also two blocks.
         context = Context.CLIENT_TEMPLATE if text.startswith("{{") else Context.SCRIPT
         yield Evidence(Sign.HOSTILE_SCRIPT, context, 0, len(text))
