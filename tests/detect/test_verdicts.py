@@ -21,6 +21,8 @@ CONCLUSIVE = [
     ("<td onclick=save()>", Context.HTML),
     ('<img alt="<b><b><b><b>" src onerror=save()>', Context.HTML),
     ('<noscript><p title="</noscript><img src onerror=save()>">', Context.HTML),
+    ("<xmp><p a=\"</xmp><img b='<b>' c='<b>' d=\"/>\" src onerror=save()>", Context.HTML),
+    ("`-save.call`0`\ufeff-`", Context.TEMPLATE_LITERAL),
     ("<svg><script>sa<!---->ve<g>x</g>&#40;)</script>", Context.HTML),
     ('<iframe srcdoc="&lt;img src onerror=save()&gt;">', Context.HTML),
     ('<a href="jav&#x09;ascript&colon;save()">x</a>', Context.HTML),

@@ -32,6 +32,9 @@ _NOT_SVG_TEXT = re.compile(
 )
 _REFRESH = re.compile(r"""\s*[\d.]*\s*[;,]\s*(?:url\s*=\s*)?["']?""", re.IGNORECASE)
 _TAG_START = re.compile(r"<[a-zA-Z]")
+_RAW_TEXT_END = re.compile(
+    r"</(?:title|textarea|style|noscript|xmp|noembed|noframes|iframe)|--!?>", re.IGNORECASE
+)
 _LEAVES = re.compile(
     r"""(?P<attribute>["'])[\s/]{0,16}+>|(?P<comment>--!?>)|(?P<bare>>)|<(?P<raw>/(?:title|textarea"""
     r"|script|style|noscript|xmp|noembed|noframes|iframe))?",
@@ -80,9 +83,14 @@ def _tags_at(text: str, points: list[int], budget: Budget) -> Iterator[Tag]:
             yield read_tag(match, budget)
     # A tag inside another's attribute is a tag too, once the page or a reparse ends the outer one.
     starts = [match.start() for match in _TAG_START.finditer(text)]
+    raw_ends = [match.end() for match in _RAW_TEXT_END.finditer(text)]
     for point in points:
         nearest = bisect_left(starts, point + 1)
-        for start in starts[max(0, nearest - _INNER_STARTS_TRIED) : nearest]:
+        # Decoy tags can crowd out the nearest starts, but not the first after raw text ends.
+        resumed = bisect_left(raw_ends, point)
+        first = bisect_left(starts, raw_ends[resumed - 1]) if resumed else nearest
+        candidates = starts[max(0, nearest - _INNER_STARTS_TRIED) : nearest]
+        for start in candidates + starts[first : min(first + _INNER_STARTS_TRIED, nearest)]:
             if start not in tried:
                 tried.add(start)
                 inner = TAG.match(text, start, start + _LONGEST_INNER_TAG)

@@ -33,7 +33,7 @@ _PROBE = re.compile(r"\b(?:alert|confirm|prompt|eval)\s*[(`]|document\.(?:cookie
 _OPENS_ARGUMENT = re.compile(r"(?:[\w$\s]\(|[=~] |\s-\w+ |\b(?:LIKE|like|grep|sed|awk) )[rR]?.\Z")
 # A break-out's first piece is a statement, or holds a bracket and goes on after it.
 _INLINE_CODE = re.compile(r"[^;(]*+(?:\(.*\))?", re.DOTALL)
-_REOPENS = re.compile(r"[)`]\s?[-+*%,|&^]{1,2}\s?`[^`]*+\Z")
+_REOPENS = re.compile(r"[)`](?:[\s\ufeff]|/\*\w*+\*/){0,4}[-+*%,|&^]{1,2}\s?`[^`]*+\Z")
 
 
 def string_breakouts(text: str, budget: Budget) -> Iterator[Evidence]:
