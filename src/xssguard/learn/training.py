@@ -26,15 +26,30 @@ def silent(stage: str, done: int, total: int) -> None:
 
 @dataclass(frozen=True, kw_only=True)
 class Schedule:
-    """`adversarial_weight` and `distillation_weight` are λ and μ of FedXSS-Guard, eqs. 3 and 5."""
+    """`adversarial_weight` and `distillation_weight` are λ and μ of FedXSS-Guard, eqs. 3 and 5.
+
+    `learning_rate` is the peak. After it the rate follows a cosine down to 0 or, with
+    `warm_up_steps`, falls as the inverse square root of the step.
+    """
 
     epochs: int = 6
     batch_size: int = 64
     learning_rate: float = 3e-3
+    warm_up_steps: int | None = None
+    betas: tuple[float, float] = (0.9, 0.999)
+    weight_decay: float = 0.02
     adversarial_weight: float = 0.5
     distillation_weight: float = 0.5
     withheld_signs: float = 0.3
     seed: int = 0
+
+    def rate_at(self, step: int, total: int) -> float:
+        """Steps count from 0."""
+        if self.warm_up_steps:
+            warmed = (step + 1) / self.warm_up_steps
+            return self.learning_rate * min(warmed, 1 / math.sqrt(warmed))
+        done = (step + 0.5) / total
+        return self.learning_rate * min(done / _WARM_UP, (1 + math.cos(math.pi * done)) / 2)
 
 
 def best_device() -> torch.device:
@@ -66,11 +81,20 @@ def fit(
     stage: str = "training",
     checkpoint_path: Path | None = None,
     progress: Progress = silent,
+    after_epoch: Callable[[int], None] | None = None,
 ) -> None:
-    """Minimise clean + λ × adversarial loss. A resumed run ends as an unbroken one would."""
+    """Minimise clean + λ × adversarial loss. A resumed run ends as an unbroken one would.
+
+    `after_epoch` gets the number of epochs done, from 1. It may put the model in eval mode.
+    """
     device = best_device()
     model.to(device)
-    optimiser = torch.optim.AdamW(model.parameters(), schedule.learning_rate, weight_decay=0.02)
+    optimiser = torch.optim.AdamW(
+        model.parameters(),
+        schedule.learning_rate,
+        schedule.betas,
+        weight_decay=schedule.weight_decay,
+    )
     weighted = [(clean, 1.0)]
     if adversarial and schedule.adversarial_weight:
         weighted.append((adversarial, schedule.adversarial_weight))
@@ -86,7 +110,7 @@ def fit(
         orders = [torch.randperm(len(examples)).tensor_split(steps) for examples, _ in weighted]
         for step, choices in enumerate(zip(*orders, strict=True), epoch * steps):
             for group in optimiser.param_groups:
-                group["lr"] = schedule.learning_rate * _rate_factor((step + 0.5) / total)
+                group["lr"] = schedule.rate_at(step, total)
             optimiser.zero_grad()
             for (examples, weight), chosen in zip(weighted, choices, strict=True):
                 if len(chosen):
@@ -98,11 +122,9 @@ def fit(
             progress(stage, step + 1, total)
         if checkpoint:
             checkpoint.save(model, optimiser, epoch + 1)
+        if after_epoch:
+            after_epoch(epoch + 1)
     model.eval()
-
-
-def _rate_factor(done: float) -> float:
-    return min(done / _WARM_UP, (1 + math.cos(math.pi * done)) / 2)
 
 
 def _fingerprint(

@@ -36,12 +36,23 @@ class SelfAttention(nn.Module):
         self.project = nn.Linear(width, 3 * width)
         self.join = nn.Linear(width, width)
 
+    def split(self, states: Tensor) -> tuple[Tensor, ...]:
+        """Queries, keys and values, each [batch, head, step, head width]."""
+        projected: Tensor = self.project(states).unflatten(-1, (3, self.heads, self.head_width))
+        return projected.permute(2, 0, 3, 1, 4).unbind(0)
+
+    def weigh(self, query: Tensor, key: Tensor, present: Tensor) -> Tensor:
+        affinity: Tensor = query @ key.transpose(-1, -2) / self.head_width**0.5
+        return affinity.masked_fill(~present[:, None, None, :], _MASKED).softmax(-1)
+
+    def attend(self, query: Tensor, key: Tensor, value: Tensor, present: Tensor) -> Tensor:
+        return self.weigh(query, key, present) @ value
+
     def forward(self, states: Tensor, present: Tensor) -> Tensor:
-        projected = self.project(states).unflatten(-1, (3, self.heads, self.head_width))
-        query, key, value = projected.permute(2, 0, 3, 1, 4).unbind(0)
-        affinity = query @ key.transpose(-1, -2) / self.head_width**0.5
-        weights = affinity.masked_fill(~present[:, None, None, :], _MASKED).softmax(-1)
-        joined: Tensor = self.join((weights @ value).transpose(1, 2).flatten(2))
+        query, key, value = self.split(states)
+        joined: Tensor = self.join(
+            self.attend(query, key, value, present).transpose(1, 2).flatten(2)
+        )
         return joined
 
 
@@ -76,3 +87,7 @@ class Classifier(nn.Module):
 
 def masked_max(states: Tensor, present: Tensor) -> Tensor:
     return states.masked_fill(~present.unsqueeze(-1), _MASKED).amax(1)
+
+
+def masked_mean(states: Tensor, present: Tensor) -> Tensor:
+    return (states * present.unsqueeze(-1)).sum(1) / present.sum(1, keepdim=True)
