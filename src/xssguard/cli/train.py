@@ -13,8 +13,11 @@ def command(
     out: options.Out,
     files: options.Files = None,
     model: Annotated[
-        str, typer.Option(help="student (distilled from hybrid) or hybrid.")
+        str, typer.Option(help="student, hybrid, cmablstm, drgat or word-lstm.")
     ] = "student",
+    teacher: Annotated[
+        str | None, typer.Option(help="The network that teaches a student, if not hybrid.")
+    ] = None,
     epochs: options.Epochs = 6,
     corpus: options.Corpus = None,
     generated: options.Generated = 0,
@@ -34,20 +37,26 @@ def command(
     if not (files or corpus or generated):
         raise TrainingError("Name a data set, or give --corpus or --generated.")
     from xssguard.detect.bundle import Bundle
-    from xssguard.learn.export import check_destination
+    from xssguard.learn.export import check_destination, load_network
     from xssguard.learn.material import Origins, gather
     from xssguard.learn.models import build_model
-    from xssguard.learn.pipeline import Plan, prepare, train_bundle
+    from xssguard.learn.pipeline import STUDENT, Plan, prepare, train_bundle
     from xssguard.learn.training import Schedule
 
     # Fail before the slow part.
-    build_model(model)
+    if teacher and (model != STUDENT or teacher == STUDENT):
+        raise TrainingError("--teacher is for --model student, and names another network.")
+    start = Bundle.load(None if start_from == "bundled" else start_from) if start_from else None
+    teacher = teacher or (start and start.manifest.teacher) or Plan.teacher
+    for name in (model, teacher) if model == STUDENT else (model,):
+        load_network(start, name) if start else build_model(name)
     check_destination(out)
     plan = Plan(
         model=model,
+        teacher=teacher,
         schedule=Schedule(epochs=epochs, adversarial_weight=adversarial_weight, seed=seed),
         false_alarm_rate=false_alarm_rate,
-        start=Bundle.load(None if start_from == "bundled" else start_from) if start_from else None,
+        start=start,
     )
     origins = Origins(
         files=files or (),

@@ -16,6 +16,8 @@ NETWORK = "model.onnx"
 WEIGHTS = "model.safetensors"
 TEACHER_NETWORK = "teacher.onnx"
 TEACHER_WEIGHTS = "teacher.safetensors"
+# A network that reads words has a lexicon: its vocabulary and, for a graph, the ontology's tables.
+LEXICON_OF = {NETWORK: "model.lexicon.json", TEACHER_NETWORK: "teacher.lexicon.json"}
 REFERENCE = "reference.json"
 CARD = "MODEL_CARD.md"
 

@@ -3,14 +3,18 @@
 import json
 import os
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
 from xssguard.detect.analysis import SIGNS
-from xssguard.detect.bundle import NETWORK, REFERENCE, Bundle
+from xssguard.detect.bundle import LEXICON_OF, NETWORK, REFERENCE, Bundle
 from xssguard.errors import BundleError
 from xssguard.text.windows import WINDOW
+
+if TYPE_CHECKING:
+    from xssguard.detect.lexicon import Lexicon
 
 # The runtime reads this as it is imported.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -21,6 +25,14 @@ SIGN_INPUTS = len(SIGNS) + 1
 LOGIT_TOLERANCE = 2e-3
 _BATCH = 64
 _BITS = np.arange(SIGN_INPUTS)
+# The work that a window costs, in proportion to each network's time on its dearest windows.
+_WINDOW_COSTS = {
+    "student": 3000,
+    "hybrid": 12_000,
+    "cmablstm": 60_000,
+    "drgat": 75_000,
+    "word-lstm": 90_000,
+}
 
 NetworkInput = tuple[bytes, int]
 
@@ -36,6 +48,15 @@ def to_scores(logits: NDArray[np.floating]) -> NDArray[np.float64]:
     return 1 / (1 + odds_against)
 
 
+def read_lexicon(bundle: Bundle, network: str = NETWORK) -> "Lexicon | None":
+    """None for a network that reads characters, which then never imports the word splitter."""
+    if (name := LEXICON_OF[network]) not in bundle.manifest.files:
+        return None
+    from xssguard.detect.lexicon import Lexicon
+
+    return Lexicon.from_json(bundle.read(name), f"{bundle.path}: {name}")
+
+
 class Scorer:
     """Starts no threads of its own, so it survives a fork."""
 
@@ -44,6 +65,9 @@ class Scorer:
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.log_severity_level = 4
         model, reference = bundle.read(network), bundle.read(REFERENCE)
+        self._lexicon = read_lexicon(bundle, network)
+        name = bundle.manifest.model if network == NETWORK else bundle.manifest.teacher
+        self.window_cost = _WINDOW_COSTS.get(str(name), max(_WINDOW_COSTS.values()))
         try:
             self._session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
             vectors = json.loads(reference)
@@ -61,8 +85,11 @@ class Scorer:
         batches = []
         for start in range(0, len(inputs), _BATCH):
             tokens, signs = to_arrays(inputs[start : start + _BATCH])
-            feed = {"tokens": tokens.astype(np.int64), "signs": signs}
-            batches.append(self._session.run(None, feed)[0])
+            if (lexicon := self._lexicon) is None:
+                feed = {"tokens": tokens.astype(np.int64)}
+            else:
+                feed = lexicon.to_inputs([lexicon.read(window.tobytes()) for window in tokens])
+            batches.append(self._session.run(None, {"signs": signs, **feed})[0])
         return np.concatenate(batches)
 
     def score(self, inputs: Sequence[NetworkInput]) -> list[float]:

@@ -6,7 +6,9 @@ from typing import Any
 _MARKDOWN = re.compile(r"[\\`*\[\]<>|]")
 
 
-def write_card(model: str, teacher: str | None, threshold: float, training: dict[str, Any]) -> str:
+def write_card(
+    model: str, teacher: str | None, threshold: float, training: dict[str, Any], lexicons: list[str]
+) -> str:
     origin = f", distilled from `{teacher}`" if teacher else ""
     lines = [
         f"# Model card: {model}",
@@ -14,9 +16,12 @@ def write_card(model: str, teacher: str | None, threshold: float, training: dict
         f"An xssguard `{model}` network{origin}.",
         "It scores the text that the gate does not pass and the parsers cannot settle.",
         "It supplements output encoding and does not replace it.",
-        "",
-        f"The threshold is {threshold:.6f}.",
     ]
+    lines += (
+        f"`{name}` lists words that are common in the training rows. Read it before you share this."
+        for name in lexicons
+    )
+    lines += ["", f"The threshold is {threshold:.6f}."]
     if validation := training.get("validation"):
         lines += [
             "It was set on the validation rows below, for a false-alarm rate of at most",

@@ -9,17 +9,20 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from onnx import GraphProto
 from safetensors.torch import load, save
 from torch import nn
+from torch.export import Dim
 
 from xssguard.detect import bundle as layout
 from xssguard.detect.bundle import Bundle, Manifest
-from xssguard.detect.scorer import NetworkInput, Scorer
+from xssguard.detect.scorer import NetworkInput, Scorer, read_lexicon
 from xssguard.errors import BundleError, TrainingError
 from xssguard.learn.batches import predict, to_tensors
 from xssguard.learn.card import write_card
 from xssguard.learn.examples import encode
 from xssguard.learn.models import build_model
+from xssguard.learn.models.words import WordNetwork
 from xssguard.records.rows import Row
 
 # Fixed texts, so that no training data is ever copied into a bundle.
@@ -67,6 +70,8 @@ def export_bundle(
             module = network.module.cpu().eval()
             files[onnx_name] = _to_onnx(module, inputs)
             files[weights_name] = save({k: v.contiguous() for k, v in module.state_dict().items()})
+            if isinstance(module, WordNetwork):
+                files[layout.LEXICON_OF[onnx_name]] = module.reader.words.lexicon.to_json().encode()
             logits[onnx_name] = predict(module, *to_tensors(inputs)).tolist()
     vectors = [
         {"tokens": list(tokens), "signs": signs, "logits": {n: v[i] for n, v in logits.items()}}
@@ -74,7 +79,9 @@ def export_bundle(
     ]
     files[layout.REFERENCE] = json.dumps(vectors).encode()
     teacher_name = teacher.name if teacher else None
-    files[layout.CARD] = write_card(model.name, teacher_name, threshold, training).encode()
+    lexicons = [name for name in layout.LEXICON_OF.values() if name in files]
+    card = write_card(model.name, teacher_name, threshold, training, lexicons)
+    files[layout.CARD] = card.encode()
     manifest = Manifest(
         model=model.name,
         teacher=teacher_name,
@@ -110,7 +117,10 @@ def load_network(bundle: Bundle, name: str) -> nn.Module:
     if name not in roles:
         raise BundleError(f"{bundle.path} holds no {name} network.")
     module = build_model(name)
-    module.load_state_dict(load(bundle.read(_FILES[roles[name]][1])))
+    onnx_name, weights_name = _FILES[roles[name]]
+    if isinstance(module, WordNetwork) and (lexicon := read_lexicon(bundle, onnx_name)):
+        module.reader.words.adopt(lexicon)
+    module.load_state_dict(load(bundle.read(weights_name)))
     return module.eval()
 
 
@@ -120,24 +130,43 @@ def reference_inputs() -> list[NetworkInput]:
 
 def _to_onnx(module: nn.Module, inputs: list[NetworkInput]) -> bytes:
     tokens, signs = to_tensors(inputs)
-    batch = {0: torch.export.Dim("batch")}
+    batch = {0: Dim("batch")}
+    shapes = {
+        "tokens": batch,
+        "signs": batch,
+        "words": batch | {1: Dim("length")},
+        "places": batch | {1: Dim("length")},
+        "nodes": {0: Dim("nodes")},
+        "edges": {0: Dim("edges")},
+    }
+    feed = {"tokens": tokens.long(), "signs": signs}
+    if isinstance(module, WordNetwork):
+        module = module.reader
+        feed = {"signs": signs, **module.words.inputs(tokens)}
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
-    with warnings.catch_warnings(action="ignore"):
+    with warnings.catch_warnings(action="ignore"), torch.no_grad():
         program = torch.onnx.export(
             module,
-            (tokens.long(), signs),
-            input_names=["tokens", "signs"],
+            tuple(feed.values()),
+            input_names=list(feed),
             output_names=["logits"],
-            dynamic_shapes=(batch, batch),
+            dynamic_shapes=tuple(shapes[name] for name in feed),
             dynamo=True,
             verbose=False,
         )
     if program is None:
         raise TrainingError("PyTorch exported no ONNX program.")
     proto = program.model_proto
-    # The exporter records stack traces, which hold the paths of the machine that trained.
-    graph = proto.graph
-    for part in (graph, *graph.node, *graph.input, *graph.output, *graph.value_info):
-        del part.metadata_props[:]
+    _remove_notes(proto.graph)
     serialised: bytes = proto.SerializeToString()
     return serialised
+
+
+def _remove_notes(graph: GraphProto) -> None:
+    """The exporter records stack traces, which hold the paths of the machine that trained."""
+    for part in (graph, *graph.node, *graph.input, *graph.output, *graph.value_info):
+        del part.metadata_props[:]
+    for node in graph.node:
+        for attribute in node.attribute:
+            if attribute.HasField("g"):
+                _remove_notes(attribute.g)

@@ -164,9 +164,10 @@ class Hardening:
         for earlier in range(1, number + 1):
             found += to_examples(map(encode, read_rows(self._found_file(earlier))))
         lessons = replace(self._lessons, adversarial=self._lessons.adversarial + found * _REPEATS)
+        model, teacher = previous.manifest.model, previous.manifest.teacher or self._plan.teacher
         train_bundle(
             lessons,
-            replace(self._plan, model=previous.manifest.model, start=previous),
+            replace(self._plan, model=model, teacher=teacher, start=previous),
             self._out / ROUNDS / str(number),
             lambda stage, done, total: self._progress(f"round {number}: {stage}", done, total),
         )

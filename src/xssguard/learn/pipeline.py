@@ -17,20 +17,25 @@ from xssguard.learn.calibration import choose_threshold, score_rows
 from xssguard.learn.examples import Encoded, Example, encode, to_examples
 from xssguard.learn.export import Network, check_destination, export_bundle, load_network
 from xssguard.learn.material import Material
-from xssguard.learn.models import build_model
+from xssguard.learn.models import build_model, schedule_for
+from xssguard.learn.models.words import WordNetwork
 from xssguard.learn.training import Progress, Schedule, fit, silent
 from xssguard.records.rows import Row
 
-TEACHER_OF = {"student": "hybrid"}
+STUDENT = "student"
 CHECKPOINTS = "checkpoints"
 _FEWEST_CONCLUSIVE_KEPT = 1000
 
 
 @dataclass(frozen=True, kw_only=True)
 class Plan:
-    """`start` is a bundle whose weights are trained further."""
+    """`start` is a bundle whose weights are trained further. Only the student has a `teacher`.
 
-    model: str = "student"
+    Where `schedule` has the default, each network's own optimiser setting is used.
+    """
+
+    model: str = STUDENT
+    teacher: str = "hybrid"
     schedule: Schedule = field(default_factory=Schedule)
     false_alarm_rate: float = 0.0002
     start: Bundle | None = None
@@ -83,10 +88,12 @@ def train_bundle(lessons: Lessons, plan: Plan, out: Path, progress: Progress = s
     def train(name: str) -> Network:
         torch.manual_seed(plan.schedule.seed)
         module = load_network(plan.start, name) if plan.start else build_model(name)
-        schedule = plan.schedule
+        schedule = _schedule(name, plan)
         if plan.start:
             # A full rate would undo what the starting weights know.
             schedule = replace(schedule, learning_rate=schedule.learning_rate / 5)
+        elif isinstance(module, WordNetwork):
+            module.learn_words(torch.cat([clean.tokens, adversarial.tokens]), schedule.seed)
         fit(
             module,
             clean,
@@ -98,7 +105,7 @@ def train_bundle(lessons: Lessons, plan: Plan, out: Path, progress: Progress = s
         )
         return Network(name, module)
 
-    teacher = train(TEACHER_OF[plan.model]) if plan.model in TEACHER_OF else None
+    teacher = train(plan.teacher) if plan.model == STUDENT else None
     if teacher:
         clean.learn_from(teacher.module)
         adversarial.learn_from(teacher.module)
@@ -107,7 +114,7 @@ def train_bundle(lessons: Lessons, plan: Plan, out: Path, progress: Progress = s
     benign = np.array([not row.label for row in lessons.validation], bool)
     threshold = choose_threshold(scores[benign], plan.false_alarm_rate)
     training: dict[str, Any] = {
-        "schedule": asdict(plan.schedule),
+        "schedule": asdict(_schedule(plan.model, plan)),
         "started_from": plan.start.model_id if plan.start else None,
         "false_alarm_rate": plan.false_alarm_rate,
         "examples": {"clean": len(clean), "adversarial": len(adversarial)},
@@ -115,11 +122,16 @@ def train_bundle(lessons: Lessons, plan: Plan, out: Path, progress: Progress = s
         "sources": _with_inherited(lessons.credits, plan.start),
     }
     bundle = export_bundle(out, model, teacher, threshold, training)
-    for name in (plan.model, TEACHER_OF.get(plan.model)):
-        (out / CHECKPOINTS / f"{name}.safetensors").unlink(missing_ok=True)
+    for network in filter(None, (model, teacher)):
+        (out / CHECKPOINTS / f"{network.name}.safetensors").unlink(missing_ok=True)
     if not any((out / CHECKPOINTS).iterdir()):
         (out / CHECKPOINTS).rmdir()
     return bundle
+
+
+def _schedule(name: str, plan: Plan) -> Schedule:
+    chosen = asdict(plan.schedule).items() - asdict(Schedule()).items()
+    return schedule_for(name, **dict(chosen))
 
 
 def _check_labels(lessons: Lessons, plan: Plan) -> None:
