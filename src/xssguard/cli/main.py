@@ -11,10 +11,10 @@ from xssguard.errors import XssGuardError
 
 COMMANDS = (
     *("check", "scan", "serve", "console", "model"),
-    *("data", "train", "evaluate", "harden", "federate"),
+    *("data", "train", "evaluate", "harden", "federate", "experiment"),
 )
 EXTRAS = {"serve": "server", "console": "server", "federate": "federation"} | dict.fromkeys(
-    ("data", "train", "evaluate", "harden"), "train"
+    ("data", "train", "evaluate", "harden", "experiment"), "train"
 )
 EXIT_ERROR = 2
 

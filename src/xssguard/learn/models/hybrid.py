@@ -31,8 +31,15 @@ class EncoderLayer(nn.Module):
         return encoded
 
 
+class _NoStates(nn.Module):
+    def forward(self, states: Tensor, present: Tensor) -> Tensor:
+        return states[..., :0]
+
+
 class Hybrid(nn.Module):
-    def __init__(self, layers: int = 2) -> None:
+    """With no `layers` there is no Transformer. Windows may be cut short after their last token."""
+
+    def __init__(self, layers: int = 2, bilstm: bool = True) -> None:
         super().__init__()
         self.embedding = CharacterEmbedding(16)
         # Pooling shortens the sequence for the dear layers, and unlike a strided convolution it
@@ -42,13 +49,13 @@ class Hybrid(nn.Module):
         nn.init.normal_(self.position.weight, std=0.1)
         self.encoder = nn.ModuleList(EncoderLayer() for _ in range(layers))
         self.norm = nn.LayerNorm(WIDTH)
-        self.bilstm = BiLSTM(WIDTH, WIDTH // 2)
-        self.classifier = Classifier(2 * WIDTH, WIDTH)
+        self.bilstm = BiLSTM(WIDTH, WIDTH // 2) if bilstm else _NoStates()
+        self.classifier = Classifier(2 * WIDTH if bilstm else WIDTH, WIDTH)
 
     def forward(self, tokens: Tensor, signs: Tensor) -> Tensor:
         present = tokens[:, ::STRIDE] != PAD
         states = self.stem(self.embedding(tokens).transpose(1, 2)).transpose(1, 2).relu()
-        steps = torch.arange(WINDOW // STRIDE, device=tokens.device).expand_as(present)
+        steps = torch.arange(present.shape[1], device=tokens.device).expand_as(present)
         states = states + self.position(steps)
         for layer in self.encoder:
             states = layer(states, present)

@@ -1,0 +1,1 @@
+"""The four papers' experiments, and the baselines that they compare with."""

@@ -1,0 +1,50 @@
+"""Every model that an experiment file can name."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any, NamedTuple
+
+from torch import nn
+
+from xssguard.errors import TrainingError
+from xssguard.experiments.baselines import neural
+from xssguard.experiments.baselines.classical import CLASSIFIERS
+from xssguard.experiments.baselines.distilbert import DistilBert
+from xssguard.experiments.networks import Trimmed
+from xssguard.learn.models import build_model, schedule_for
+from xssguard.learn.training import Schedule
+
+PRODUCT, SIGNATURES = "xssguard", "rules"
+
+
+class Recipe(NamedTuple):
+    build: Callable[..., nn.Module]
+    schedule: Schedule = Schedule(batch_size=32)
+
+
+def _paper_model(name: str, **fixed: Any) -> Recipe:
+    return Recipe(partial(build_model, name, **fixed), schedule_for(name, batch_size=32))
+
+
+NETWORKS = {
+    "hybrid": Recipe(lambda **options: Trimmed(build_model("hybrid", **options))),
+    "cmablstm": _paper_model("cmablstm"),
+    "drgat": _paper_model("drgat"),
+    "word-lstm": _paper_model("word-lstm"),
+    "transformer": Recipe(lambda: Trimmed(build_model("hybrid", bilstm=False))),
+    "lstm": _paper_model("cmablstm", heads=0, bidirectional=False),
+    "bilstm": _paper_model("cmablstm", heads=0),
+    "cnn": Recipe(lambda: Trimmed(neural.CharacterBaseline(neural.Convolutions))),
+    "cnn-lstm": Recipe(lambda: Trimmed(neural.CharacterBaseline(neural.ConvolutionThenLSTM))),
+    "word-cnn": Recipe(lambda: neural.on_words(neural.Convolutions)),
+    "mlp": Recipe(lambda: neural.on_words(neural.Perceptron)),
+    "distilbert": Recipe(DistilBert, Schedule(batch_size=16, learning_rate=5e-5)),
+}
+MODELS = (*NETWORKS, *CLASSIFIERS, SIGNATURES, PRODUCT)
+
+
+def build_network(name: str, options: Mapping[str, object]) -> nn.Module:
+    try:
+        return NETWORKS[name].build(**options)
+    except TypeError as error:
+        raise TrainingError(f"{name} does not take the options {options}: {error}.") from error

@@ -1,0 +1,49 @@
+"""Run experiments, and write each one's table, raw figures and plots."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import torch
+
+from xssguard.experiments.definitions import read_experiment
+from xssguard.experiments.plots import draw_plots
+from xssguard.experiments.results import Results
+from xssguard.experiments.sources import Sources
+from xssguard.experiments.tables import to_markdown
+from xssguard.experiments.training import Say
+from xssguard.experiments.trials import Laboratory
+from xssguard.federation.storage import locked, write_durably
+
+_QUICK = "A quick run: far too small for its figures to mean anything."
+_GENERATED = "Generated rows stand in for the corpus."
+
+
+def run_experiments(
+    names: Sequence[str], corpus: Path | None, out: Path, quick: bool, say: Say
+) -> Iterator[list[str]]:
+    """Yields each table's lines. Trials are kept under `out`, for any experiment to use."""
+    experiments = [(Path(name).stem, read_experiment(name)) for name in names]
+    laboratory = Laboratory(Sources(corpus), out / ".trials", say)
+    caveats = [_QUICK] * quick + [_GENERATED] * (corpus is None)
+    out.mkdir(parents=True, exist_ok=True)
+    # A converged network's gradients get so small that the CPU would handle them in microcode.
+    torch.set_flush_denormal(True)
+    try:
+        with locked(out, f"Another run is using {out}. Wait for it, or name another folder."):
+            for name, full in experiments:
+                results = Results.gather(full.quick() if quick else full, laboratory, caveats)
+                folder = out / (f"{name}-quick" if quick else name)
+                lines = _write(results, folder)
+                say(f"Wrote the table, figures and plots to {folder}.")
+                yield lines
+    finally:
+        torch.set_flush_denormal(False)
+
+
+def _write(results: Results, folder: Path) -> list[str]:
+    folder.mkdir(exist_ok=True)
+    lines = to_markdown(results)
+    write_durably(folder / "table.md", "\n".join([*lines, ""]).encode())
+    write_durably(folder / "figures.json", results.to_json().encode())
+    draw_plots(results, folder)
+    return lines
