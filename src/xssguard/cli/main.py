@@ -12,9 +12,10 @@ from xssguard.errors import XssGuardError
 COMMANDS = (
     *("check", "scan", "serve", "console", "model"),
     *("data", "train", "evaluate", "harden", "federate", "experiment"),
+    *("explain", "mine", "clean"),
 )
 EXTRAS = {"serve": "server", "console": "server", "federate": "federation"} | dict.fromkeys(
-    ("data", "train", "evaluate", "harden", "experiment"), "train"
+    ("data", "train", "evaluate", "harden", "experiment", "explain", "mine", "clean"), "train"
 )
 EXIT_ERROR = 2
 
