@@ -1,4 +1,5 @@
 import sys
+from dataclasses import replace
 
 import pytest
 import torch
@@ -36,7 +37,7 @@ def quiet(line):
 def test_each_baseline_learns_an_easy_task(model, tmp_path):
     options = {"width": 16} if model in ("lstm", "bilstm") else {}
     trial = Trial(model=model, options=options, epochs=25 if options else 5)
-    score, _ = train(trial, DATA, tmp_path / "weights", quiet)
+    score, _ = train(trial, DATA, tmp_path, quiet)
     assert (score(TESTS) > 0).tolist() == [0, 1] * 4
 
 
@@ -91,6 +92,16 @@ def test_an_interrupted_federation_ends_as_an_unbroken_one(tmp_path):
     assert (resumed(TESTS) > 0).tolist() == [0, 1] * 4
 
 
+def test_a_federation_keeps_its_best_round_and_not_its_last(tmp_path):
+    # With the validation labels turned over, the more a round has learned, the worse it looks.
+    data = DATA._replace(validation=[replace(row, label=1 - row.label) for row in DATA.validation])
+    protocol = {"clients": 2, "rounds": 10, "local_epochs": 1, "learning_rate": 5e-5}
+    score, history = train(Trial(model="cnn", protocol=protocol), data, tmp_path, quiet)
+    mistakes = [point.confusion.missed + point.confusion.false_alarms for point in history.curve]
+    kept = sum((score([row.text])[0] > 0) != row.label for row in data.validation)
+    assert kept == min(mistakes) < mistakes[-1]
+
+
 def test_a_word_model_comes_back_from_its_weights_and_following_changes_nothing(tmp_path):
     first, history = train(Trial(model="mlp", follow=True), DATA, tmp_path / "a", quiet)
     again, kept = train(Trial(model="mlp", follow=True), DATA, tmp_path / "a", quiet)
@@ -98,7 +109,7 @@ def test_a_word_model_comes_back_from_its_weights_and_following_changes_nothing(
     assert [point.step for point in history.curve] == [5, 7, 10, 12]
     assert kept == history
     assert first(TESTS).tolist() == again(TESTS).tolist() == plain(TESTS).tolist()
-    (tmp_path / "a").write_bytes(b"cut short")
+    (tmp_path / "a/weights.safetensors").write_bytes(b"cut short")
     with pytest.raises(TrainingError, match="is damaged"):
         train(Trial(model="mlp"), DATA, tmp_path / "a", quiet)
 
@@ -118,7 +129,7 @@ def test_distilbert_is_fine_tuned_from_a_folder(tmp_path):
     torch.manual_seed(0)
     before = score_texts(build_network("distilbert", options), TESTS)
     trial = Trial(model="distilbert", options=options, epochs=2)
-    score, _ = train(trial, DATA, tmp_path / "weights", quiet)
+    score, _ = train(trial, DATA, tmp_path, quiet)
     after = score(TESTS)
     assert after[1] - after[0] > before[1] - before[0] + 0.001
     assert after.tolist() == pytest.approx([score([text])[0] for text in TESTS], abs=1e-5)

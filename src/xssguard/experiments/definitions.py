@@ -25,7 +25,7 @@ class Entry(Settings):
     label: str = Field(min_length=1)
     reported: str = ""
     seeds: int = Field(3, ge=1)
-    sample: int = Field(1000, ge=1)
+    sample: int = Field(500, ge=1)
     timed: int = Field(1000, ge=1)
     lists: bool = False
 

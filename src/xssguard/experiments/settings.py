@@ -9,7 +9,10 @@ from xssguard.experiments.models import MODELS, NETWORKS
 
 
 class Settings(BaseModel):
-    """`rows` counts all three parts. `follow` measures the model as it learns."""
+    """`rows` counts all three parts. `follow` measures the model as it learns.
+
+    `cleaned` puts the training rows through the word-vector LSTM paper's cleaning.
+    """
 
     model_config = ConfigDict(frozen=True, extra="forbid", strict=True)
 

@@ -53,11 +53,17 @@ class History(BaseModel):
         confusion = Confusion.count([row.label for row in followed], flags)
         self.curve.append(Point(step=step, seconds=seconds, confusion=confusion))
 
+    def best_step(self) -> int:
+        """The latest of those with the fewest mistakes."""
+        return min(
+            self.curve[::-1], key=lambda p: p.confusion.missed + p.confusion.false_alarms
+        ).step
 
-def train(trial: Trial, data: Parts, weights: Path, say: Say) -> tuple[TextScorer, History]:
-    """Only networks are kept in `weights`. The others would need a pickle, and take seconds."""
+
+def train(trial: Trial, data: Parts, folder: Path, say: Say) -> tuple[TextScorer, History]:
+    """Only networks are kept in `folder`. The others would need a pickle, and take seconds."""
     if trial.model in NETWORKS:
-        return _train_network(trial, data, weights, say)
+        return _train_network(trial, data, folder / "weights.safetensors", say)
     if trial.model not in CLASSIFIERS:
         return match_signatures, History()
     began = time.process_time()
@@ -118,16 +124,22 @@ def _federate(
     path: Path,
     say: Say,
 ) -> None:
+    """Ends with the best round on the validation rows: the last one depends on who took part."""
+    best = path.with_stem("best")
     began = time.process_time()
     for done in play_rounds(network, data.train, protocol, seed, len(history.curve)):
         history.seconds += time.process_time() - began
         history.add_point(done, history.seconds, partial(score_texts, network), data.validation)
+        if history.best_step() == done:
+            _save(network, history, best)
         _save(network, history, path)
         say(f"  round {done} of {protocol.rounds}")
         began = time.process_time()
+    _restore(network, best)
 
 
 def _save(network: nn.Module, history: History, path: Path) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
     weights = {name: part.cpu().contiguous() for name, part in network.state_dict().items()}
     write_durably(path, save(weights, {"history": history.model_dump_json()}))
 
@@ -137,7 +149,7 @@ def _restore(network: nn.Module, path: Path) -> History:
         network.load_state_dict(load_file(path))
         with safe_open(path, "pt") as file:
             return History.model_validate_json(file.metadata()["history"])
-    except (SafetensorError, RuntimeError, KeyError, TypeError, ValueError) as error:
+    except (SafetensorError, OSError, RuntimeError, KeyError, TypeError, ValueError) as error:
         raise TrainingError(
             f"{path} is damaged, or comes from another release. Delete its folder to train again."
         ) from error

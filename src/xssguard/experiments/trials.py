@@ -20,6 +20,7 @@ from xssguard.experiments.splits import Parts, draw
 from xssguard.experiments.training import History, Say, train
 from xssguard.federation.storage import FORMAT_VERSION, read_model, write_durably
 from xssguard.guard import Guard
+from xssguard.learn.cleaning import clean_rows
 from xssguard.records.rows import Row
 
 Record = TypeVar("Record", bound=BaseModel)
@@ -59,14 +60,19 @@ class Laboratory:
         return self._cases[names]
 
     def data(self, trial: Trial) -> Parts:
-        sample = (trial.rows, trial.test_share, trial.seed)
-        if (key := (*trial.sources, *sample)) not in self._data:
-            self._data[key] = draw(self.cases(trial).parts, *sample)
-        if not all(self._data[key]):
-            raise InputError(
-                f"{', '.join(trial.sources)}: too few attacks or benign rows to split."
-            )
+        key = (*trial.sources, trial.rows, trial.test_share, trial.seed, trial.cleaned)
+        if key not in self._data:
+            data = draw(self.cases(trial).parts, trial.rows, trial.test_share, trial.seed)
+            if not all(data):
+                names = ", ".join(trial.sources)
+                raise InputError(f"{names}: too few attacks or benign rows to split.")
+            self._data[key] = data._replace(train=_clean(data.train)) if trial.cleaned else data
         return self._data[key]
+
+
+def _clean(rows: Sequence[Row]) -> list[Row]:
+    """Only training rows are cleaned: dropping hard attacks from a test would flatter a model."""
+    return [row for row in clean_rows(rows, generated=len(rows) // 4)[0] if not row.doubtful]
 
 
 class Subject:
@@ -128,7 +134,7 @@ class Subject:
     @cached_property
     def _trained(self) -> tuple[detectors.TextScorer, History]:
         data = self._lab.data(self.trial)
-        return train(self.trial, data, self.folder / "weights.safetensors", self._lab.say)
+        return train(self.trial, data, self.folder, self._lab.say)
 
     @cached_property
     def _detect(self) -> detectors.Detector:
