@@ -17,7 +17,7 @@ from xssguard.detect.scorer import Scorer
 from xssguard.errors import BundleError, InputError, TrainingError
 from xssguard.learn.batches import predict, to_tensors
 from xssguard.learn.data.files import write_rows
-from xssguard.learn.export import load_network, reference_inputs
+from xssguard.learn.export import copy_bundle, load_network, reference_inputs
 from xssguard.learn.views import attention_over
 from xssguard.records.rows import Row
 from xssguard.verdict import FindingKind
@@ -110,6 +110,8 @@ def test_word_lstm_serves_and_its_lexicon_is_checked(tmp_path):
     write(bundle.path / "model.lexicon.json", "{}")
     with pytest.raises(BundleError, match=r"lexicon\.json does not match its checksum"):
         Guard(model=bundle.path)
+    copy_bundle(Bundle.load(), bundle.path)
+    assert not (bundle.path / "model.lexicon.json").exists()
 
 
 def test_a_payloads_graph_is_listed_and_drawn(tmp_path):

@@ -123,9 +123,9 @@ def test_a_variant_learns_and_scores_each_window_alone(name, options):
     if isinstance(model, WordNetwork):
         model.learn_words(examples.tokens, 0)
     epochs = []
-    schedule = schedule_for(name, epochs=20, learning_rate=0.01, warm_up_steps=2, withheld_signs=0)
+    schedule = schedule_for(name, epochs=14, learning_rate=0.01, warm_up_steps=2, withheld_signs=0)
     fit(model, examples, None, schedule, after_epoch=epochs.append)
-    assert epochs == list(range(1, 21))
+    assert epochs == list(range(1, 15))
     together = predict(model, examples.tokens, examples.signs)
     assert (together > 0).tolist() == examples.labels.bool().tolist()
     alone = [predict(model, t[None], examples.signs[:1]).item() for t in examples.tokens]

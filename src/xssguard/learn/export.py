@@ -109,6 +109,9 @@ def _write(folder: Path, files: dict[str, bytes], manifest: bytes) -> None:
         partial = folder / f"{name}.partial"
         partial.write_bytes(data)
         partial.replace(folder / name)
+    # An earlier bundle's words would go out with this one, whose card says nothing of them.
+    for name in set(layout.LEXICON_OF.values()) - set(files):
+        (folder / name).unlink(missing_ok=True)
 
 
 def load_network(bundle: Bundle, name: str) -> nn.Module:

@@ -2,7 +2,6 @@
 
 import torch
 from torch import Tensor, nn
-from torch._higher_order_ops.scan import scan
 from torch.nn.functional import pad
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
@@ -63,7 +62,8 @@ class ChangedLSTM(nn.Module):
         return pad_packed_sequence(packed._replace(data=torch.cat(outputs)), batch_first=True)[0]
 
     def _scan(self, state: State, vectors: Tensor, neighbours: Tensor) -> Tensor:
-        """One ONNX loop, for any number of words."""
+        """One ONNX loop, for any number of words. PyTorch has no public name for it yet."""
+        from torch._higher_order_ops.scan import scan
 
         def advance(state: State, word: State) -> tuple[State, Tensor]:
             state = self.step(state, *word)
