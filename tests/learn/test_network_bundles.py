@@ -59,7 +59,7 @@ def train_and_serve(name, folder, epochs):
     expected = pytest.approx(predict(network, *to_tensors(inputs)).tolist(), abs=1e-3)
     assert scorer.logits(inputs).tolist() == expected
     assert [scorer.logits([one])[0] for one in inputs] == expected
-    assert scorer.window_cost > Scorer(Bundle.load()).window_cost
+    assert scorer.relative_cost > Scorer(Bundle.load()).relative_cost == 1
     assert not any(bytes(ROOT) in bundle.read(file) for file in bundle.manifest.files)
     return bundle
 

@@ -25,14 +25,8 @@ SIGN_INPUTS = len(SIGNS) + 1
 LOGIT_TOLERANCE = 2e-3
 _BATCH = 64
 _BITS = np.arange(SIGN_INPUTS)
-# The work that a window costs, in proportion to each network's time on its dearest windows.
-_WINDOW_COSTS = {
-    "student": 3000,
-    "hybrid": 12_000,
-    "cmablstm": 60_000,
-    "drgat": 75_000,
-    "word-lstm": 90_000,
-}
+# Each network's time on its dearest windows, as a multiple of the student's.
+_RELATIVE_COSTS = {"student": 1, "hybrid": 4, "cmablstm": 20, "drgat": 25, "word-lstm": 30}
 
 NetworkInput = tuple[bytes, int]
 
@@ -67,7 +61,7 @@ class Scorer:
         model, reference = bundle.read(network), bundle.read(REFERENCE)
         self._lexicon = read_lexicon(bundle, network)
         name = bundle.manifest.model if network == NETWORK else bundle.manifest.teacher
-        self.window_cost = _WINDOW_COSTS.get(str(name), max(_WINDOW_COSTS.values()))
+        self.relative_cost = _RELATIVE_COSTS.get(str(name), max(_RELATIVE_COSTS.values()))
         try:
             self._session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
             vectors = json.loads(reference)
