@@ -73,7 +73,17 @@ class Guard:
         return _decide(self._state, None, partial(extract_value, text), context=known)
 
     def inspect(self, request: Request) -> Verdict:
-        return _inspect(self._state, request)
+        if not isinstance(request, Request):
+            raise TypeError("inspect() takes a Request. For saved bytes, use Request.parse(raw)")
+        state = self._state
+        # The operator's rules and lists may match what the gate passes.
+        if state.rules is None and state.intelligence is None:
+            try:
+                if state.detector.skimmer.clears(request, state.router.match(request).limits):
+                    return state.clean_verdict
+            except Exception as error:
+                _report_failure("Skimming", error)
+        return _decide(state, request, partial(extract, request))
 
     def inspect_message(self, handshake: Request, text: str) -> Verdict:
         """Judge a WebSocket text message under the route of its handshake."""
@@ -93,7 +103,7 @@ class Guard:
         except BaseException as error:
             _report_failure("Sanitising", error)
             return None
-        again = _inspect(state, cleaned)
+        again = _decide(state, cleaned, partial(extract, cleaned))
         new_gaps = {gap.kind for gap in again.gaps} - {gap.kind for gap in verdict.gaps}
         return None if again.is_attack or again.action is Action.BLOCK or new_gaps else cleaned
 
@@ -138,12 +148,6 @@ def _default_config() -> Config:
     return Config()
 
 
-def _inspect(state: State, request: Request) -> Verdict:
-    if not isinstance(request, Request):
-        raise TypeError("inspect() takes a Request. For saved bytes, use Request.parse(raw)")
-    return _decide(state, request, partial(extract, request))
-
-
 def _decide(
     state: State,
     request: Request | None,
@@ -154,8 +158,8 @@ def _decide(
     try:
         if request is not None:
             route = state.router.match(request)
-        fields, unread = read(route.limits)
-        findings, score, gaps = judge(state, route, fields, Budget(route.limits.work), context)
+        fields, unread, work = read(route.limits)
+        findings, score, gaps = judge(state, route, fields, Budget(work), context)
         gaps = unread + gaps
         if request is not None and state.intelligence is not None:
             findings += _listed_sender(state, state.intelligence, request)

@@ -115,7 +115,8 @@ class Verdict:
     @property
     def is_attack(self) -> bool:
         # A listed sender changes the action; it does not make the text an attack.
-        return any(finding.kind is not FindingKind.LISTED_SENDER for finding in self.findings)
+        findings = self.findings
+        return bool(findings) and any(f.kind is not FindingKind.LISTED_SENDER for f in findings)
 
     @property
     def is_clean(self) -> bool:

@@ -5,7 +5,7 @@ from extracting import PAYLOAD, get, names, values
 from hypothesis import given
 from hypothesis import strategies as st
 
-from xssguard.inputs.charsets import percent_decode
+from xssguard.text.octets import percent_decode
 
 
 def test_an_ordinary_request_gives_each_field_once():

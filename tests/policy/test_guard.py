@@ -72,7 +72,7 @@ def test_our_own_failure_is_a_gap_that_quotes_nothing(guard, monkeypatch, caplog
         raise error(fields)
 
     monkeypatch.setattr(Detector, "judge", fail)
-    verdict = guard.inspect(get(password="hunter2"))
+    verdict = guard.inspect(get(password="hunter2<svg>"))
     assert (verdict.action, verdict.gaps[0].kind) == (Action.BLOCK, GapKind.FAILURE)
     assert error.__name__ in caplog.text
     assert "hunter2" not in caplog.text + repr(verdict)

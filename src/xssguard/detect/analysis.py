@@ -9,10 +9,12 @@ from typing import NamedTuple
 
 from xssguard.detect.contexts.bare_script import bare_script
 from xssguard.detect.contexts.markup import markup_breakouts, markup_evidence, stray_handlers
-from xssguard.detect.contexts.scripts import string_breakouts, template_expressions
+from xssguard.detect.contexts.scripts import string_breakouts
+from xssguard.detect.contexts.templates import template_expressions
 from xssguard.detect.contexts.urls import judge_url
 from xssguard.detect.evidence import CONCLUSIVE, Evidence, Sign
-from xssguard.detect.gate import NEEDS_EVIDENCE, Signal, locate, signals_in
+from xssguard.detect.gate import Spans, find_signals
+from xssguard.detect.signals import OPENINGS, Signal
 from xssguard.limits import Budget
 from xssguard.text.escapes import prose_spans
 from xssguard.text.windows import MARGIN, WINDOW, cut_window, to_classes, window_start
@@ -23,16 +25,21 @@ ENCODING_VERSION = 1
 SIGNS = tuple(sign for sign in Sign if sign not in CONCLUSIVE)
 # Serving asks no network about conclusive evidence. Training shows it as the attempt at the same.
 _SIGN_BIT = {sign: 1 << SIGNS.index(CONCLUSIVE.get(sign, sign)) for sign in Sign}
-_SPAN_COST = 700
+_SIGN_ORDER = {sign: position for position, sign in enumerate(Sign)}
+_ANALYSIS_COST = 4000
+_EVIDENCE_COST = 400
+_CUTTING_COST = 700
 _LONGEST_ONE_LINER = 300
-
-Spans = dict[Signal, list[tuple[int, int]]]
 
 _MARKUP = (Signal.ACTIVE_ELEMENT, Signal.HANDLER, Signal.SCRIPT_URL, Signal.ENCODED_URL)
 _TALKED_ABOUT = (Signal.SCRIPT, Signal.HANDLER, Signal.SCRIPT_URL, Signal.CSS)
 _BARE_SCRIPT = (Signal.SCRIPT, Signal.COMMON_CALL, Signal.COMPUTED_CALL)
 _ATTRIBUTE = (*_MARKUP, Signal.LEAVES_MARKUP, Signal.CSS, Signal.SCRIPT)
 _IN_SCRIPT = (Signal.ACTIVE_ELEMENT, Signal.SCRIPT, Signal.COMMON_CALL)
+# The contexts in which each of the script parsers can find evidence.
+_IN_STRING = (Context.SCRIPT_STRING, Context.TEMPLATE_LITERAL)
+_IN_TEMPLATE = (Context.TEMPLATE_LITERAL, Context.CLIENT_TEMPLATE)
+_AS_SCRIPT = (Context.SCRIPT, Context.CLIENT_TEMPLATE)
 # What the network is asked about when the caller names the context.
 _RELEVANT = {
     Context.HTML: (Signal.ACTIVE_ELEMENT, Signal.CSS),
@@ -63,25 +70,15 @@ class Analysis:
     """What the gate and the parsers make of a reading that has at least one signal."""
 
     def __init__(
-        self,
-        text: str,
-        classes: bytes,
-        signals: list[Signal],
-        budget: Budget,
-        context: Context | None,
+        self, text: str, classes: bytes, spans: Spans, budget: Budget, context: Context | None
     ) -> None:
         self._text, self._classes, self._budget, self._context = text, classes, budget, context
-        self._spans: Spans = {signal: [] for signal in signals}
-        for signal, spans in self._spans.items():
-            if signal in NEEDS_EVIDENCE:
-                continue
-            budget.spend(len(text))
-            for span in locate(signal, classes):
-                budget.spend(_SPAN_COST)
-                spans.append(span)
+        self._spans = spans
+        budget.spend(_ANALYSIS_COST)
         self.evidence: list[Evidence] = []
         self.conclusive: Evidence | None = None
         for found in self._place():
+            budget.spend(_EVIDENCE_COST)
             if context is None or found.portable or found.context is context:
                 self.evidence.append(found)
                 if found.conclusive:
@@ -96,16 +93,19 @@ class Analysis:
         points = sorted({max(s, e - 2) for signal in _MARKUP for s, e in spans.get(signal, ())})
         if points:
             yield from markup_evidence(text, points, budget)
-        if Signal.LEAVES_STRING in spans:
+        if Signal.LEAVES_STRING in spans and self._may_be(*_IN_STRING):
             yield from string_breakouts(text, budget)
         if Signal.LEAVES_MARKUP in spans:
-            yield from markup_breakouts(text)
-        if Signal.TEMPLATE in spans:
+            yield from markup_breakouts(text, budget)
+        if Signal.TEMPLATE in spans and self._may_be(*_IN_TEMPLATE):
             yield from template_expressions(text, spans[Signal.TEMPLATE], budget)
-        if not spans.keys().isdisjoint(_BARE_SCRIPT):
+        if not spans.keys().isdisjoint(_BARE_SCRIPT) and self._may_be(*_AS_SCRIPT):
             yield from bare_script(text, budget)
-        if Signal.HANDLER in spans:
+        if Signal.HANDLER in spans and self._may_be(Context.BARE_ATTRIBUTE):
             yield from stray_handlers(text, spans[Signal.HANDLER], budget)
+
+    def _may_be(self, *contexts: Context) -> bool:
+        return self._context is None or self._context in contexts
 
     def windows(self) -> list[Window]:
         """Overlapping windows that hold every signal and all evidence, with text on both sides."""
@@ -117,6 +117,7 @@ class Analysis:
         for point, signal in sorted(self._points(), key=lambda pair: pair[0]):
             if point <= covered:
                 continue
+            self._budget.spend(_CUTTING_COST)
             start = window_start(point, length)
             end = start + WINDOW
             covered = length if end > length else end - MARGIN
@@ -124,15 +125,18 @@ class Analysis:
                 if found.sign not in near or found.end > near[found.sign].end:
                     near[found.sign] = found
                 upcoming += 1
-            overlapping = [near[sign] for sign in Sign if sign in near and near[sign].end > start]
+            overlapping = [found for found in near.values() if found.end > start]
+            foremost = min(overlapping, key=lambda found: _SIGN_ORDER[found.sign], default=None)
             signs = sum({_SIGN_BIT[found.sign] for found in overlapping})
             tokens = cut_window(self._classes, start)
-            windows.append(Window(tokens, signs, start, signal, next(iter(overlapping), None)))
+            windows.append(Window(tokens, signs, start, signal, foremost))
         return windows
 
     def _points(self) -> Iterator[tuple[int, Signal | None]]:
         # Code that rich text only talks about cannot be a bare script or an attribute.
-        prose = [edge for span in prose_spans(self._text) for edge in span]
+        prose: list[int] = []
+        if not self._spans.keys().isdisjoint(_TALKED_ABOUT):
+            prose = [edge for span in prose_spans(self._text, self._budget) for edge in span]
         backtick = self._text.find("`")
         for signal, spans in self._spans.items():
             if self._is_asked(signal):
@@ -141,7 +145,7 @@ class Analysis:
                     if 0 <= backtick < start and self._text.startswith("${", start):
                         continue
                     if signal not in _TALKED_ABOUT or bisect_right(prose, end - 1) % 2 == 0:
-                        yield (end if signal.value[1] else (start + end) // 2), signal
+                        yield (end if signal in OPENINGS else (start + end) // 2), signal
                         yield end, signal
         for found in self.evidence:
             talked_about = found.sign is Sign.STRAY_HANDLER and bisect_right(prose, found.start) % 2
@@ -165,7 +169,6 @@ class Analysis:
 
 def analyse(text: str, budget: Budget, context: Context | None = None) -> Analysis | None:
     """None means that the gate passed the reading."""
-    budget.spend(len(text))
     classes = to_classes(text)
-    signals = signals_in(classes)
-    return Analysis(text, classes, signals, budget, context) if signals else None
+    spans = find_signals(classes, budget)
+    return Analysis(text, classes, spans, budget, context) if spans else None

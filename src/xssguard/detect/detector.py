@@ -1,27 +1,32 @@
 """From fields to findings: decode, gate, place, score and decide."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from xssguard.detect.analysis import Window, analyse
 from xssguard.detect.bundle import Bundle
 from xssguard.detect.evidence import Evidence
-from xssguard.detect.gate import Signal
 from xssguard.detect.scorer import NetworkInput, Scorer
+from xssguard.detect.signals import Signal
+from xssguard.detect.skim import Skimmer
+from xssguard.detect.tame import untamed
 from xssguard.inputs.fields import Field
-from xssguard.limits import Budget, OutOfWorkError
-from xssguard.text.decoding import MAX_LAYERS, Reading, iter_readings
+from xssguard.limits import MIB, Budget, OutOfWorkError
+from xssguard.memo import Seen
+from xssguard.text.decoding import ALWAYS_BRANCHED, MAX_LAYERS, Reading, iter_readings
 from xssguard.text.secrets import is_secret_name
 from xssguard.text.windows import WINDOW
 from xssguard.verdict import Context, Finding, Gap, GapKind, field_label
 
 # Too short to hold encoded text, and with no character that any signal or decoder needs.
 _PLAIN = re.compile(r"[A-Za-z0-9_.,/ -]{0,10}")
-_LONGEST_REMEMBERED = 512
-_MOST_REMEMBERED = 8192
+_LONGEST_REMEMBERED = 2048
+_FIELDS_AT_ONCE = 216
+_FEWEST_TAMED = 32
 _WINDOWS_AT_ONCE = 256
-_WINDOW_COST = 3000
+_WINDOW_COST = 5000
+_SUSPECT_COST = 500
 
 _SUSPICION = {
     Signal.ACTIVE_ELEMENT: (Context.HTML, "an attempt at an element that runs or loads code"),
@@ -62,33 +67,43 @@ class Detector:
         self.bundle = bundle
         self._scorer = Scorer(bundle)
         # Headers and names repeat from one request to the next.
-        self._known_inert: set[str] = set()
+        self._inert: Seen[str] = Seen(4 * MIB)
+        self.skimmer = Skimmer(self._inert)
 
     def judge(
         self,
-        fields: Iterable[Field],
+        fields: Sequence[Field],
         budget: Budget,
         context: Context | None = None,
         is_secret: Callable[[Field], bool] = has_secret_name,
     ) -> Judgement:
         """A secret field counts only on conclusive evidence, and its finding carries no text."""
         run = _Run(self._scorer, self.bundle.manifest.threshold, budget, context, is_secret)
-        known = self._known_inert
-        for index, field in enumerate(fields):
-            text = field.text
-            if text in known or _PLAIN.fullmatch(text):
-                continue
-            try:
-                inert = run.inspect(index, field)
-            except OutOfWorkError:
-                reason = "the work budget ran out; this field and those after it were not finished"
-                run.add_gap(GapKind.TOO_MUCH_WORK, field, reason, "limits.work")
-                break
-            if inert and len(text) <= _LONGEST_REMEMBERED:
-                if len(known) >= _MOST_REMEMBERED:
-                    known.clear()
-                known.add(text)
+        index = 0
+        try:
+            for start in range(0, len(fields), _FIELDS_AT_ONCE):
+                batch = fields[(index := start) : start + _FIELDS_AT_ONCE]
+                doubtful = self._doubtful([field.text for field in batch], budget)
+                for index, field in enumerate(batch, start):
+                    text = field.text
+                    if text in doubtful and text not in self._inert and run.inspect(index, field):
+                        self._remember(text, budget)
+        except OutOfWorkError:
+            reason = "the work budget ran out; this field and those after it were not finished"
+            run.add_gap(GapKind.TOO_MUCH_WORK, fields[index], reason, "limits.work")
         return run.finish()
+
+    def _doubtful(self, texts: list[str], budget: Budget) -> set[str]:
+        doubtful = [t for t in texts if t not in self._inert and not _PLAIN.fullmatch(t)]
+        if len(doubtful) < _FEWEST_TAMED:
+            return set(doubtful)
+        short = [text for text in doubtful if len(text) <= ALWAYS_BRANCHED]
+        return set(doubtful).difference(short).union(untamed(short, budget))
+
+    def _remember(self, text: str, budget: Budget) -> None:
+        # A text that was decoded the cheaper way must not pass on that account later.
+        if len(text) <= (_LONGEST_REMEMBERED if budget.has_spare else ALWAYS_BRANCHED):
+            self._inert.keep((text,))
 
 
 class _Run:
@@ -107,13 +122,14 @@ class _Run:
         self._findings: dict[int, Finding] = {}
         self._gaps: list[Gap] = []
         self._waiting: list[_Suspect] = []
+        # Readings of a long value differ in few places, so most of their windows repeat.
+        self._scores: dict[NetworkInput, float] = {}
+        self._unscored: dict[NetworkInput, None] = {}
         self._score = 0.0
 
     def inspect(self, index: int, field: Field) -> bool:
         """Returns whether the gate passed every reading."""
         inert = True
-        # Readings of a long value differ in few places, so most of their windows repeat.
-        asked: set[NetworkInput] = set()
         for reading in iter_readings(field.text, self._budget):
             if reading.unfinished:
                 inert = False
@@ -125,13 +141,18 @@ class _Run:
                 self._conclude(index, field, reading, analysis.conclusive)
                 break
             for window in () if self._is_secret(field) else analysis.windows():
-                if (window.tokens, window.signs) not in asked:
-                    self._budget.spend(_WINDOW_COST)
-                    asked.add((window.tokens, window.signs))
-                    self._waiting.append(_Suspect(index, field, reading, window))
-                if len(self._waiting) >= _WINDOWS_AT_ONCE:
-                    self._score_waiting()
+                self._ask(_Suspect(index, field, reading, window))
         return inert
+
+    def _ask(self, suspect: _Suspect) -> None:
+        asked = (suspect.window.tokens, suspect.window.signs)
+        is_new = asked not in self._scores and asked not in self._unscored
+        self._budget.spend(_SUSPECT_COST + _WINDOW_COST * is_new)
+        if is_new:
+            self._unscored[asked] = None
+        self._waiting.append(suspect)
+        if len(self._waiting) >= _WINDOWS_AT_ONCE:
+            self._score_waiting()
 
     def add_gap(self, kind: GapKind, field: Field, reason: str, setting: str | None = None) -> None:
         label = field_label(field.place, field.name)
@@ -140,7 +161,8 @@ class _Run:
             self._gaps.append(gap)
 
     def finish(self) -> Judgement:
-        self._score_waiting()
+        if self._waiting:
+            self._score_waiting()
         findings = [self._findings[index] for index in sorted(self._findings)]
         return Judgement(findings, self._score, self._gaps)
 
@@ -161,12 +183,11 @@ class _Run:
 
     def _score_waiting(self) -> None:
         suspects, self._waiting = self._waiting, []
-        if not suspects:
-            return
-        inputs = list(dict.fromkeys((s.window.tokens, s.window.signs) for s in suspects))
-        scores = dict(zip(inputs, self._scorer.score(inputs), strict=True))
+        if inputs := list(self._unscored):
+            self._scores.update(zip(inputs, self._scorer.score(inputs), strict=True))
+            self._unscored.clear()
         for suspect in suspects:
-            score = scores[suspect.window.tokens, suspect.window.signs]
+            score = self._scores[suspect.window.tokens, suspect.window.signs]
             self._score = max(self._score, score)
             earlier = self._findings.get(suspect.position)
             if score >= self._threshold and (earlier is None or _rank(earlier) < (False, score)):

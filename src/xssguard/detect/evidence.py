@@ -31,6 +31,8 @@ class Sign(Enum):
     DATA_THEFT = "script that reads secrets and names an address"
     WORKING_SCRIPT = "script of the kind that attacks use"
 
+    __hash__ = object.__hash__  # Enum's own runs in Python.
+
 
 # Each conclusive sign, with the weaker sign that stands for it in training.
 CONCLUSIVE = {

@@ -1,6 +1,5 @@
 """Bytes to text, in each way that a sender can ask an application to read them."""
 
-import binascii
 import encodings
 import pkgutil
 import re
@@ -9,6 +8,7 @@ from encodings.aliases import aliases
 from functools import cache
 
 from xssguard.inputs.collector import Collector
+from xssguard.text.octets import to_text, without_surrogates
 
 _MOST_CHARSETS = 4
 # `to_text` already covers these.
@@ -17,38 +17,6 @@ _DEFAULT = frozenset({"utf_8", "utf_8_sig", "ascii", "latin_1", "iso8859_1", "ch
 _NOT_TEXT = frozenset({"aliases", "mbcs", "oem", "rot_13", "undefined"})
 # Django honours these. No honest client names them, and some take quadratic time.
 _REFUSED = frozenset({"idna", "punycode", "raw_unicode_escape", "unicode_escape"})
-
-_STRAY_PERCENT = re.compile(rb"%(?![0-9A-Fa-f]{2})")
-# `sub` makes an object for every match, so long text goes through it in steps.
-_PERCENT_STEP = 64 * 1024
-_WHOLE_ESCAPES = re.compile(rb"(?s).{1,%d}[^%%]{0,2}" % (_PERCENT_STEP - 2))
-_SURROGATE = re.compile("[\ud800-\udfff]")
-_ESCAPED_BYTE_TO_LATIN_1 = {byte: byte for byte in range(256)} | {
-    0xDC00 + byte: byte for byte in range(128, 256)
-}
-
-
-def to_text(data: bytes) -> str:
-    """UTF-8, with any other byte read as Latin-1, as Starlette and WSGI headers have it."""
-    try:
-        return data.decode()
-    except UnicodeDecodeError:
-        return data.decode("utf-8", "surrogateescape").translate(_ESCAPED_BYTE_TO_LATIN_1)
-
-
-def percent_decode(data: bytes) -> bytes:
-    """`unquote_to_bytes`, without its Python loop and its object for every escape."""
-    if b"%" not in data:
-        return data
-    if len(data) > _PERCENT_STEP:
-        return b"".join(percent_decode(step[0]) for step in _WHOLE_ESCAPES.finditer(data))
-    escaped = _STRAY_PERCENT.sub(b"%25", data)
-    return binascii.a2b_qp(escaped.replace(b"=", b"=3D").replace(b"%", b"="))
-
-
-def without_surrogates(text: str) -> str:
-    """JSON escapes and UTF-7 can spell half a character, which no parser or log accepts."""
-    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
 
 
 def decode(data: bytes, codec: str) -> str:

@@ -2,10 +2,10 @@
 
 import re
 
-from xssguard.inputs.charsets import to_text
 from xssguard.inputs.collector import Collector
 from xssguard.inputs.fields import Field
 from xssguard.inputs.pairs import Pair, is_code, rejoin
+from xssguard.text.octets import to_text
 from xssguard.verdict import Place
 
 _CHUNK = re.compile(r"[^;]++")

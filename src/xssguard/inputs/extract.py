@@ -1,7 +1,7 @@
 """Every field of a request that an application could read."""
 
 from xssguard.inputs.bodies.reader import read_body
-from xssguard.inputs.charsets import declared_codecs, to_text
+from xssguard.inputs.charsets import declared_codecs
 from xssguard.inputs.collector import Collector, PastLimitError
 from xssguard.inputs.fields import Extraction, Field
 from xssguard.inputs.head import read_headers, read_target
@@ -9,12 +9,13 @@ from xssguard.inputs.pairs import read_pairs_in_charset
 from xssguard.inputs.parameters import read_parameters
 from xssguard.inputs.request import Request
 from xssguard.limits import Limits
+from xssguard.text.octets import to_text
 from xssguard.verdict import Place
 
 
 def extract(request: Request, limits: Limits) -> Extraction:
     """Never raises. Past a limit there is a gap, beside the fields found before it."""
-    out = Collector(limits)
+    out = Collector(limits, len(request.target) + len(request.body))
     try:
         out.count_text(len(request.method))
         out.fields.append(Field(Place.METHOD, "", request.method))
@@ -36,7 +37,7 @@ def extract(request: Request, limits: Limits) -> Extraction:
             read_body(request.body, headers, out)
     except PastLimitError as limit:
         out.note_limit(limit.kind, section)
-    return Extraction(out.fields, out.gaps)
+    return out.finish()
 
 
 def _read_query_in_charsets(target: bytes, content_types: list[bytes], out: Collector) -> None:

@@ -18,5 +18,8 @@ class Field(NamedTuple):
 
 
 class Extraction(NamedTuple):
+    """`work` is what the fields may cost to judge: more for more text, less what was done."""
+
     fields: list[Field]
     gaps: list[Gap]
+    work: int

@@ -4,12 +4,12 @@ import binascii
 import re
 from contextlib import suppress
 
-from xssguard.inputs.charsets import percent_decode, to_text
 from xssguard.inputs.collector import Collector
 from xssguard.inputs.cookies import read_cookies
 from xssguard.inputs.fields import Field
 from xssguard.inputs.pairs import read_after_semicolons, read_pairs, unescape
 from xssguard.inputs.request import Header, split_origin
+from xssguard.text.octets import percent_decode, to_text
 from xssguard.verdict import Place
 
 _ODD_HEADER_NAME = re.compile(rb"[^\w-]")

@@ -4,14 +4,17 @@ import re
 from collections.abc import Iterable
 from urllib.parse import unquote_plus
 
-from xssguard.inputs.charsets import decode, percent_decode, to_text, without_surrogates
+from xssguard.inputs.charsets import decode
 from xssguard.inputs.collector import Collector
 from xssguard.inputs.fields import Field
+from xssguard.text.octets import percent_decode, to_text, without_surrogates
 from xssguard.verdict import Place
 
 ORDINARY_NAME = rb"[\w.$%\[\]-]++"
 
 _SPLIT_AT_ONCE = 64 * 1024
+_RECALL_COST = 30
+_RECODING_COST = 1200
 _PIECE = re.compile(rb"[^&]++")
 _TEXT_PIECE = re.compile(r"[^&]++")
 _AFTER_SEMICOLON = re.compile(rb";(%s)=([^;&]*+)" % ORDINARY_NAME)
@@ -65,10 +68,12 @@ def read_pairs_in_charset(
     data: bytes, codec: str, place: Place, out: Collector, since: int = 0
 ) -> None:
     """What a declared charset adds to `read_pairs`, whose fields start at the index `since`."""
+    out.spend((len(out.fields) - since) * _RECALL_COST)
     seen = {(field.name, field.text) for field in out.fields[since:] if field.place is place}
 
     def add(name: str, value: str) -> None:
         out.count_extra()
+        out.spend(_RECODING_COST)
         for text, in_name in ((name, True), (value, False)):
             if (name, text) not in seen:
                 seen.add((name, text))
@@ -81,11 +86,17 @@ def read_pairs_in_charset(
             return text
 
     # Django decodes before it splits, or falls back on Latin-1. Servlets split first.
-    for text in dict.fromkeys((decode(data, codec), data.decode("latin-1"))):
+    as_sent = data.decode("latin-1")
+    texts = dict.fromkeys((decode(data, codec), as_sent))
+    for text in texts:
         for match in _TEXT_PIECE.finditer(text):
-            name, _, value = match[0].partition("=")
-            add(unquote(name), unquote(value))
+            # Where the charset leaves ASCII alone, both ways of splitting it agree.
+            if len(texts) > 1 or not match[0].isascii():
+                name, _, value = match[0].partition("=")
+                add(unquote(name), unquote(value))
     for piece in _pieces(data):
+        if len(texts) == 1 and b"%" not in piece and piece.isascii():
+            continue  # The charset makes no difference to it.
         raw_name, _, raw_value = piece.replace(b"+", b" ").partition(b"=")
         add(decode(percent_decode(raw_name), codec), decode(percent_decode(raw_value), codec))
 

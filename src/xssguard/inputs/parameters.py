@@ -2,8 +2,9 @@
 
 import re
 
-from xssguard.inputs.charsets import declared_codecs, decode, percent_decode, to_text
+from xssguard.inputs.charsets import declared_codecs, decode
 from xssguard.inputs.collector import Collector
+from xssguard.text.octets import percent_decode, to_text
 
 _TOKEN = rb"[\w!#$%&'*+.^`|~-]++"
 # What honest clients send, and every parser reads alike.
@@ -17,6 +18,7 @@ _STRICT = re.compile(rb';[ \t]*+(?=(%s)=(%s|"(?:\\.|[^"\\])*+"))' % (_TOKEN, _TO
 _EXTENDED = re.compile(rb"([^*]++)\*(?:(\d{1,9})(\*)?)?")
 _CHARSET_AND_VALUE = re.compile(rb"([^'\"]*+)'[^']*+'(.+)")
 _WERKZEUG_CHARSETS = (b"ascii", b"us-ascii", b"utf-8", b"iso-8859-1")
+_LOOSE_READING_COST = 6000
 
 Parameters = dict[bytes, list[bytes]]
 
@@ -33,6 +35,7 @@ def read_parameters(header: bytes, out: Collector, *, werkzeug: bool = True) -> 
             out.count_extra()
             found.setdefault(match[1].lower(), {})[match[2] or match[3]] = None
     else:
+        out.spend(_LOOSE_READING_COST)
         for pairs in (
             _split_loosely(header, _DJANGO_SEGMENT, out),
             _split_loosely(header, _STARLETTE_SEGMENT, out),

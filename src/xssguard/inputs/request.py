@@ -4,9 +4,11 @@ import mmap
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Self, TypeAlias
+from typing import Self, TypeAlias, cast
 
-from xssguard.inputs.charsets import percent_decode, to_text
+from xssguard.limits import MIB
+from xssguard.memo import Memo
+from xssguard.text.octets import percent_decode, to_text
 
 Body: TypeAlias = bytes | mmap.mmap
 Header: TypeAlias = tuple[bytes, bytes]
@@ -20,6 +22,10 @@ _VERSION = re.compile(rb"HTTP/\d(?:\.\d)?", re.IGNORECASE)
 _ORIGIN = re.compile(rb"[A-Za-z][A-Za-z0-9+.-]*+://[^/?#]*+")
 CHUNK_SIZE = re.compile(rb"([0-9A-Fa-f]{1,32})[ \t]*+(?:;([^\r\n]*+))?\r?\n")
 _CHUNK_END = re.compile(rb"\r?\n|\Z")
+_LONGEST_REMEMBERED = 8192
+_HEADER_BYTES = 150
+_HEADER_BLOCKS: Memo[bytes, tuple[Header, ...]] = Memo(3 * MIB)
+_HEADER_LINES: Memo[bytes, Header] = Memo(2 * MIB)
 
 
 @dataclass(frozen=True, slots=True, init=False, repr=False)
@@ -48,7 +54,10 @@ class Request:
         assign = object.__setattr__
         assign(self, "method", to_text(_encode(method)))
         assign(self, "target", _encode(target))
-        assign(self, "headers", tuple([(_encode(name), _encode(value)) for name, value in pairs]))
+        encoded = [
+            (n, v) if type(n) is bytes is type(v) else (_encode(n), _encode(v)) for n, v in pairs
+        ]
+        assign(self, "headers", tuple(encoded))
         assign(self, "body", body if isinstance(body, mmap.mmap) else _encode(body))
         assign(self, "client", client)
 
@@ -63,6 +72,15 @@ class Request:
         The body is all that follows the head, because saved requests often carry a stale
         Content-Length. Chunking is undone, and trailers join the headers.
         """
+        if type(raw) is bytes and (usual := _split_usual(raw)):
+            # The parts need no encoding, and this is the path that most requests take.
+            request, assign = object.__new__(cls), object.__setattr__
+            assign(request, "method", usual[0])
+            assign(request, "target", usual[1])
+            assign(request, "headers", usual[2])
+            assign(request, "body", usual[3])
+            assign(request, "client", client)
+            return request
         data = _encode(raw).removeprefix(b"\xef\xbb\xbf").lstrip(b"\r\n \t")
         if b"\n" not in data:
             data = data.replace(b"\r", b"\n")  # Saved with the line ends of old Macs.
@@ -70,7 +88,7 @@ class Request:
         head, body = (data[: end.start()], data[end.end() :]) if end else (data, b"")
         line, _, header_lines = head.partition(b"\n")
         headers = parse_headers(header_lines)
-        if any(n.lower() == b"transfer-encoding" and b"chunked" in v.lower() for n, v in headers):
+        if any(map(_says_chunked, headers)):
             body, trailers = _undo_chunking(body)
             headers += trailers
         return cls(*_split_request_line(line), headers, body, client)
@@ -121,6 +139,39 @@ def parse_headers(block: bytes) -> list[Header]:
             name, value = line[1:], b""
         headers.append(((line[:1] + name).rstrip(), value.lstrip()))
     return headers
+
+
+def _split_usual(raw: bytes) -> tuple[str, bytes, tuple[Header, ...], bytes] | None:
+    """The parts of a request that is written as the standard says, and is not chunked."""
+    head, _, body = raw.partition(b"\r\n\r\n")
+    first, _, block = head.partition(b"\r\n")
+    words = first.split()
+    if len(words) != 3 or words[2] != b"HTTP/1.1" or not words[0].isalpha() or b"\n" in first:
+        return None
+    if (headers := _HEADER_BLOCKS.get(block)) is None:
+        lines = [_HEADER_LINES.get(line) or _read_usual_line(line) for line in block.split(b"\r\n")]
+        if None in lines:
+            return None
+        headers = cast("tuple[Header, ...]", tuple(lines))
+        if len(block) <= _LONGEST_REMEMBERED:
+            _HEADER_BLOCKS.keep(block, headers, 2 * len(block) + _HEADER_BYTES * len(headers))
+    return words[0].decode(), words[1], headers, body
+
+
+def _read_usual_line(line: bytes) -> Header | None:
+    name, colon, value = line.partition(b":")
+    header = (name, value.strip())
+    if not colon or not name.translate(None, b"-_").isalnum() or b"\n" in value:
+        return None
+    if _says_chunked(header):
+        return None
+    if len(line) <= _LONGEST_REMEMBERED:
+        _HEADER_LINES.keep(line, header, 2 * len(line) + _HEADER_BYTES)
+    return header
+
+
+def _says_chunked(header: Header) -> bool:
+    return header[0].lower() == b"transfer-encoding" and b"chunked" in header[1].lower()
 
 
 def _encode(text: str | bytes) -> bytes:

@@ -31,11 +31,13 @@ def judge(
     budget: Budget,
     context: Context | None = None,
 ) -> Judgement:
+    # The operator's rules and lists must not starve the model, or be starved by it.
+    matching = Budget(budget.left) if state.rules or state.intelligence else budget
     if not route.field_types and not route.exemptions:
         judgement = state.detector.judge(fields, budget, context)
         if state.rules is None and state.intelligence is None:
             return judgement
-        return _join([judgement, _match(state, (f for f in fields if not _is_secret(f)), budget)])
+        return _join([judgement, _match(state, (f for f in fields if not _is_secret(f)), matching)])
 
     today = datetime.now(UTC).date()
     groups: dict[Treatment, list[Field]] = {}
@@ -51,7 +53,7 @@ def judge(
     for treatment, group in groups.items():
         own = [
             *_judge_group(state.detector, group, treatment, budget, context),
-            _match(state, (f for f in group if not _is_secret(f, treatment)), budget),
+            _match(state, (f for f in group if not _is_secret(f, treatment)), matching),
         ]
         if treatment.hidden or treatment.type is FieldType.SECRET:
             secrets.update(field.text[:_SECRET_START] for field in group if field.text)

@@ -10,12 +10,12 @@ from collections.abc import Callable
 from http.cookies import SimpleCookie
 from urllib.parse import quote, unquote, unquote_to_bytes
 
-from xssguard.inputs.charsets import to_text, without_surrogates
 from xssguard.inputs.collector import extend_path
 from xssguard.inputs.fields import Field
 from xssguard.inputs.pairs import unescape
 from xssguard.inputs.request import Header, Request
 from xssguard.limits import MIB
+from xssguard.text.octets import to_text, without_surrogates
 from xssguard.verdict import Place
 
 # A field's new text, or None to keep its bytes.

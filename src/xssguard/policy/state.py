@@ -6,6 +6,7 @@ import logging
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import cached_property
 from ipaddress import IPv4Network, IPv6Network
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -13,6 +14,7 @@ from typing import TYPE_CHECKING
 from xssguard.detect.bundle import Bundle
 from xssguard.detect.detector import Detector
 from xssguard.policy.routes import RoutePolicy, Router
+from xssguard.verdict import Action, Verdict
 
 if TYPE_CHECKING:
     from xssguard.detect.intelligence import Intelligence
@@ -22,7 +24,7 @@ if TYPE_CHECKING:
 log = logging.getLogger("xssguard")
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class State:
     config: Config | None = None
     router: Router
@@ -31,6 +33,10 @@ class State:
     trusted_proxies: tuple[IPv4Network | IPv6Network, ...] = ()
     rules: Rules | None = None
     intelligence: Intelligence | None = None
+
+    @cached_property
+    def clean_verdict(self) -> Verdict:
+        return Verdict(action=Action.ALLOW, score=0.0, findings=(), gaps=(), model_id=self.model_id)
 
 
 class Sources:

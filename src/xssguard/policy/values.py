@@ -1,10 +1,10 @@
 """The fields of text that comes without a request: one value, or a WebSocket message."""
 
 from xssguard.inputs.bodies.json_text import read_json
-from xssguard.inputs.charsets import without_surrogates
 from xssguard.inputs.collector import Collector, PastLimitError
 from xssguard.inputs.fields import Extraction, Field
 from xssguard.limits import Limits
+from xssguard.text.octets import without_surrogates
 from xssguard.verdict import Place
 
 
@@ -29,4 +29,4 @@ def _extract(text: str, limits: Limits, place: Place) -> Extraction:
             out.fields.append(Field(place, "", text))
     except PastLimitError as limit:
         out.note_limit(limit.kind, place.value)
-    return Extraction(out.fields, out.gaps)
+    return out.finish()

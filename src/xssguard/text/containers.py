@@ -1,95 +1,58 @@
 """Decoders that take values out of a text: JSON strings, a URL's parameters, base64 and hex."""
 
-import binascii
 import re
-from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
 
 from xssguard.text.escapes import decode_percent, decode_script_escapes
+from xssguard.text.tokens import decode_token, tokens_in
 
 
 class Container(NamedTuple):
-    """`unpack` is worth calling only where `trigger` matches. Triggers are RE2 patterns."""
+    """`cut` finds the packed values, and is worth calling only where all of `trigger` matches.
 
-    name: str
-    trigger: str
-    unpack: Callable[[str], Iterator[str]]
+    Triggers are RE2 patterns. `cost` is the work of cutting, for each character. `unpack` gives
+    each value after the name of its step.
+    """
+
+    trigger: tuple[str, ...]
+    cut: Callable[[str], Iterable[Any]]
+    unpack: Callable[[Any], list[tuple[str, str]]]
+    cost: int
 
 
 # The closing quote is optional so that a cut-off document is read, and read only once.
 _JSON_STRING = re.compile(r'"((?:[^"\\]++|\\.)*+)"?', re.DOTALL)
-_PUNCTUATED = re.compile(r"""[<>"'`(){}\\&%=:]""")
+PUNCTUATED = re.compile(r"""[<>"'`(){}\\&%=:]""")
 
 
-def json_strings(text: str) -> Iterator[str]:
-    for literal in _JSON_STRING.findall(text):
-        if _PUNCTUATED.search(literal):
-            yield decode_script_escapes(literal) if "\\" in literal else literal
+def _json_strings(text: str) -> Iterable[str]:
+    return filter(PUNCTUATED.search, dict.fromkeys(_JSON_STRING.findall(text)))
 
 
-_PARAMETER = re.compile(r"(?:^|[?&#])[\w.\[\]%-]*+=([^&]++)")
+def _from_json(literal: str) -> list[tuple[str, str]]:
+    return [("json", decode_script_escapes(literal) if "\\" in literal else literal)]
 
 
-def parameters(text: str) -> Iterator[str]:
-    for value in _PARAMETER.findall(text):
-        if _PUNCTUATED.search(value):
-            yield decode_percent(value.replace("+", " "))
+_QUERY = re.compile(r"""(?:[^\s<>"'?&#]*+[?&#])*?[\w.\[\]%-]++=[^&]""", re.ASCII)
+_PARAMETER = re.compile(r"[?&#][\w.\[\]%-]*+=([^&]++)")
 
 
-_BASE64_TOKEN = re.compile(r"(?:[A-Za-z0-9+/_-]{60,}+\r?\n)*+[A-Za-z0-9+/_-]{11,}+|[\w+/-]++", re.A)
-_URL_SAFE = bytes.maketrans(b"-_", b"+/")
-_SHORTEST_TOKEN = 11
-_PRINTABLE_RUN = re.compile(rb"[\t\n\r -~]{20,}")
-_SEPARATOR = re.compile(r"[/_-]")
+def _parameters(text: str) -> Iterable[str]:
+    if not _QUERY.match(text):
+        return ()
+    return filter(PUNCTUATED.search, _PARAMETER.findall("&" + text))
 
 
-def _texts_in(data: bytes) -> list[str]:
-    """All of it if it is text; otherwise its printable runs, so that junk hides nothing."""
-    try:
-        return [data.decode()]
-    except UnicodeDecodeError:
-        return [run.decode() for run in _PRINTABLE_RUN.findall(data)]
+def _from_parameter(value: str) -> list[tuple[str, str]]:
+    return [("query", decode_percent(value.replace("+", " ")))]
 
 
-def _could_be_base64(token: str) -> bool:
-    return len(token) >= _SHORTEST_TOKEN and not (token.islower() or token.isdigit())
-
-
-def _from_base64(token: str) -> list[str]:
-    data = token.encode().translate(_URL_SAFE, b"\r\n")
-    return _texts_in(binascii.a2b_base64((data[:-1] if len(data) % 4 == 1 else data) + b"=="))
-
-
-def base64_texts(text: str) -> Iterator[str]:
-    # Form decoding turns the "+" of an unescaped token into a space.
-    spaced = text.replace(" ", "+") if text.endswith("=") and text.count(" ") <= 8 else text
-    for source in {text: None, spaced: None}:
-        for token in _BASE64_TOKEN.findall(source):
-            if not _could_be_base64(token):
-                continue
-            texts = _from_base64(token)
-            yield from texts
-            # In a path or behind a prefix, the token starts after a separator.
-            if not texts and len(parts := _SEPARATOR.split(token, 16)) > 1:
-                start = 0
-                for part in parts:
-                    if start and _could_be_base64(part):
-                        yield from _from_base64(part) or _from_base64(token[start:])
-                    start += len(part) + 1
-
-
-_HEX_TOKEN = re.compile(r"(?:[0-9a-fA-F]{2}){10,}+")
-
-
-def hex_texts(text: str) -> Iterator[str]:
-    for token in _HEX_TOKEN.findall(text):
-        yield from _texts_in(bytes.fromhex(token))
-
-
+JSON = Container(
+    (r'^\s*(?:[\[{][\s\[{\d,.-]*|(?:true|false|null|[\s\[,])*)"',), _json_strings, _from_json, 4
+)
 CONTAINERS = (
-    Container("json", r'^\s*(?:[\[{][\s\[{\d,.-]*|(?:true|false|null|[\s\[,])*)"', json_strings),
-    Container("query", r"^(?:[^\s<>\x22']*[?&#])?[\w.\[\]%-]+=[^&]", parameters),
-    # Encoded text that holds punctuation has capitals; words, slugs and hashes mostly do not.
-    Container("base64", r"[A-Z][A-Za-z0-9+/_-]{10}|[A-Za-z0-9+/_-]{10}[A-Z]", base64_texts),
-    Container("hex", r"(?:[2-7][0-9a-fA-F]){10}", hex_texts),
+    JSON,
+    Container((r"""^[^\s<>"']+=[^&]""",), _parameters, _from_parameter, cost=2),
+    Container(("[A-Z2-7]",), tokens_in, decode_token, cost=2),
 )

@@ -1,30 +1,39 @@
 """Every reading of a value that could reach a page."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from xssguard.limits import Budget
-from xssguard.text.containers import CONTAINERS
-from xssguard.text.escapes import DECODERS, ESCAPES
+from xssguard.text.containers import CONTAINERS, JSON, PUNCTUATED, Container
+from xssguard.text.escapes import DECODERS, ESCAPES, Decoder
+from xssguard.text.json_strings import strings_of_json
 from xssguard.text.patterns import PatternSet
 
 MAX_LAYERS = 16
-_SHORT_TEXT = 2048
 _BRANCHING_LAYERS = 3
-_READING_COST = 400
-_DECODING_COST_PER_CHARACTER = 3
-_CONTAINER_NAMES = frozenset(container.name for container in CONTAINERS)
-_TRIGGERS = PatternSet(
-    [*(decoder.trigger for decoder in DECODERS), *(box.trigger for box in CONTAINERS)], latin1=False
-)
+# How closely the orders of decoders are followed, by length: always, and with work to spare.
+ALWAYS_BRANCHED, _LONGEST_BRANCHED = 256, 2048
+_LONGEST_STEPPED = 16 * 1024
+# A decoder that saves this share of a text is taken to undo a layer round all of it.
+_WHOLE_LAYER = 1 / 16
+_LONGEST_VALIDATED = 256 * 1024
+_BACKSLASHES = ("script-escapes", "css-escapes")
+_READING_COST = 1000
+_DECODING_COST = 800
+_CALL_COST = 250
+_STRING_COST = 60
+_UNPACKING_COST_PER_CHARACTER = 8
+_TRIGGERS = PatternSet([each.trigger for each in (*DECODERS, *CONTAINERS)], latin1=False)
+
+Steps = tuple[str, ...]
 
 
 class Reading(NamedTuple):
     """`unfinished` marks a reading that still has layers after `MAX_LAYERS` were undone."""
 
     text: str
-    steps: tuple[str, ...] = ()
+    steps: Steps = ()
     unfinished: bool = False
 
 
@@ -33,47 +42,120 @@ def readings(text: str, budget: Budget) -> list[Reading]:
     return list(iter_readings(text, budget))
 
 
-def iter_readings(text: str, budget: Budget) -> Iterator[Reading]:
+def iter_readings(
+    text: str, budget: Budget, wanted: Callable[[list[str], Budget], list[str]] | None = None
+) -> Iterator[Reading]:
+    """Of the values packed in a reading, `wanted` may choose those that are worth reading on."""
     seen = {text}
-    waiting = deque([(Reading(text), False)])
+    unpacked: set[tuple[object, object]] = set()
+    waiting = deque([(Reading(text), 0, False)])
     while waiting:
-        reading, strings_taken = waiting.popleft()
-        layer = _next_layer(reading, budget, strings_taken)
-        if len(reading.steps) == MAX_LAYERS:
-            yield reading._replace(unfinished=any(layer))
-            continue
-        yield reading
-        found = list(layer)
-        strings_taken = strings_taken or any(step == "json" for step, _ in found)
-        for step, decoded in found:
-            if decoded not in seen:
-                budget.spend(_READING_COST)
-                seen.add(decoded)
-                same_document = step not in _CONTAINER_NAMES
-                child = Reading(decoded, (*reading.steps, step))
-                waiting.append((child, strings_taken and same_document))
-
-
-def _next_layer(reading: Reading, budget: Budget, strings_taken: bool) -> Iterator[tuple[str, str]]:
-    text = reading.text
-    rewritten: dict[str, str] = {}
-    for index in _TRIGGERS.matches(text.encode("utf-8", "replace")):
-        budget.spend(len(text) * _DECODING_COST_PER_CHARACTER)
-        if index >= len(DECODERS):
+        reading, depth, strings_taken = waiting.popleft()
+        if depth < MAX_LAYERS:
+            yield reading
+        budget.spend(_READING_COST + len(reading.text))
+        decoders: list[Decoder] = []
+        values: list[tuple[Steps, str]] = []
+        for index in _TRIGGERS.matches(reading.text.encode("utf-8", "replace")):
+            if index < len(DECODERS):
+                decoders.append(DECODERS[index])
+                continue
             container = CONTAINERS[index - len(DECODERS)]
             # Decoding JSON as a whole frees the quotes in its strings, which would cut it wrongly.
-            if not (strings_taken and container.name == "json"):
-                yield from ((container.name, value) for value in container.unpack(text))
-        elif (decoded := DECODERS[index].decode(text)) != text:
-            rewritten[DECODERS[index].name] = decoded
-    # Trying every order of decoders is exponential, so only a short text's first layers branch.
-    shallow = len(reading.steps) < _BRANCHING_LAYERS
-    if len(rewritten) < 2 or (shallow and len(text) <= _SHORT_TEXT):
-        yield from rewritten.items()
-        return
+            if container is not JSON:
+                values += _unpack(container, reading.text, unpacked, budget)
+            elif not strings_taken:
+                if (strings := _well_formed_strings(reading.text, budget)) is None:
+                    strings = _unpack(container, reading.text, unpacked, budget)
+                else:
+                    # Its backslashes are JSON's own, and have just been undone.
+                    decoders = [d for d in decoders if d.name not in _BACKSLASHES]
+                values += strings
+                strings_taken = bool(strings)
+        if wanted and values:
+            kept = set(wanted([value for _, value in values], budget))
+            values = [pair for pair in values if pair[1] in kept]
+        rewritten = _rewrite(decoders, reading.text, depth, budget) if decoders else []
+        if depth == MAX_LAYERS:
+            yield reading._replace(unfinished=bool(values or rewritten))
+            continue
+        for layer, taken in ((values, False), (rewritten, strings_taken)):
+            for steps, decoded in layer:
+                if decoded not in seen:
+                    seen.add(decoded)
+                    waiting.append((Reading(decoded, reading.steps + steps), depth + 1, taken))
+
+
+def _unpack(
+    container: Container, text: str, unpacked: set[tuple[object, object]], budget: Budget
+) -> list[tuple[Steps, str]]:
+    """A value's readings mostly hold the same tokens, so `unpacked` has those already done."""
+    budget.spend(_CALL_COST + len(text) * container.cost)
+    values: list[tuple[Steps, str]] = []
+    for packed in container.cut(text):
+        if (container.unpack, packed) not in unpacked:
+            unpacked.add((container.unpack, packed))
+            budget.spend(_CALL_COST + len(packed) * _UNPACKING_COST_PER_CHARACTER)
+            for step, value in container.unpack(packed):
+                values.append(((step,), value))
+    return values
+
+
+def _well_formed_strings(text: str, budget: Budget) -> list[tuple[Steps, str]] | None:
+    if len(text) > _LONGEST_VALIDATED:
+        return None
+    budget.spend(_DECODING_COST + len(text) * JSON.cost)
+    if (strings := strings_of_json(text)) is None:
+        return None
+    budget.spend(len(strings) * _STRING_COST)
+    return [(("json",), string) for string in filter(PUNCTUATED.search, strings)]
+
+
+def _rewrite(
+    decoders: Sequence[Decoder], text: str, depth: int, budget: Budget
+) -> list[tuple[Steps, str]]:
+    """Trying every order of decoders is exponential, so only a short text's first layers branch."""
+    size, spare = len(text), budget.has_spare
+    if depth < _BRANCHING_LAYERS and size <= (_LONGEST_BRANCHED if spare else ALWAYS_BRANCHED):
+        return [((d.name,), decoded) for d, decoded in _changes(decoders, text, budget).items()]
+
+    stepped = size <= (_LONGEST_STEPPED if spare else ALWAYS_BRANCHED)
+    escapes = [d for d in decoders if d.name in ESCAPES]
+    if not (changes := _changes([d for d in escapes if d.name != "form"], text, budget)):
+        others = [d for d in decoders if d.name not in ESCAPES]
+        return _in_turn(others, text, budget, stepped=stepped)
     # An outer layer escapes the marks of those inside it, so undoing it saves the most.
-    escapes = [name for name in rewritten if name in ESCAPES] or [*rewritten][:1]
-    outermost = min(escapes, key=lambda name: len(rewritten[name]))
-    yield outermost, rewritten[outermost]
-    if outermost == "percent" and "form" in rewritten and len(reading.steps) < 2:
-        yield "form", rewritten["form"]
+    outermost, *inner = sorted(changes, key=lambda decoder: len(changes[decoder]))
+    layer = [((outermost.name,), changes[outermost])]
+    if not stepped and len(changes[outermost]) > size * (1 - _WHOLE_LAYER):
+        # Scattered escapes, as code and markup have them, are not worth a reading for each kind.
+        for steps, decoded in _in_turn(inner, changes[outermost], budget, stepped=False):
+            return [((outermost.name, *steps), decoded)]
+    elif outermost.name == "percent" and depth < 2:
+        layer += [(("form",), _decode(d, text, budget)) for d in escapes if d.name == "form"]
+    return list(layer)
+
+
+def _in_turn(
+    decoders: Sequence[Decoder], text: str, budget: Budget, *, stepped: bool
+) -> list[tuple[Steps, str]]:
+    """One reading: after the first decoder that changes the text if `stepped`, else after all."""
+    steps: Steps = ()
+    for decoder in decoders:
+        # What only looks like a comment may hold the attack, so it is judged before it goes.
+        if steps and (stepped or decoder.name == "comments"):
+            break
+        if (decoded := _decode(decoder, text, budget)) != text:
+            steps, text = (*steps, decoder.name), decoded
+    return [(steps, text)] if steps else []
+
+
+def _changes(decoders: Sequence[Decoder], text: str, budget: Budget) -> dict[Decoder, str]:
+    return {d: decoded for d in decoders if (decoded := _decode(d, text, budget)) != text}
+
+
+def _decode(decoder: Decoder, text: str, budget: Budget) -> str:
+    budget.spend(_DECODING_COST + len(text) * decoder.cost)
+    for mark, cost in decoder.marks:
+        budget.spend(text.count(mark) * cost)
+    return decoder.decode(text)

@@ -7,36 +7,54 @@ import unicodedata
 from collections.abc import Callable
 from typing import NamedTuple
 
+from xssguard.limits import Budget
+from xssguard.text.octets import percent_decode, to_text, without_surrogates
+from xssguard.text.patterns import PatternSet
+
 
 class Decoder(NamedTuple):
-    """`decode` is worth calling only where `trigger` matches. Triggers are RE2 patterns."""
+    """`decode` is worth calling only where all of `trigger` matches. Triggers are RE2 patterns.
+
+    Its work is `cost` for each character, and more for each of the `marks` that the text holds.
+    """
 
     name: str
-    trigger: str
+    trigger: tuple[str, ...]
     decode: Callable[[str], str]
+    cost: int = 1
+    marks: tuple[tuple[str, int], ...] = ()
 
 
 # Redirect loops pile up these layers by the dozen; no application undoes more than a few.
-_PERCENT_PILE = re.compile(r"%(?:25){4,}")
-_AMPERSAND_PILE = re.compile(r"&(?:amp;){4,}")
-_PERCENT = re.compile(r"(?:%[0-9a-fA-F]{2})++|%[uU]([0-9a-fA-F]{4})")
-_OVERLONG_ASCII = re.compile(rb"(?:[\xc0\xc1]|\xe0[\x80\x81])[\x80-\xbf]")
-
-
-def _percent_run(match: re.Match[str]) -> str:
-    if match[1]:
-        return chr(int(match[1], 16))
-    data = bytes.fromhex(match[0].replace("%", ""))
-    try:
-        return data.decode()
-    except UnicodeDecodeError:
-        # Lax decoders accept overlong UTF-8, and `unescape` reads bytes as Latin-1.
-        data = _OVERLONG_ASCII.sub(lambda m: bytes([(m[0][-2] & 1) << 6 | m[0][-1] & 0x3F]), data)
-        return data.decode("latin-1")
+_PERCENT_PILE = re.compile(r"%25252525(?:25)*+")
+_AMPERSAND_PILE = re.compile(r"&amp;amp;amp;amp;(?:amp;)*+")
+_WIDE_ESCAPE = re.compile(r"%[uU]([0-9a-fA-F]{4})")
+_OVERLONG_ASCII = re.compile(r"%(?i:(?:c|e0%8)([01])%([89ab][0-9a-f]))")
 
 
 def decode_percent(text: str) -> str:
-    return _PERCENT.sub(_percent_run, _PERCENT_PILE.sub("%252525", text))
+    """Lax decoders accept overlong UTF-8, and `unescape` reads `%u` and bytes as Latin-1."""
+    if "%" not in text:
+        return text
+    text = _PERCENT_PILE.sub("%252525", text)
+    text = _OVERLONG_ASCII.sub(lambda m: f"%{int(m[1]) << 6 | int(m[2], 16) & 0x3F:02x}", text)
+    text = _WIDE_ESCAPE.sub(_as_utf8_escapes, text)
+    return to_text(percent_decode(without_surrogates(text).encode()))
+
+
+def _as_utf8_escapes(match: re.Match[str]) -> str:
+    return "%" + without_surrogates(chr(int(match[1], 16))).encode().hex("%")
+
+
+_PLUS_FOR_SPACE = PatternSet(
+    [[r"(?i)<[a-z]+\+|\+on[a-z]{3,}\+*=|^\S*(?:\+\S*\(|\(\S*\+)\S*$|\$\{[^ ]*\+"]], latin1=True
+)
+
+
+def decode_plus(text: str) -> str:
+    """Only where a plus stands for a space that an attack needs."""
+    needed = _PLUS_FOR_SPACE.matches(text.encode("utf-8", "replace"))
+    return text.replace("+", " ") if needed else text
 
 
 _LONG_NUMBER = re.compile(r"(&#[xX]?)0*([0-9a-fA-F]{1,8})(?:(?<=\d{8})\d++)?")
@@ -44,16 +62,18 @@ _PROSE_ELEMENT = (
     r"(?:p|pre|code|div|span|li|td|th|dd|dt|h[1-6]|blockquote|b|i|u|em|strong|a|kbd|samp|tt|br)"
 )
 _RICH_TEXT_START = re.compile(r"\s*+<[a-zA-Z]")
-_ESCAPED_PROSE = re.compile(
-    rf"(</?{_PROSE_ELEMENT}(?:[\s/][^<>]*+)?>)([^<>]*+)(?=</?{_PROSE_ELEMENT}[\s/>])", re.IGNORECASE
-)
+_PROSE_TAG = rf"</?{_PROSE_ELEMENT}(?:[\s/][^<>]*+)?>"
+_NEXT_PROSE_TAG = rf"(?=</?{_PROSE_ELEMENT}[\s/>])"
+_PROSE = re.compile(rf"{_PROSE_TAG}([^<>]*+){_NEXT_PROSE_TAG}", re.IGNORECASE)
+_ESCAPED_PROSE = re.compile(rf"({_PROSE_TAG}[^<>&]*+)(&[^<>]*+){_NEXT_PROSE_TAG}", re.IGNORECASE)
 
 
-def prose_spans(text: str) -> list[tuple[int, int]]:
+def prose_spans(text: str, budget: Budget) -> list[tuple[int, int]]:
     """Where rich text has its own words, between one ordinary tag and the next."""
     if not _RICH_TEXT_START.match(text):
         return []
-    return [match.span(2) for match in _ESCAPED_PROSE.finditer(text)]
+    budget.spend(len(text) + text.count("<") * 70)
+    return [match.span(1) for match in _PROSE.finditer(text)]
 
 
 def decode_entities(text: str) -> str:
@@ -104,66 +124,83 @@ def decode_utf7(text: str) -> str:
 
 
 # What "best fit" code-page conversion and seven-bit transports make of these characters.
-_BEST_FIT = str.maketrans("‹›〈〉〈〉˂˃¼¾ʺʹʼ¢", "<><><><><>\"''\"")
+_BEST_FIT = tuple(zip("‹›〈〉〈〉˂˃¼¾ʺʹʼ¢", "<><><><><>\"''\"", strict=True))
 _WIDE_ASCII = re.compile(r"[\ufe50-\ufe6b\uff01-\uff5e\u017f\U0001d400-\U0001d7ff]++")
 
 
 def fold_look_alikes(text: str) -> str:
-    narrow = _WIDE_ASCII.sub(lambda m: unicodedata.normalize("NFKC", m[0]), text)
-    return narrow.translate(_BEST_FIT)
+    text = _WIDE_ASCII.sub(lambda m: unicodedata.normalize("NFKC", m[0]), text)
+    for look_alike, character in _BEST_FIT:
+        text = text.replace(look_alike, character)
+    return text
 
 
 _INVISIBLE = re.compile(r"[\x00-\x08\x0b\x0e-\x1f\x7f\xad\u200b-\u200f\u2060\ufeff]++")
 
-_EMPTY_TAG = re.compile(r"(?<=[\w(])</?[a-zA-Z]{1,8}/?>(?=[\w(=])")
+_EMPTY_TAG = re.compile(r"<(?<=[\w(]<)/?[a-zA-Z]{1,8}/?>(?=[\w(=])")
 
-_COMMENT = re.compile(r"(/\*.*?\*/)|/\*.*", re.DOTALL)
+_COMMENT = re.compile(r"/\*(?:(?:[^*]++|\*(?!/))*+\*/|(.*))", re.DOTALL)
 
 # The other decoders drop or replace text, so they wait until these are done.
 ESCAPES = frozenset({"percent", "form", "entities", "script-escapes", "css-escapes", "utf-7"})
 
+_PERCENT_MARKS = (("%", 20), ("%u", 130), ("%U", 130))
+
 DECODERS = (
-    Decoder("percent", r"%(?:[0-9a-fA-F]{2}|[uU][0-9a-fA-F]{4})", decode_percent),
     Decoder(
-        "entities", r"&(?:#[xX]?[0-9a-fA-F]|[a-zA-Z]{2,16};|(?i:lt|gt|quot)\b)", decode_entities
+        "percent", (r"%(?:[0-9a-fA-F]{2}|[uU][0-9a-fA-F]{4})",), decode_percent, 3, _PERCENT_MARKS
     ),
-    Decoder("script-escapes", r"""\\[xu0-7ntrf"'`/\\<>]""", decode_script_escapes),
+    Decoder(
+        "entities",
+        (r"&(?:#[xX]?[0-9a-fA-F]|[a-zA-Z]{2,};|(?i:lt|gt|quot)\b)",),
+        decode_entities,
+        cost=2,
+        marks=(("&", 200), ("<", 35)),
+    ),
+    Decoder(
+        "script-escapes", (r"""\\[xu0-7ntrf"'`/\\<>]""",), decode_script_escapes, 1, (("\\", 70),)
+    ),
     Decoder(
         "css-escapes",
-        r"(?is)(?:style|[:@{]).*\\(?:0{0,4}[2-7][0-9a-f]|[g-mo-qsv-z])|^\\0*[2-7][0-9a-f]",
+        (r"(?i)style|[:@{]|^\\0*[2-7][0-9a-f]", r"(?i)\\(?:0{0,4}[2-7][0-9a-f]|[g-mo-qsv-z])"),
         decode_css_escapes,
+        marks=(("\\", 70),),
     ),
     Decoder(
         "form",
-        r"(?s)\+.*%[0-9a-fA-F]{2}|%[0-9a-fA-F]{2}.*\+",
+        (r"\+", r"%[0-9a-fA-F]{2}"),
         lambda text: decode_percent(text.replace("+", " ")),
+        cost=3,
+        marks=_PERCENT_MARKS,
     ),
-    Decoder(
-        "plus",
-        r"(?i)<[a-z]+\+|\+on[a-z]{3,}\+*=|^\S*(?:\+\S*\(|\(\S*\+)\S*$|\$\{[^ ]*\+",
-        lambda text: text.replace("+", " "),
-    ),
-    Decoder("utf-7", r"[+ ]A(?:Dw|D4|CI)[-A]", decode_utf7),
+    Decoder("plus", (r"\+", r"[<=({]"), decode_plus),
+    Decoder("utf-7", (r"[+ ]A(?:Dw|D4|CI)[-A]",), decode_utf7, 2, (("+A", 200), (" A", 200))),
     Decoder(
         "look-alikes",
-        r"[＜﹤‹〈〈˂¼][a-zA-Z/ａ-ｚＡ-Ｚ]|[＂＇ʺʹ]|[ａ-ｚſ\x{1d400}-\x{1d7ff}]",
+        (r"[＜﹤‹〈〈˂¼][a-zA-Z/ａ-ｚＡ-Ｚ]|[＂＇ʺʹ]|[ａ-ｚſ\x{1d400}-\x{1d7ff}]",),
         fold_look_alikes,
+        cost=10,
     ),
     Decoder(
         "invisible",
-        r"[<a-zA-Z][\x00-\x08\x0b\x0e-\x1f\x7f\x{ad}\x{200b}-\x{200f}\x{2060}\x{feff}]+[a-zA-Z=:(]",
+        (
+            r"[<a-zA-Z][\x00-\x08\x0b\x0e-\x1f\x7f\x{ad}\x{200b}-\x{200f}\x{2060}\x{feff}]+[a-zA-Z=:(]",
+        ),
         lambda text: _INVISIBLE.sub("", text),
+        cost=4,
     ),
     # Scripts and styles run the same without their comments, which can hold any padding.
     Decoder(
         "comments",
-        r"(?s)/\*(?:[^,;].*)?\*/",
-        lambda text: _COMMENT.sub(lambda m: "" if m[1] else m[0], text),
+        (r"/\*[^,;]", r"\*/"),
+        lambda text: _COMMENT.sub(lambda m: "" if m[1] is None else m[0], text),
+        marks=(("*", 20),),
     ),
     # A filter that strips tags joins the halves of a word that a tag was put into.
     Decoder(
         "stripped-tags",
-        r"(?i)\b(?:o|on[a-z]*|j|ja|jav[a-z]*)</?[a-z]{1,8}/?>[a-z]*[=:]",
+        (r"(?i)\b(?:o|on[a-z]*|j|ja|jav[a-z]*)</?[a-z]{1,8}/?>[a-z]*[=:]",),
         lambda text: _EMPTY_TAG.sub("", text),
+        marks=(("<", 25),),
     ),
 )

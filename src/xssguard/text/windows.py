@@ -8,12 +8,14 @@ OTHER, WIDE_SPACE, CURLY_QUOTE, NUL = 0x80, 0x81, 0x82, 0x85
 VOCABULARY = 0x86
 # Each point of interest gets at least this much text on both sides within its window.
 MARGIN = 40
+WIDE_SPACES = [0x85, 0xA0, 0x1680, 0x180E, *range(0x2000, 0x200C), 0x2028, 0x2029]
+WIDE_SPACES += [0x202F, 0x205F, 0x3000, 0xFEFF]
+CURLY_QUOTES = [*range(0x2018, 0x2020)]
 
 _CLASS_OF = np.full(0x10000, OTHER, np.uint8)
 _CLASS_OF[:0x80] = np.arange(0x80)
-_CLASS_OF[[0x85, 0xA0, 0x1680, 0x180E, *range(0x2000, 0x200C), 0x2028, 0x2029]] = WIDE_SPACE
-_CLASS_OF[[0x202F, 0x205F, 0x3000, 0xFEFF]] = WIDE_SPACE
-_CLASS_OF[0x2018:0x2020] = CURLY_QUOTE
+_CLASS_OF[WIDE_SPACES] = WIDE_SPACE
+_CLASS_OF[CURLY_QUOTES] = CURLY_QUOTE
 # NUL must not read as padding, and to a script every kind of space is the same.
 _TO_TOKENS = bytes.maketrans(bytes([0, WIDE_SPACE, 0xB, 0xC]), bytes([NUL]) + b"   ")
 

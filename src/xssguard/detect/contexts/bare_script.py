@@ -7,18 +7,23 @@ so is conclusive, and the network judges the rest.
 
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from tree_sitter import Node
 
 from xssguard.detect.contexts.idioms import is_attack_idiom
-from xssguard.detect.contexts.javascript import Code, has_effect, parse
+from xssguard.detect.contexts.javascript import Code, has_effect, is_oversized, parse
 from xssguard.detect.contexts.urls import judge_url
 from xssguard.detect.evidence import Evidence, Sign
 from xssguard.limits import Budget
 from xssguard.text.escapes import decode_script_escapes
 from xssguard.verdict import Context
 
-_COST_PER_NODE = 300
+_SCRIPT_COST = 1500
+_COST_PER_NODE = 160
+_COST_PER_USE = 400
+_COST_PER_TOKEN = 500
+_SIGNS = tuple(Sign)
 _MOST_TOKENS = 150
 _LONGEST_TOKEN = 400
 _GLOBALS = frozenset(
@@ -29,6 +34,7 @@ _NAMES = ("identifier", "property_identifier", "shorthand_property_identifier")
 _DIALOGS = frozenset({"alert", "confirm", "prompt"})
 _EVALUATORS = frozenset({"eval", "Function", "execScript", "constructor"})
 _TIMERS = frozenset({"setTimeout", "setInterval", "setImmediate"})
+_WATCHED = _DIALOGS | _EVALUATORS | _TIMERS
 _SECRETS = frozenset({"cookie", "localStorage", "sessionStorage", "outerHTML", "password"})
 _SPELLERS = frozenset({"String", "atob", "decodeURI", "decodeURIComponent", "unescape"})
 _PROBED = frozenset({"document", "location", "name", "origin"})
@@ -39,64 +45,79 @@ _ESCAPED_LETTER = re.compile(r"\\(?:x|u00|u\{0*)[4-7][0-9a-fA-F]|\\1[0-7]{2}")
 _LEAD_IN = re.compile(r"\w*+[)\]}]*+;|[-+*,|]")
 
 
+class _Branch(NamedTuple):
+    """A node and the way to it: tree-sitter finds a node's parent by walking down from the root."""
+
+    node: Node
+    up: "_Branch | None"
+
+
 def bare_script(text: str, budget: Budget) -> Iterator[Evidence]:
     lead_in = _LEAD_IN.match(text)
-    root = parse(text[lead_in.end() if lead_in else 0 :], budget)
-    if isinstance(root, Code):
+    code = text[lead_in.end() if lead_in else 0 :]
+    if is_oversized(code, budget) or isinstance(root := parse(code, budget), Code):
         return
-    signs = {Sign.WORKING_SCRIPT} if has_effect(root) else set()
-    names = set()
-    has_address = calls_hidden_name = False
-    waiting = [root]
+    budget.spend(_SCRIPT_COST)
+    signs = {Sign.WORKING_SCRIPT} if has_effect(root, budget) else set()
+    reads_secret = has_address = calls_hidden_name = False
+    waiting: list[tuple[Node, _Branch | None]] = [(root, None)]
     while waiting:
-        node = waiting.pop()
+        node, up = waiting.pop()
         budget.spend(_COST_PER_NODE)
-        waiting += node.named_children
-        if node.type.startswith("jsx"):
-            return  # The grammar knows JSX; browsers do not.
-        if node.type in _NAMES or node.type == "string":
+        kind = node.type
+        if kind in _NAMES or kind == "string":
             source = _source(node)
-            name = decode_script_escapes(source).strip("'\"")
+            name = (decode_script_escapes(source) if "\\" in source else source).strip("'\"")
+            is_key = up is not None and up.node.type == "subscript_expression"
             has_address |= "//" in name
-            if judge_url(name, budget) is Sign.SCRIPT_URL:
+            if ":" in name and judge_url(name, budget) is Sign.SCRIPT_URL:
                 signs.add(Sign.EVALUATION)
-            if _ESCAPED_LETTER.search(source):
+            if "\\" in source and _ESCAPED_LETTER.search(source):
                 signs.add(Sign.HIDDEN_NAME)
-                if node.type != "string":
+                if kind != "string":
                     calls_hidden_name |= Sign.WORKING_SCRIPT in signs
-                elif node.parent and _is_key(node):
-                    calls_hidden_name |= _is_called_or_global(node.parent)
-            if node.type != "string" or _is_key(node):
-                names.add(name)
-                signs.update(_uses(name, node))
-        elif node.type == "subscript_expression" and _spells_a_name(node, budget):
+                elif up and is_key:
+                    calls_hidden_name |= _is_called_or_global(up)
+            if kind != "string" or is_key:
+                reads_secret |= name in _SECRETS
+                if name in _WATCHED:
+                    budget.spend(_COST_PER_USE)
+                    signs.update(_uses(name, _arguments(up)))
+            continue
+        if kind.startswith("jsx"):
+            return  # The grammar knows JSX; browsers do not.
+        branch = _Branch(node, up)
+        waiting += [(child, branch) for child in node.named_children]
+        if kind == "subscript_expression" and _spells_a_name(node, budget):
             signs.add(Sign.HIDDEN_NAME)
-            calls_hidden_name |= _is_called_or_global(node)
-        elif node.type == "template_string":
+            calls_hidden_name |= _is_called_or_global(branch)
+        elif kind == "template_string":
             has_address |= "//" in _source(node)[:16]
-    if has_address and not _SECRETS.isdisjoint(names):
+    if has_address and reads_secret:
         signs.add(Sign.DATA_THEFT)
-    for sign in Sign:
+    for sign in _SIGNS:
         if sign in signs:
             yield Evidence(sign, Context.SCRIPT, 0, len(text))
     # A script URL is also a labelled statement, but its own context has the better claim.
-    hostile = calls_hidden_name or is_attack_idiom(_tokens(root))
+    hostile = calls_hidden_name or is_attack_idiom(_tokens(root, budget))
     if hostile and judge_url(text, budget) is not Sign.SCRIPT_URL:
         # Double braces are also two blocks.
         context = Context.CLIENT_TEMPLATE if text.startswith("{{") else Context.SCRIPT
         yield Evidence(Sign.HOSTILE_SCRIPT, context, 0, len(text))
 
 
-def _tokens(root: Node) -> str:
+def _tokens(root: Node, budget: Budget) -> str:
     """A short script without its spaces, comments and escapes. A longer one gives nothing."""
     tokens: list[str] = []
     waiting = [root]
     while waiting and len(tokens) <= _MOST_TOKENS:
         node = waiting.pop()
+        budget.spend(_COST_PER_NODE)
         if node.child_count and node.type not in ("string", "regex"):
             waiting += reversed(node.children)
         elif node.type not in ("comment", "html_comment"):
             tokens.append(_token(node))
+    budget.spend(len(tokens) * _COST_PER_TOKEN)
     return "" if waiting else "".join(tokens)
 
 
@@ -109,9 +130,9 @@ def _token(node: Node) -> str:
     return token + " " if node.type.isalpha() and not node.is_named else token
 
 
-def _is_called_or_global(subscript: Node) -> bool:
-    called = subscript.parent is not None and subscript.parent.type == "call_expression"
-    owner = subscript.child_by_field_name("object")
+def _is_called_or_global(subscript: _Branch) -> bool:
+    called = subscript.up is not None and subscript.up.node.type == "call_expression"
+    owner = subscript.node.child_by_field_name("object")
     return called or (owner is not None and _source(owner)[:12] in _GLOBALS)
 
 
@@ -119,42 +140,29 @@ def _source(node: Node) -> str:
     return (node.text or b"").decode()
 
 
-def _is_key(node: Node) -> bool:
-    return node.parent is not None and node.parent.type == "subscript_expression"
-
-
-def _uses(name: str, node: Node) -> Iterator[Sign]:
+def _uses(name: str, arguments: Node | None) -> Iterator[Sign]:
+    children = arguments.named_children if arguments else []
+    argument = next((child for child in children if child.type != "comment"), None)
     if name in _DIALOGS:
-        argument = _first_argument(node)
         # A dialog that shows a sentence or a variable is ordinary code.
         shown = _source(argument)[:64] if argument else ""
         variable = argument and argument.type == "identifier" and shown not in _PROBED
         sentence = any(quote in shown for quote in "\"'`") and _SENTENCE.search(shown)
-        if _is_called(node) and not variable and not sentence:
+        if arguments is not None and not variable and not sentence:
             yield Sign.PROBE
-    elif name in _EVALUATORS and _first_argument(node):
+    elif name in _EVALUATORS and argument:
         yield Sign.EVALUATION
-    elif name in _TIMERS and (argument := _first_argument(node)):
+    elif name in _TIMERS and argument:
         named = argument.type == "identifier" and _source(argument) != "name"
         if not named and argument.type not in _FUNCTIONS:
             yield Sign.EVALUATION
 
 
-def _is_called(callee: Node) -> bool:
-    return _arguments(callee) is not None
-
-
-def _arguments(callee: Node) -> Node | None:
-    call = callee.parent
-    if call is not None and call.type in ("member_expression", "subscript_expression"):
-        call = call.parent
-    return call.child_by_field_name("arguments") if call else None
-
-
-def _first_argument(callee: Node) -> Node | None:
-    arguments = _arguments(callee)
-    children = arguments.named_children if arguments else []
-    return next((child for child in children if child.type != "comment"), None)
+def _arguments(above_callee: _Branch | None) -> Node | None:
+    call = above_callee
+    if call is not None and call.node.type in ("member_expression", "subscript_expression"):
+        call = call.up
+    return call.node.child_by_field_name("arguments") if call else None
 
 
 def _spells_a_name(subscript: Node, budget: Budget) -> bool:

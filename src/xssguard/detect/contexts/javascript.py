@@ -3,17 +3,23 @@
 import re
 import threading
 from enum import Enum, auto
+from typing import cast
 
 import tree_sitter_javascript
 from tree_sitter import Language, Node, Parser
 
 from xssguard.limits import Budget
 
-LONGEST_PARSED = 16 * 1024
-_ALWAYS_PARSED = 256
-_PARSE_COST = 3000
-_PARSE_COST_PER_CHARACTER = 80
-_RECOVERY_COST_PER_CHARACTER = 500
+# Parsing costs as much as scoring three times over, so it gets less once spare work is used up.
+_LONGEST_PARSED, _LONGEST_WITHOUT_SPARE = 16 * 1024, 512
+_LONGEST_SHORT = 256
+_RECALL_COST = 150
+_SCAN_COST = 400
+_PARSE_COST = 1200
+_PARSE_COST_PER_CHARACTER = 20
+_COST_PER_NODE = 80
+_RECOVERY_COST = 7000
+_RECOVERY_COST_PER_CHARACTER = 400
 
 _LANGUAGE = Language(tree_sitter_javascript.language())
 _parsers = threading.local()
@@ -36,28 +42,27 @@ _UNCALLED = frozenset({"arrow_function", "function_declaration", "function_expre
 _IMPLICIT_CALL = re.compile(r"valueOf|toString|toPrimitive|hasInstance|\bthen\b")
 
 # The grammar ends its input at NUL, and lacks some of the language's spaces and line ends.
-_AS_THE_GRAMMAR_KNOWS = (
-    dict.fromkeys((0xB, 0xC, 0xA0, 0x1680, *range(0x2000, 0x200B), 0x202F, 0x205F, 0x3000), " ")
-    | dict.fromkeys((0xD, 0x2028, 0x2029), "\n")
-    | {0xFEFF: " ", 0: "\x01"}
-)
+_ODD_SPACE = re.compile("[\v\f\xa0\u1680\u2000-\u200a\u202f\u205f\u3000\ufeff]")
+_FOR_THE_GRAMMAR = (("\r", "\n"), ("\u2028", "\n"), ("\u2029", "\n"), ("\0", "\x01"))
 
 _KEYWORD = (
     "(?:as|async|await|break|case|class|const|continue|default|delete|do|else|export|extends|for"
     "|from|function|get|import|in|instanceof|let|new|of|return|set|static|throw|typeof|using|var"
     r"|void|yield)\b"
 )
-_WORD = r"[\w$\\]"
-_UNTIL_PROSE = re.compile(
-    rf"""(?:
-        /\*.*?(?:\*/|\Z) | (?://|<!--|-->)[^\n]*+
-      | "(?:[^"\\\n]|\\.)*+" | '(?:[^'\\\n]|\\.)*+' | `(?:[^`\\]|\\.)*+`
-      | /(?:[^/\\\n]|\\.)*+/
-      | {_KEYWORD} | {_WORD}++(?![ \t]++(?!{_KEYWORD}){_WORD})
-      | [^\w$\\"'`]
-    )*+""",
-    re.VERBOSE | re.DOTALL,
-)
+_LINE_END = r"\n\r\u2028\u2029"
+# Any token but a word that another word follows, as in prose.
+_TOKEN = rf"""(?>
+    [^\w$\\"'`/<-]++
+  | {_KEYWORD} | (?:[\w$]++|\\/?)++(?![ \t]++(?!{_KEYWORD})[\w$\\])
+  | /\*(?:[^*]++|\*(?!/))*+(?:\*/|\Z) | (?://|<!--|-->)[^{_LINE_END}]*+
+  | "(?:[^"\\\n]++|\\\r?.)*+" | '(?:[^'\\\n]++|\\\r?.)*+' | `(?:[^`\\]++|\\.)*+`
+  | /(?:[^/\\{_LINE_END}]++|\\.)*+/ | [/<-]
+)"""
+_MOST_TOKENS_READ = 4096
+_UNSURE = re.compile("[/`#]")
+_UNTIL_PROSE = re.compile(rf"{_TOKEN}{{,{_MOST_TOKENS_READ}}}+", re.VERBOSE | re.DOTALL)
+_ONE_TOKEN = re.compile(_TOKEN, re.VERBOSE | re.DOTALL)
 
 
 class Code(Enum):
@@ -69,39 +74,60 @@ class Code(Enum):
 
 
 def judge_code(code: str, budget: Budget) -> Code:
-    parsed = parse(code, budget)
-    if isinstance(parsed, Code):
-        return parsed
-    return Code.WORKING if has_effect(parsed) or _IMPLICIT_CALL.search(code) else Code.IDLE
+    if (known := budget.paid.get(code)) is not None:
+        budget.spend(_RECALL_COST + len(code) // 4)
+        return cast(Code, known)
+    judged = parse(code, budget)
+    if not isinstance(judged, Code):
+        works = has_effect(judged, budget) or _IMPLICIT_CALL.search(code)
+        judged = Code.WORKING if works else Code.IDLE
+    if len(code) <= _LONGEST_PARSED:
+        budget.paid.keep(code, judged, len(code))
+    return judged
 
 
 def parse(code: str, budget: Budget) -> Node | Code:
     """The syntax tree, or the reason that there is none."""
-    if not code.isascii() or not code.isprintable():
-        code = code.translate(_AS_THE_GRAMMAR_KNOWS)
-    # Tree-sitter recovers from errors slowly, so long prose is turned away by its adjacent words.
-    if len(code) > _ALWAYS_PARSED:
-        budget.spend(len(code) * 5)
-        if _UNTIL_PROSE.fullmatch(code) is None:
-            return Code.INVALID
-        if len(code) > LONGEST_PARSED:
-            return Code.OVERSIZED
+    if _is_prose(code, budget):
+        return Code.INVALID
+    if is_oversized(code, budget):
+        return Code.OVERSIZED
     budget.spend(_PARSE_COST + len(code) * _PARSE_COST_PER_CHARACTER)
+    if not code.isascii() or not code.isprintable():
+        code = _ODD_SPACE.sub(" ", code)
+        for character, known in _FOR_THE_GRAMMAR:
+            code = code.replace(character, known)
     if not hasattr(_parsers, "parser"):
         _parsers.parser = Parser(_LANGUAGE)
     root: Node = _parsers.parser.parse(code.encode("utf-8", "replace")).root_node
     if root.has_error:
-        budget.spend(len(code) * _RECOVERY_COST_PER_CHARACTER)
+        budget.spend(_RECOVERY_COST + len(code) * _RECOVERY_COST_PER_CHARACTER)
         return Code.INVALID
+    budget.spend(root.descendant_count * _COST_PER_NODE)
     return root
 
 
-def has_effect(root: Node) -> bool:
+def is_oversized(code: str, budget: Budget) -> bool:
+    return len(code) > (_LONGEST_PARSED if budget.has_spare else _LONGEST_WITHOUT_SPARE)
+
+
+def _is_prose(code: str, budget: Budget) -> bool:
+    """Tree-sitter recovers from errors slowly, so prose is turned away by its adjacent words."""
+    end = cast(re.Match[str], _UNTIL_PROSE.match(code)).end()
+    budget.spend(_SCAN_COST + len(code) // 2 + 2 * end + 8 * min(end, _MOST_TOKENS_READ))
+    if end == len(code) or _ONE_TOKEN.match(code, end):
+        return False
+    # After these, only a parser can tell code from text. Short code is worth asking it about.
+    return len(code) > _LONGEST_SHORT or not _UNSURE.search(code, 0, end + 1)
+
+
+def has_effect(root: Node, budget: Budget) -> bool:
     waiting = [root]
     while waiting:
-        node = waiting.pop()
-        if node.type in _EFFECTS:
+        kind = (node := waiting.pop()).type
+        if kind in _EFFECTS:
             return True
-        if node.type not in _UNCALLED and not node.type.startswith("jsx"):
-            waiting.extend(node.children)
+        if kind not in _UNCALLED and not kind.startswith("jsx"):
+            budget.spend(node.child_count * _COST_PER_NODE)
+            waiting += node.children
     return False

@@ -55,12 +55,16 @@ _HOSTS = (
 _INNER_STARTS_TRIED = 2
 _LONGEST_INNER_TAG = 768
 _DEEPEST_DOCUMENT = 3
+_MARKUP_COST = 1500
+_COST_PER_TAG = 100
+_COST_PER_POINT = 300
 
 
 def markup_evidence(
     text: str, points: list[int], budget: Budget, depth: int = 0
 ) -> Iterator[Evidence]:
     """Read only the tags that hold one of the sorted `points`, which the gate chose."""
+    budget.spend(_MARKUP_COST + len(text) * 2 + text.count("<") * _COST_PER_TAG)
     context = _left_context(text)
     for tag in _tags_at(text, points, budget):
         for sign, end in _tag_signs(tag, text, budget, depth):
@@ -75,7 +79,6 @@ def _holds(points: list[int], start: int, end: int) -> bool:
 
 
 def _tags_at(text: str, points: list[int], budget: Budget) -> Iterator[Tag]:
-    budget.spend(len(text) * 10)
     tried = set()
     for match in TAG.finditer(text):
         tried.add(match.start())
@@ -84,6 +87,7 @@ def _tags_at(text: str, points: list[int], budget: Budget) -> Iterator[Tag]:
     # A tag inside another's attribute is a tag too, once the page or a reparse ends the outer one.
     starts = [match.start() for match in _TAG_START.finditer(text)]
     raw_ends = [match.end() for match in _RAW_TEXT_END.finditer(text)]
+    budget.spend(len(points) * _COST_PER_POINT)
     for point in points:
         nearest = bisect_left(starts, point + 1)
         # Decoy tags can crowd out the nearest starts, but not the first after raw text ends.
@@ -106,6 +110,7 @@ def _attribute_breakouts(text: str, points: list[int], budget: Budget) -> Iterat
             continue
         host = ATTRIBUTES.match(opening + text)
         end = host.end() - len(opening) if host else 0
+        budget.spend(end * 2)
         if not _holds(points, 0, end):
             continue
         attributes = read_attributes(opening + text[:end], budget)
@@ -129,7 +134,7 @@ def _tag_signs(tag: Tag, text: str, budget: Budget, depth: int) -> Iterator[tupl
 def _script_sign(tag: Tag, text: str, budget: Budget) -> tuple[Sign, int]:
     closing = _SCRIPT_END.search(text, tag.end)
     code_end = closing.start() if closing else len(text)
-    budget.spend((code_end - tag.end) * 10)
+    budget.spend((code_end - tag.end) * 2 + text.count("<", tag.end, code_end) * _COST_PER_TAG)
     end = text.find(">", code_end, code_end + 32) + 1 or code_end
     if not _SCRIPT_TYPE.fullmatch(tag.attributes.get("type", "").strip()):
         return Sign.IDLE_SCRIPT_ELEMENT, end
@@ -167,7 +172,8 @@ _BREAKOUT = re.compile(
 _TIGHT_BREAKOUT = re.compile(r"""["']{1,4}\s?/?>{1,4}\s?</?[a-zA-Z]\w*+(?:[\s/][^<>]*+)?>""")
 
 
-def markup_breakouts(text: str) -> Iterator[Evidence]:
+def markup_breakouts(text: str, budget: Budget) -> Iterator[Evidence]:
+    budget.spend(len(text))
     if found := _BREAKOUT.match(text):
         start = found.start("exit")
         if tight := _TIGHT_BREAKOUT.match(text, start):

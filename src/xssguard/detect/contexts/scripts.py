@@ -1,13 +1,14 @@
-"""A reading placed inside a script's string or template, or in a client-side template."""
+"""A reading that leaves a script's string or template literal."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from xssguard.detect.contexts.javascript import Code, judge_code
 from xssguard.detect.evidence import Evidence, Sign
 from xssguard.limits import Budget
 from xssguard.verdict import Context
 
+_BREAKOUT_COST = 2500
 _STRING_BODY = {q: re.compile(rf"(?:[^{q}\\]++|\\.)*+(?={q})", re.DOTALL) for q in "\"'`"}
 _STATEMENT_END = re.compile(r"[\s)\]}]*+;")
 # Not a backtick: a string is no template tag, and Markdown's fences would all count.
@@ -42,6 +43,7 @@ def string_breakouts(text: str, budget: Budget) -> Iterator[Evidence]:
             continue
         # A page that escapes quotes but not backslashes ends its string at the first quote.
         unescaped = body.match(text)
+        budget.spend(2 * unescaped.end() if unescaped else 2 * len(text))
         for end in sorted({first, unescaped.end() if unescaped else first}):
             if _CONTINUES.match(text, end + 1) and (sign := _breakout_sign(text, end, budget)):
                 context = Context.TEMPLATE_LITERAL if quote == "`" else Context.SCRIPT_STRING
@@ -50,6 +52,7 @@ def string_breakouts(text: str, budget: Budget) -> Iterator[Evidence]:
 
 def _breakout_sign(text: str, opening: int, budget: Budget) -> Sign | None:
     quote, rest = text[opening], text[opening + 1 :]
+    budget.spend(_BREAKOUT_COST + 12 * min(len(rest), _BRACKETS_READ))
     code = _judge_tail(rest, quote, budget)
     if code is Code.WORKING:
         return _unless_quotation(text, opening)
@@ -112,56 +115,3 @@ def _surroundings(rest: str) -> tuple[str, str]:
         elif token in _OPENER and len(opened) < _DEEPEST_BREAKOUT:
             opened = _OPENER[token] + opened
     return opened, "" if len(rest) > _BRACKETS_READ else "".join(reversed(still_open))
-
-
-_LONGEST_EXPRESSION = 2048
-_CLOSINGS_TRIED = 8
-# What a client sends when its author wrote quotes in place of backticks.
-_PLACEHOLDER = re.compile(r"\$\{(?:\w++\.\w++|\([\w. +-]++\))(?:\.\w++)++\(\)\}")
-
-
-def template_expressions(
-    text: str, spans: Iterable[tuple[int, int]], budget: Budget
-) -> Iterator[Evidence]:
-    first_backtick = text.find("`")
-    whole_parsed = False
-    for start, _ in spans:
-        if text[start] == "{":
-            if end := _expression_end(text, start, "}}", budget):
-                yield Evidence(Sign.TEMPLATE_EXPRESSION, Context.CLIENT_TEMPLATE, start, end)
-        # After a backtick the page's literal has ended, and the expression is the sender's own.
-        elif not 0 <= first_backtick < start and (end := _expression_end(text, start, "}", budget)):
-            certain = False
-            if not whole_parsed and not _PLACEHOLDER.match(text, start):
-                certain, whole_parsed = _runs_in_literal(text, start, budget), True
-            sign = Sign.SUBSTITUTION if certain else Sign.POSSIBLE_SUBSTITUTION
-            yield Evidence(sign, Context.TEMPLATE_LITERAL, start, end)
-
-
-def _runs_in_literal(text: str, start: int, budget: Budget) -> bool:
-    # Shell, Kotlin, Terraform and JSP write their own substitutions between quotes or tags.
-    line = text[text.rfind("\n", 0, start) + 1 : start]
-    if line.count('"') % 2 or line.endswith((">", "'")):
-        return False
-    return judge_code(f"`{text[start:]}`", budget) is not Code.INVALID
-
-
-def _could_be_whole(expression: str) -> bool:
-    """Brackets pair up, unless a string, comment or pattern holds some."""
-    paired = all(expression.count(a) == expression.count(b) for a, b in _CLOSER.items())
-    return paired or any(mark in expression for mark in "\"'`/")
-
-
-def _expression_end(text: str, start: int, closing: str, budget: Budget) -> int | None:
-    end = start
-    for _ in range(_CLOSINGS_TRIED):
-        if (end := text.find(closing, end + 1, start + _LONGEST_EXPRESSION)) < 0:
-            break
-        expression = text[start + 2 : end]
-        budget.spend(len(expression))
-        if (
-            _could_be_whole(expression)
-            and (code := judge_code(f"({expression})", budget)) is not Code.INVALID
-        ):
-            return end + len(closing) if code is Code.WORKING else None
-    return None

@@ -24,8 +24,10 @@ URL_ATTRIBUTES = frozenset(
     | {"lowsrc", "poster", "src", "to", "values", "xlink:href"}
 )
 _OF_INTEREST = EVENTS | URL_ATTRIBUTES | {"classid", "content", "http-equiv", "srcdoc", "type"}
-_PARSE_COST = 8000
-_CUTTING_COST_PER_CHARACTER = 15
+_PARSE_COST = 5000
+_CUTTING_COST = 600
+_CUTTING_COST_PER_CHARACTER = 2
+_CUTTING_COST_PER_ATTRIBUTE = 60
 
 
 class Tag(NamedTuple):
@@ -37,18 +39,27 @@ class Tag(NamedTuple):
 
 def read_attributes(source: str, budget: Budget) -> dict[str, str]:
     """Only those that can run or load something: lexbor compares each with all before it."""
-    budget.spend(len(source) * _CUTTING_COST_PER_CHARACTER)
+    attributes = _NAMED_ATTRIBUTE.findall(source)
+    budget.spend(_CUTTING_COST + len(source) * _CUTTING_COST_PER_CHARACTER)
+    budget.spend(len(attributes) * _CUTTING_COST_PER_ATTRIBUTE)
     kept: dict[str, str] = {}
-    for attribute, name in _NAMED_ATTRIBUTE.findall(source):
+    for attribute, name in attributes:
         if (name := name.lower()) in _OF_INTEREST:
             kept.setdefault(name, attribute)
     if not kept:
         return {}
+    tag = f"<p {' '.join(kept.values())}".encode("utf-8", "replace")
+    if (parsed := budget.paid.get(tag)) is None:
+        parsed = _parse_attributes(tag, budget)
+        budget.paid.keep(tag, parsed, 4 * len(tag))
+    return dict(parsed)
+
+
+def _parse_attributes(tag: bytes, budget: Budget) -> dict[str, str]:
     # The page's next quote would close a value that the sender left open.
-    for closing in ("", '"', "'"):
-        budget.spend(_PARSE_COST)
-        page = f"<p {' '.join(kept.values())}{closing} >".encode("utf-8", "replace")
-        if (element := LexborHTMLParser(page).css_first("p")) is not None:
+    for closing in (b" >", b'" >', b"' >"):
+        budget.spend(_PARSE_COST + len(tag) * _CUTTING_COST_PER_CHARACTER)
+        if (element := LexborHTMLParser(tag + closing).css_first("p")) is not None:
             return {name: value or "" for name, value in element.attributes.items()}
     return {}
 

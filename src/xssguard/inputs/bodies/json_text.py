@@ -7,9 +7,9 @@ limit can stop it.
 import json
 import re
 
-from xssguard.inputs.charsets import without_surrogates
 from xssguard.inputs.collector import Collector, extend_path
 from xssguard.inputs.fields import Field
+from xssguard.text.octets import without_surrogates
 from xssguard.text.secrets import is_secret_name
 from xssguard.verdict import Place
 

@@ -11,10 +11,11 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from xssguard.inputs.bodies.content import Content, Span
-from xssguard.inputs.charsets import decode, to_text
+from xssguard.inputs.charsets import decode
 from xssguard.inputs.collector import Collector
 from xssguard.inputs.fields import Field
 from xssguard.inputs.parameters import is_plain, read_parameters
+from xssguard.text.octets import to_text
 from xssguard.verdict import Place
 
 _LINE_END = re.compile(rb"--[^\S\r\n]*+(?:\r\n|\n|\r)?|[^\S\r\n]*+(?:\r\n|\n|\r)")
@@ -29,6 +30,7 @@ _NOT_BASE64 = bytes(b for b in range(256) if not bytes([b]).isalnum() and b not 
 # Django reads no more than this of a part's head.
 _DJANGO_HEAD = 1024
 _LONGEST_BARE_HEAD = 1024 * 1024
+_HEAD_COST = 3000
 
 
 def cut_parts(span: Span, boundary: bytes, out: Collector, *, django: bool) -> list[Span]:
@@ -80,6 +82,7 @@ def read_part(part: Span, outer: Content, out: Collector) -> Iterator[Content]:
             splits = [(end, end)]
     for head_end, content_start in splits:
         out.count_pair()
+        out.spend(_HEAD_COST)
         out.count_text(head_end - start)
         ends_in_crlf = data[head_end:content_start] == b"\r\n\r\n"
         headers = _read_headers(data[start:head_end], ends_in_crlf, out)

@@ -17,12 +17,13 @@ from xssguard.inputs.bodies.json_text import read_json
 from xssguard.inputs.bodies.media import without_media
 from xssguard.inputs.bodies.multipart import cut_parts, read_part
 from xssguard.inputs.bodies.xml_text import read_xml
-from xssguard.inputs.charsets import declared_codecs, decode, find_codec, to_text
+from xssguard.inputs.charsets import declared_codecs, decode, find_codec
 from xssguard.inputs.collector import Collector, PastLimitError
 from xssguard.inputs.fields import Field
 from xssguard.inputs.pairs import read_pairs, read_pairs_in_charset
 from xssguard.inputs.parameters import read_parameters
 from xssguard.inputs.request import Body
+from xssguard.text.octets import to_text
 from xssguard.verdict import GapKind, Place
 
 # Of text that is past the limit, this much is still read: enough to report, and quick.
@@ -32,6 +33,7 @@ _MOST_BOUNDARIES = 4
 _PASSES = 4
 # Binary content shrinks little, so one that grows more than this is a bomb.
 _MOST_GROWTH = 20
+_CONTENT_COST = 2200
 _DAMAGED = "its compressed data is damaged"
 _NO_CODING = frozenset({b"", b"identity", b"none", b"binary"})
 _CODING = re.compile(rb"[^,\s]++")
@@ -39,7 +41,7 @@ _XML_ENCODING = re.compile(rb"""<\?xml[^>]{0,256}?encoding\s*+=\s*+["']([\w.:-]+
 
 
 def read_body(body: Body, headers: dict[str, list[bytes]], out: Collector) -> None:
-    reader = _Reader(out, _PASSES * len(body) + out.limits.work // _PASSES)
+    reader = _Reader(out, _PASSES * len(body) + out.limits.work)
     content = Content(Span.of(body), content_types=tuple(headers.get("content-type", ())))
     codings = _CODING.findall(b",".join(headers.get("content-encoding", ())).lower())
     transfer = _CODING.findall(b",".join(headers.get("transfer-encoding", ())).lower())
@@ -97,6 +99,7 @@ class _Reader:
                 continue
             self._out.check_depth(content.depth)
             self._spend(content.span.size)
+            self._out.spend(_CONTENT_COST)
             if (codecs := self._codecs(content)) != content.codecs:
                 content = content._replace(codecs=codecs)
             parts = self._parts(content)
@@ -132,7 +135,6 @@ class _Reader:
         room = self._out.text_left + _MOST_GROWTH * content.span.size
         try:
             for window in unpack_in_windows(content.span.data, coding, self._out):
-                self._spend(len(window))
                 self._read_islands(content._replace(span=Span.of(window)), only_active=True)
                 if (room := room - len(window)) < 0:
                     raise PastLimitError(GapKind.TOO_LARGE)

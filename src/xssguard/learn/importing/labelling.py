@@ -59,7 +59,7 @@ class Labeller:
             named = withheld or is_private_name(field.name)
             return field.place is Place.COOKIE or (named and not field.in_name)
 
-        fields, gaps = extract(request, route.limits)
+        fields, gaps, _ = extract(request, route.limits)
         private = {field for field in fields if is_private(field)}
         secrets = {f.text for f in private if len(f.text) >= _SHORTEST_SECRET and not f.in_name}
         self.partly_read += bool(gaps) or len(secrets) > _MOST_SECRETS

@@ -1,0 +1,43 @@
+"""Bounded memories for what repeats from one request to the next.
+
+Each forgets everything when it is full, so that a lookup is a plain dictionary's or set's. They are
+safe to share between threads: a race only makes one forget a little early or late.
+"""
+
+from collections.abc import Collection
+from typing import TypeVar
+
+Key = TypeVar("Key")
+Value = TypeVar("Value")
+Text = TypeVar("Text", str, bytes)
+
+_ENTRY_BYTES = 100
+
+
+class Memo(dict[Key, Value]):
+    __slots__ = ("_capacity", "_used")
+
+    def __init__(self, capacity: int) -> None:
+        self._capacity, self._used = capacity, 0
+
+    def keep(self, key: Key, value: Value, size: int) -> None:
+        """`size` is roughly the bytes that the key and the value hold."""
+        if self._used > self._capacity:
+            self._used = 0
+            self.clear()
+        self._used += size + _ENTRY_BYTES
+        self[key] = value
+
+
+class Seen(set[Text]):
+    __slots__ = ("_capacity", "_used")
+
+    def __init__(self, capacity: int) -> None:
+        self._capacity, self._used = capacity, 0
+
+    def keep(self, items: Collection[Text]) -> None:
+        if self._used > self._capacity:
+            self._used = 0
+            self.clear()
+        self._used += 2 * sum(map(len, items)) + _ENTRY_BYTES * len(items)
+        self.update(items)

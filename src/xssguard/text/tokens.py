@@ -1,0 +1,116 @@
+"""Long words that may be base64 or hex, and the text that they decode to."""
+
+import re
+import string
+from binascii import a2b_base64
+from collections.abc import Callable
+
+from xssguard.text.patterns import PatternSet
+
+_SHORTEST_TOKEN = 11
+_ALPHABET = string.ascii_uppercase + string.ascii_lowercase + string.digits + "+/"
+_DIGIT = "[A-Za-z0-9+/_-]"
+
+_DIGIT_MARKS = bytes(bool(re.match(_DIGIT, chr(byte))) for byte in range(256))
+# Spelled out, the run is a literal, which `re` finds much faster than it does a count.
+_LONG_WORD = re.compile(b"\x01" * _SHORTEST_TOKEN + b"\x01*+")
+# MIME wraps base64 into lines.
+_WRAPPED = re.compile(rf"\n(?:(?<={_DIGIT}{{60}}\n)|(?<={_DIGIT}{{60}}\r\n))(?={_DIGIT})".encode())
+_URL_SAFE = bytes.maketrans(b"-_", b"+/")
+_SEPARATORS = bytes.maketrans(b"-_", b"//")
+_PADDING = (b"", b"", b"==", b"=")
+_MOST_PREFIXES = 16
+_SHORTEST_RUN = 20
+_PRINTABLE = bytes(byte if 0x20 <= byte < 0x7F or byte in b"\t\n\r" else 0 for byte in range(256))
+_PRINTABLE_MARKS = bytes(map(bool, _PRINTABLE))
+_A_RUN = b"\x01" * _SHORTEST_RUN
+_PRINTABLE_RUN = re.compile(rb"[^\x00]{%d,}" % _SHORTEST_RUN)
+# An exception costs more than a match, and random bytes seldom begin as UTF-8 does.
+_STARTS_AS_UTF8 = re.compile(rb"(?:[\x00-\x7f]|[\xc2-\xf4][\x80-\xbf]++){4}")
+_HEX_MARKS = bytes(chr(byte) in "0123456789abcdefABCDEF" for byte in range(256))
+_HEX_RUN = re.compile(rb"[0-9a-fA-F]{%d,}+" % _SHORTEST_RUN)
+_HEX_TEXT = re.compile(rb"(?:[2-7].){10}")
+
+
+def _digits(wanted: Callable[[int], bool]) -> str:
+    values = [*enumerate(_ALPHABET), (62, r"\-"), (63, "_")]
+    return "[" + "".join(digit for value, digit in values if wanted(value)) + "]"
+
+
+# Four digits whose three bytes are ASCII, without the control characters from 0x10 to 0x1F.
+_ASCII_TRIPLE = (
+    _digits(lambda value: value < 4 or 8 <= value < 32)
+    + _digits(lambda value: value % 16 < 8 and value % 16 != 1)
+    + f"(?:{_digits(lambda value: value % 4 == 1)}{_DIGIT}"
+    + f"|{_digits(lambda value: value % 4 == 0)}{_digits(lambda value: not 16 <= value < 32)})"
+)
+# Few identifiers pass for encoded text, so most texts need not be cut into tokens at all.
+_MAY_HOLD_TEXT = PatternSet(
+    [
+        [f"(?:{_ASCII_TRIPLE}){{3}}|(?:^|[^A-Za-z0-9+])(?:{_ASCII_TRIPLE}){{2}}{_DIGIT}{{3}}"],
+        ["(?:[2-7][0-9a-fA-F]){10}"],
+    ],
+    latin1=True,
+)
+
+
+def tokens_in(text: str) -> list[bytes]:
+    if len(text) < _SHORTEST_TOKEN:
+        return []
+    # Form decoding turns the "+" of an unescaped token into a space.
+    if text.endswith("=") and 0 < text.count(" ") <= 8:
+        text += " " + text.replace(" ", "+")
+    data = text.encode("ascii", "replace")
+    if b"\n" in data:
+        data = _WRAPPED.sub(b"\xff", data).replace(b"\r\xff", b"").replace(b"\xff", b"")
+    if data.islower() and _A_RUN not in data.translate(_HEX_MARKS):
+        return []
+    if not _MAY_HOLD_TEXT.matches(data):
+        return []
+    return [data[m.start() : m.end()] for m in _LONG_WORD.finditer(data.translate(_DIGIT_MARKS))]
+
+
+def decode_token(token: bytes) -> list[tuple[str, str]]:
+    """Each text that the token holds, after the name of its encoding."""
+    found = []
+    # Encoded text that holds punctuation has capitals; words, slugs and hashes mostly do not.
+    if token != token.lower():
+        found += [("base64", text) for text in _from_base64(token)]
+    if len(token) >= _SHORTEST_RUN and _A_RUN in token.translate(_HEX_MARKS):
+        for run in filter(_HEX_TEXT.search, _HEX_RUN.findall(token)):
+            data = bytes.fromhex(run[: len(run) // 2 * 2].decode())
+            found += [("hex", text) for text in _texts_in(data)]
+    return found
+
+
+def _from_base64(token: bytes) -> list[str]:
+    digits = token.translate(_URL_SAFE)
+    if texts := _decode_digits(digits):
+        return texts
+    # In a path or behind a prefix, the token starts after a separator.
+    prefix, *parts = token.translate(_SEPARATORS).split(b"/", _MOST_PREFIXES)
+    start = len(prefix) + 1
+    for part in parts:
+        if len(part) >= _SHORTEST_TOKEN and part != part.lower():
+            end = start + len(part)
+            alone = _decode_digits(digits[start:end])
+            texts += alone if alone or end == len(digits) else _decode_digits(digits[start:])
+        start += len(part) + 1
+    return texts
+
+
+def _decode_digits(text: bytes) -> list[str]:
+    spare = len(text) % 4
+    return _texts_in(a2b_base64(text[:-1] if spare == 1 else text + _PADDING[spare]))
+
+
+def _texts_in(data: bytes) -> list[str]:
+    """All of it if it is text; otherwise its printable runs, so that junk hides nothing."""
+    if _STARTS_AS_UTF8.match(data):
+        try:
+            return [data.decode()]
+        except UnicodeDecodeError:
+            pass
+    if len(data) < _SHORTEST_RUN or _A_RUN not in data.translate(_PRINTABLE_MARKS):
+        return []
+    return [run.decode() for run in _PRINTABLE_RUN.findall(data.translate(_PRINTABLE))]
