@@ -147,7 +147,7 @@ class _Run:
     def _ask(self, suspect: _Suspect) -> None:
         asked = (suspect.window.tokens, suspect.window.signs)
         is_new = asked not in self._scores and asked not in self._unscored
-        self._budget.spend(_SUSPECT_COST + _WINDOW_COST * is_new)
+        self._budget.spend(_SUSPECT_COST + _WINDOW_COST * self._scorer.relative_cost * is_new)
         if is_new:
             self._unscored[asked] = None
         self._waiting.append(suspect)
