@@ -9,7 +9,7 @@ demo: $(VENV)/.base
 	$(BIN)/xssguard scan examples/traffic || test $$? -eq 1
 
 test: lint
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
