@@ -1,0 +1,123 @@
+"""How the guard's cost grows with a request's size, and what crafted requests cost at most.
+
+Run: python benchmarks/hostile.py
+Needs Linux with glibc. Prints two Markdown tables, and takes about four minutes.
+"""
+
+import argparse
+import ctypes
+import multiprocessing
+import random
+import re
+import time
+from itertools import pairwise
+from pathlib import Path
+from typing import NamedTuple
+
+from shapes import GROWING, HOSTILE, Shape
+
+from xssguard import Guard, Request
+from xssguard.detect.bundle import Bundle
+from xssguard.detect.scorer import Scorer
+from xssguard.limits import MIB
+from xssguard.text.windows import WINDOW
+
+SIZES = (16_000, 160_000, 1_600_000, 16_000_000)
+ENOUGH_SECONDS = 1.0
+MOST_RUNS = 5
+
+
+class Cost(NamedTuple):
+    seconds: float
+    megabytes: float
+    outcome: str
+
+
+def resident(line: str) -> float:
+    status = Path("/proc/self/status").read_text()
+    return int(re.search(rf"{line}:\s+(\d+)", status)[1]) / 1024
+
+
+def inspect(guard: Guard, request: Request) -> Cost:
+    ctypes.CDLL(None).malloc_trim(0)  # Memory freed earlier would hide what this request adds.
+    # Writing 5 here resets the peak.
+    Path("/proc/self/clear_refs").write_text("5")
+    before, started = resident("VmRSS"), time.process_time()
+    verdict = guard.inspect(request)
+    seconds = time.process_time() - started
+    outcome = "gap" if verdict.gaps else "attack" if verdict.is_attack else "clean"
+    return Cost(seconds, resident("VmHWM") - before, outcome)
+
+
+def measure(shape: Shape, size: int) -> Cost:
+    """The best of a few runs. Each is a fork, so that none remembers the request."""
+
+    def run(results: multiprocessing.SimpleQueue) -> None:
+        guard = Guard()
+        guard.inspect(shape(2000))  # Loads what this shape needs.
+        results.put(inspect(guard, shape(size)))
+
+    costs: list[Cost] = []
+    forks = multiprocessing.get_context("fork")
+    while len(costs) < MOST_RUNS and sum(cost.seconds for cost in costs) < ENOUGH_SECONDS:
+        process = forks.Process(target=run, args=(results := forks.SimpleQueue(),))
+        process.start()
+        process.join()
+        if process.exitcode:
+            raise SystemExit("A run failed.")
+        costs.append(results.get())
+    return min(costs)
+
+
+def student_seconds(scorer: Scorer) -> float:
+    """To score every byte of 1 MiB once, from a sample of an eighth."""
+    numbers = random.Random(0)
+    windows = [
+        (bytes(numbers.choices(range(32, 127), k=WINDOW)), 0) for _ in range(MIB // 8 // WINDOW)
+    ]
+    started = time.process_time()
+    scorer.score(windows)
+    return 8 * (time.process_time() - started)
+
+
+def growth(sizes: list[int]) -> None:
+    print("| text | ms | growth | added MB | growth | verdict |", "|---" * 6 + "|", sep="\n")
+    for name, shape in GROWING.items():
+        costs = [measure(shape, size) for size in sizes]
+        # Memory comes in pages and arenas, so less than 1 MB counts as 1.
+        cells = (
+            [f"{1000 * cost.seconds:,.1f}" for cost in costs],
+            [f"{b.seconds / a.seconds:.1f}" for a, b in pairwise(costs)],
+            [f"{cost.megabytes:.0f}" for cost in costs],
+            [f"{max(b.megabytes, 1) / max(a.megabytes, 1):.1f}" for a, b in pairwise(costs)],
+            dict.fromkeys(cost.outcome for cost in costs),
+        )
+        print(f"| {name} |", " | ".join(" / ".join(cell) for cell in cells), "|", flush=True)
+
+
+def worst(names: list[str]) -> None:
+    scorer = Scorer(Bundle.load())
+    print("| 1 MiB of | seconds | times the student's | verdict |", "|---" * 4 + "|", sep="\n")
+    for name in names:
+        student = student_seconds(scorer)
+        seconds, _, outcome = measure(HOSTILE[name], MIB)
+        student = min(student, student_seconds(scorer))
+        print(f"| {name} | {seconds:.2f} | {seconds / student:.1f} | {outcome} |", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--sizes", type=int, nargs="*", default=SIZES, help="for the first table")
+    parser.add_argument("--shapes", nargs="*", default=[*HOSTILE], help="for the second table")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.shapes) - set(HOSTILE):
+        parser.error(f"no shape is named {min(unknown)!r}. Use: {', '.join(HOSTILE)}")
+    if arguments.sizes:
+        growth(arguments.sizes)
+        print()
+    if arguments.shapes:
+        worst(arguments.shapes)
+
+
+if __name__ == "__main__":
+    main()
