@@ -1,4 +1,5 @@
 import json
+from urllib.parse import urlencode
 
 import numpy as np
 import pytest
@@ -14,7 +15,7 @@ from xssguard.federation.local_training import sample
 from xssguard.federation.private_training import train_privately
 from xssguard.federation.settings import Plan, Privacy
 from xssguard.federation.storage import write_model
-from xssguard.federation.values import Value, prepare_site_data
+from xssguard.federation.values import Value, prepare_site_data, values_of
 from xssguard.learn.examples import Example
 from xssguard.records.rows import Row
 
@@ -162,3 +163,14 @@ def test_a_value_is_one_unit_however_many_requests_carry_it():
     fewer = prepare_site_data(Row(label=0, text=text) for text in texts[3:])
     assert set(fewer.training) <= set(data.training)
     assert set(fewer.held_out) <= set(data.held_out)
+
+
+def test_one_field_of_an_attack_never_displaces_another():
+    short, long = "<svg onload=a()>", "<svg onload=something_longer()>"
+
+    def values(*texts):
+        query = urlencode(dict(zip("ab", texts, strict=False)))
+        return {value.text for value in values_of(Row(label=1, kind="query", text=query))}
+
+    assert values(short) == {short}
+    assert values(short, long) == {short, long}

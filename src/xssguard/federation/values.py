@@ -54,16 +54,16 @@ def prepare_site_data(rows: Iterable[Row]) -> SiteData:
 
 
 def values_of(row: Row) -> Iterator[Row]:
-    """A request gives the fields that the gate does not pass; an attack only its likeliest."""
+    """A request gives each field that the gate does not pass, under the request's label.
+
+    Choosing an attack's likeliest field would let one value displace another, and break the bound.
+    """
     if (request := to_request(row)) is None:
         yield row
         return
     texts = {f.text: None for f in extract(request, Limits()).fields if not has_secret_name(f)}
     values = (replace(row, raw=None, kind="value", text=text) for text in texts)
-    suspect = [(value, encoded) for value in values if (encoded := encode(value)).windows]
-    if row.label and suspect:
-        suspect = [max(suspect, key=lambda pair: (pair[1].conclusive, len(pair[0].text)))]
-    yield from (value for value, _ in suspect)
+    yield from (value for value in values if encode(value).windows)
 
 
 def to_example(encoded: Encoded) -> Example | None:
