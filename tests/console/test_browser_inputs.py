@@ -153,3 +153,11 @@ def test_load_takes_each_kind_once_and_reviews_export(operator):
 def test_a_command_refuses_an_option_that_it_would_ignore():
     with pytest.raises(ConfigError, match="--retention-days is for starting the console"):
         run("console", "--retention-days", "365", "token", "web", "--database", "console.db")
+
+
+def test_a_mistyped_database_is_named_as_new(tmp_path):
+    command = ("console", "token", "web", "--database", str(tmp_path / "consle.db"))
+    first, second = run(*command), run(*command)
+    assert "Made a new, empty database" in first.stderr
+    assert second.stderr == ""
+    assert len(first.stdout.split()) == 1

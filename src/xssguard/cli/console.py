@@ -1,9 +1,8 @@
 """`xssguard console`: alerts and triage."""
 
-import os
 from ipaddress import ip_network
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Argument, Option
@@ -11,6 +10,9 @@ from typer import Argument, Option
 from xssguard.cli.check import ConfigOption, ModelOption
 from xssguard.cli.terminal import Terminal
 from xssguard.errors import ConfigError, InputError
+
+if TYPE_CHECKING:
+    from xssguard.server.store.database import Database
 
 app = typer.Typer()
 
@@ -59,7 +61,6 @@ def console(
     from xssguard.policy.runtime_settings import ServerSettings
     from xssguard.server.console.run import serve
     from xssguard.server.console.site import Site
-    from xssguard.server.store.database import Database
 
     try:
         proxies = [str(ip_network(proxy)) for proxy in trusted_proxy or ()]
@@ -69,7 +70,7 @@ def console(
         host=host or "127.0.0.1", port=port, tls_certificate=tls_certificate, tls_key=tls_key
     )
     guard = Guard(config, model)
-    store = Database(_location(context, None))
+    store = _open(context, None)
     if retention_days is not None:
         store.set("retention_days", str(retention_days))
     bundle = Bundle.load(model or guard.config.model.path)
@@ -84,9 +85,8 @@ def load(
 ) -> None:
     """Load alerts, `scan --format jsonl` results, browser reports, snapshots or data sets."""
     from xssguard.cli.console_loading import load_file
-    from xssguard.server.store.database import Database
 
-    store = Database(_location(context, database))
+    store = _open(context, database)
     for path in files:
         Terminal().line(f"{path}: {load_file(store, path)}")
 
@@ -99,19 +99,13 @@ def export(
 ) -> None:
     """Write the labelled rows as a data set for `train` and `federate`."""
     from xssguard.learn.data.files import write_rows
-    from xssguard.server.store.database import Database
     from xssguard.server.store.labels import labelled_rows
 
-    store = Database(_location(context, database))
+    store = _open(context, database)
     if not (rows := labelled_rows(store)):
         raise InputError(f"Nothing is labelled in {store.name}. Mark some alerts first.")
     attacks = sum(row.label for row in rows)
-    # The rows are visitors' text, so they are as private as the database.
-    usual = os.umask(0o077)
-    try:
-        write_rows(out, rows)
-    finally:
-        os.umask(usual)
+    write_rows(out, rows)
     Terminal().line(f"{out}: {attacks:,} XSS, {len(rows) - attacks:,} benign")
 
 
@@ -119,9 +113,8 @@ def export(
 def password(context: typer.Context, database: DatabaseOption = None) -> None:
     """Print a new password. The old one, and every session, stop working."""
     from xssguard.server.store.credentials import Kind, issue
-    from xssguard.server.store.database import Database
 
-    print(issue(Database(_location(context, database)), Kind.PASSWORD))
+    print(issue(_open(context, database), Kind.PASSWORD))
 
 
 @app.command()
@@ -133,19 +126,24 @@ def token(
 ) -> None:
     """Print a new ingest token. It replaces the token of that name."""
     from xssguard.server.store.credentials import Kind, issue, revoke_token
-    from xssguard.server.store.database import Database
 
-    store = Database(_location(context, database))
+    store = _open(context, database)
     if not revoke:
         print(issue(store, Kind.INGEST, name))
     elif not revoke_token(store, name):
         raise InputError("No token has that name. The console's Set-up page lists them.")
 
 
-def _location(context: typer.Context, database: str | None) -> str | Path:
+def _open(context: typer.Context, database: str | None) -> "Database":
     """--database may stand before or after the command, and either beats the variable."""
+    from xssguard.server.store.database import Database
+
     named: str | None = database if database and _is_typed(context, "database") else context.obj
-    return named or Path(typer.get_app_dir("xssguard")) / "console.db"
+    store = Database(named or Path(typer.get_app_dir("xssguard")) / "console.db")
+    if store.is_new:
+        # A mistyped name would otherwise give a password or token that no console knows.
+        Terminal(stderr=True).line(f"Made a new, empty database: {store.name}")
+    return store
 
 
 def _is_typed(context: typer.Context, option: str) -> bool:

@@ -116,6 +116,7 @@ class Database:
                     f"{self.name} has schema version {version}, but this release reads up to "
                     f"{max(known)}. Upgrade xssguard."
                 )
+            self.is_new = not tables
             config.attributes["connection"] = connection
             command.upgrade(config, "head")
 
