@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint model
+.PHONY: demo test lint model bench
 
 demo: $(VENV)/.base
 	@# `scan` exits with 1 when it finds attacks, and the example traffic has some.
@@ -30,6 +30,11 @@ model: runs/trained/manifest.json
 
 runs/trained/manifest.json: | $(VENV)/.dev
 	$(BIN)/xssguard train $(DATA) --epochs 5 --out runs/trained
+
+# BENCH=--quick takes half a minute.
+bench: | $(VENV)/.dev
+	@$(BIN)/python benchmarks/speed $(BENCH) \
+		$(CORPUS)/requests/blazehttp.jsonl.gz $(CORPUS)/values/httpparams.jsonl.gz
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

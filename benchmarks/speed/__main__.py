@@ -1,0 +1,96 @@
+"""Measure xssguard beside ModSecurity and libinjection, and print Markdown tables.
+
+Run: python benchmarks/speed REQUESTS.jsonl.gz [MORE.jsonl.gz ...]
+Needs Linux, the server extra, psutil, and Debian's wrk, nginx, libnginx-mod-http-modsecurity and
+modsecurity-crs. Nothing leaves loopback.
+"""
+
+import argparse
+import shutil
+import tempfile
+from pathlib import Path
+from typing import NamedTuple
+
+import gateways
+import peers
+import scanning
+import startup
+import verdicts
+from samples import read_samples
+
+from xssguard import Request
+
+PARTS = ("verdicts", "startup", "scan", "gateway")
+
+
+class Size(NamedTuple):
+    samples: int
+    starts: int
+    log_mb: int
+    heavy_rounds: int
+
+
+FULL = Size(samples=15_000, starts=11, log_mb=150, heavy_rounds=8)
+QUICK = Size(samples=1000, starts=3, log_mb=5, heavy_rounds=1)
+
+
+def positive(text):
+    if int(text) < 1:
+        raise ValueError(text)
+    return int(text)
+
+
+def main():
+    parser = argparse.ArgumentParser(
+        "python benchmarks/speed",
+        description=__doc__,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument(
+        "files",
+        nargs="+",
+        type=Path,
+        help="JSON Lines of values (text) or requests (raw, raw_b64). "
+        "The first file of requests also feeds the scan and the gateways",
+    )
+    parser.add_argument("--only", choices=PARTS, action="append", help="may be repeated")
+    parser.add_argument("--quick", action="store_true", help="small sizes, for a rough look")
+    parser.add_argument("--log-mb", type=positive, help="the size of the log to scan")
+    parser.add_argument("--jobs", type=positive, action="append", help="scan's; default: 1 and 2")
+    options = parser.parse_args()
+    size, parts = QUICK if options.quick else FULL, set(options.only or PARTS)
+
+    files = {}
+    for path in options.files:
+        try:
+            files[path.name.partition(".")[0]] = read_samples(path, size.samples)
+        except (OSError, EOFError, ValueError) as error:
+            parser.error(f"cannot read {path} as UTF-8 JSON Lines: {error}")
+    raw = next((each for each in files.values() if isinstance(each[0], bytes)), [])
+    requests = list(map(Request.parse, raw))
+    if parts & {"scan", "gateway"} and not requests:
+        parser.error("the scan and the gateways need a file of requests")
+    if parts & {"verdicts", "gateway"} and not (
+        peers.SETTINGS.exists() and peers.CRS_SETUP.exists()
+    ):
+        parser.error("install libnginx-mod-http-modsecurity and modsecurity-crs")
+    if "gateway" in parts and not (shutil.which("wrk") and shutil.which("nginx")):
+        parser.error("install wrk and nginx, and put them on the PATH")
+
+    with tempfile.TemporaryDirectory(prefix="xssguard-speed-") as name:
+        folder = Path(name)
+        # Started by root, nginx's workers run as another user.
+        folder.chmod(0o755)
+        if "verdicts" in parts:
+            verdicts.report(files)
+        if "startup" in parts:
+            startup.report(size.starts, folder)
+        if "scan" in parts:
+            log_bytes = (options.log_mb or size.log_mb) * 10**6
+            scanning.report(requests, log_bytes, options.jobs or [1, 2], folder)
+        if "gateway" in parts:
+            gateways.report(requests, size.heavy_rounds, folder)
+
+
+if __name__ == "__main__":
+    main()

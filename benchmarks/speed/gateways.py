@@ -1,0 +1,112 @@
+"""Each gateway under wrk, with the same requests, and its workers' memory."""
+
+import json
+import random
+import re
+import signal
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import servers
+from processes import family, running
+from samples import sendable_target
+from tables import megabytes, print_table
+
+CONNECTIONS = 32
+_LONGEST_SECONDS = 300
+_FRAMING = (b"connection", b"content-length", b"expect", b"transfer-encoding", b"upgrade")
+_HEAVY_CLIENTS = 8
+
+
+def report(requests, heavy_rounds, folder):
+    # wrk would wait for the body of an answer to HEAD.
+    messages = [_on_the_wire(request) for request in requests if request.method != "HEAD"]
+    replay = folder / "requests.bin"
+    replay.write_bytes(b"".join(b"%d\n%s" % (len(message), message) for message in messages))
+    with servers.upstream(folder) as (_, upstream):
+        with servers.xssguard(folder, upstream) as (gateway, port):
+            memory = {"at the start": _worker_memory(gateway)}
+            ours = _load(gateway, port, replay)
+            memory["after these requests"] = _worker_memory(gateway)
+            sent = _send_heavy_bodies(port, heavy_rounds)
+            memory[f"after {sent} large bodies"] = _worker_memory(gateway)
+            memory["peak"] = _worker_memory(gateway, "VmHWM")
+        with servers.nginx_with_modsecurity(folder, upstream) as (gateway, port):
+            theirs = _load(gateway, port, replay)
+    print_table(
+        f"Gateways with {servers.WORKERS} workers, {len(messages):,} requests",
+        [{"gateway": "xssguard"} | ours, {"gateway": "nginx, ModSecurity, full CRS 3"} | theirs],
+    )
+    print_table("Resident MB of xssguard's largest worker", [memory])
+
+
+def _on_the_wire(request):
+    """Saved requests have stale lengths, and some would close the connection."""
+    headers = [header for header in request.headers if header[0].lower() not in _FRAMING]
+    if request.body or request.method not in ("GET", "OPTIONS"):
+        headers.append((b"Content-Length", b"%d" % len(request.body)))
+    first = f"{request.method} {sendable_target(request)} HTTP/1.1".encode()
+    return b"\r\n".join([first, *map(b": ".join, headers), b"", request.body])
+
+
+def _load(gateway, port, replay):
+    """One pass, because a repeated request would be answered from xssguard's caches."""
+    command = ["wrk", "-t1", f"-c{CONNECTIONS}", f"-d{_LONGEST_SECONDS}s", "--timeout=60s"]
+    command += [f"--script={Path(__file__).with_name('replay.lua')}"]
+    command += [f"http://127.0.0.1:{port}", "--", replay]
+    marks = {}
+    with running(command, stdout=subprocess.PIPE, text=True) as wrk:
+        for line in wrk.stdout:
+            if line in ("started\n", "finished\n"):
+                cpu = sum(sum(each.cpu_times()[:2]) for each in family(gateway))
+                marks[line.strip()] = time.perf_counter(), cpu
+            if line == "finished\n":
+                wrk.send_signal(signal.SIGINT)
+    if len(marks) < 2:
+        sys.exit(f"wrk failed, or not every request was answered in {_LONGEST_SECONDS} s.")
+    seconds, cpu = (end - start for start, end in zip(*marks.values(), strict=True))
+    passed, refused, other, errors = map(int, line.split())
+    answered = passed + refused + other
+    return {
+        "requests a second": f"{answered / seconds:,.0f}",
+        "µs of CPU each": f"{cpu / answered * 1e6:,.0f}",
+        "200": f"{passed:,}",
+        "403": f"{refused:,}",
+        "other status": f"{other:,}",
+        "socket errors": f"{errors:,}",
+    }
+
+
+def _heavy_bodies(seed):
+    """About 1 MB each of JSON, form fields and HTML, and an upload of 20 MB."""
+    chance = random.Random(seed)
+    notes = [f"Order {chance.getrandbits(64):x} isn't here (yet)." for _ in range(20_000)]
+    records = [{"id": number, "note": note} for number, note in enumerate(notes)]
+    form = "&".join(f"note{number}={note}" for number, note in enumerate(notes))
+    page = "".join(f'<p class="note"><b>{note}</b></p>' for note in notes[:15_000])
+    yield "application/json", json.dumps(records)
+    yield "application/x-www-form-urlencoded", form.replace(" ", "+")
+    yield "text/html", page
+    yield "image/png", b"\x89PNG\r\n\x1a\n" + chance.randbytes(20_000_000)
+
+
+def _send_heavy_bodies(port, rounds):
+    def send(seed):
+        return [
+            servers.ask(port, "POST", body, {"Content-Type": content_type})
+            for content_type, body in _heavy_bodies(seed)
+        ]
+
+    with ThreadPoolExecutor(_HEAVY_CLIENTS) as clients:
+        statuses = [status for each in clients.map(send, range(rounds)) for status in each]
+    if set(statuses) != {200}:
+        sys.exit(f"Honest large bodies were answered with {statuses}.")
+    return len(statuses)
+
+
+def _worker_memory(gateway, figure="VmRSS"):
+    statuses = [Path(f"/proc/{each.pid}/status").read_text() for each in family(gateway)[1:]]
+    return megabytes(1024 * max(int(re.search(rf"{figure}:\s+(\d+)", s)[1]) for s in statuses))
