@@ -1,5 +1,7 @@
 """The entry point. Each command is a module of this package, imported only when it is named."""
 
+import atexit
+import gc
 import sys
 import traceback
 from importlib import import_module
@@ -39,6 +41,11 @@ def build_app(names: tuple[str, ...] = COMMANDS) -> typer.Typer:
 
 def main() -> None:
     named = tuple(name for name in sys.argv[1:2] if name in COMMANDS)
+    if named == ("check",):
+        # Nearly all of its objects come from imports and live to the end. Searching them for
+        # garbage, as they are made and again at exit, would take a fifth of the run.
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
     try:
         build_app(named or COMMANDS)()
     except (XssGuardError, OSError) as error:
