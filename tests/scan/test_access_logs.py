@@ -3,6 +3,8 @@ import json
 import pytest
 from scanning import ATTACK, counted, log_line, records, values
 
+from xssguard.inputs.logs.records import address, split_request_line
+
 HAPROXY = (
     "Mar 14 10:15:00 lb haproxy[812]: 192.0.2.1:50516 [14/Mar/2026:10:15:00.766] web~ app/s1 "
     "0/0/1/2/3 200 379 {cookie} - ---- 1/1/0/0/0 0/0 {rest}\n"
@@ -133,6 +135,27 @@ def test_a_forged_line_is_unread_and_kept_whole(forged, honest_lines):
 def test_a_tag_that_spans_two_fields_is_kept_whole():
     (record,) = records(log_line(referer="<img title=", agent="onerror=alert(1) src>"))
     assert '<img title=" "onerror=alert(1) src>' in record.uncut.text
+
+
+def test_an_address_has_four_plain_octets():
+    valid = [f"{number}.0.2.{number}" for number in range(256)]
+    invalid = [f"192.0.2.{end}" for end in ("", "01", "256", "300", "1.1", "1\n", "\u0663")]
+    assert list(map(address, valid + invalid)) == valid + [None] * len(invalid)
+
+
+@pytest.mark.parametrize("target", ["/", "/a b", "/a HTTP/1.1 b", "/a HTTP/1.1.1"])
+@pytest.mark.parametrize("version", ["", " HTTP/1.1", " HTTP/2"])
+def test_only_a_last_version_is_cut_from_a_request_line(target, version):
+    assert split_request_line(f"GET {target}{version}") == ("GET", target)
+
+
+def test_a_haproxy_line_cannot_pass_for_the_common_format():
+    capture = '[14/Mar/2026:10:15:00 +0000] "GET /honest HTTP/1.1" 200 1'
+    (record,) = counted(
+        "192.0.2.1:4000 [14/Mar/2026:10:15:00.123] web app/one 0/0/0/1/1 200 5 - - ---- "
+        f'1/1/0/0/0 0/0 {{a {capture} }} "GET /real HTTP/1.1"\n'
+    )
+    assert (record.kind, record.requests[0].target) == ("HAProxy log", b"/real")
 
 
 def test_joined_logs_are_read_line_by_line():

@@ -1,4 +1,5 @@
 import gzip
+import io
 import json
 import os
 import pty
@@ -11,8 +12,10 @@ import pytest
 from scanning import ATTACK, COMMAND, ENCODED, har, log_line, records, run
 from support import CASES, ROOT
 
-from xssguard.cli.scanning import summary
+from xssguard.cli.scanning import jobs, summary
 from xssguard.cli.scanning.judging import judge
+from xssguard.inputs.logs.formats import InputFormat
+from xssguard.inputs.logs.reader import read_in_runs
 
 HIT = log_line(f"/search?q={ENCODED}", peer="203.0.113.7")
 
@@ -113,6 +116,21 @@ def test_a_saved_request_gets_the_verdict_of_the_request(guard):
         assert [bool(outcome.findings) for outcome in outcomes] == [expected], case.id
 
 
+@pytest.mark.parametrize(
+    "line",
+    [
+        log_line("/search?q=red+shoes", referer="https://a.example/?page=2"),
+        json.dumps({"remote_addr": "192.0.2.1", "request": "GET /?q=1 HTTP/1.1"}),
+        har({"method": "GET", "url": "https://a.example/?q=1"}),
+    ],
+)
+def test_an_honest_request_is_cleared_without_a_full_inspection(guard, monkeypatch, line):
+    monkeypatch.delattr("xssguard.guard._decide")
+    (record,) = [record for record in records(line) if record.requests]
+    outcome = judge(guard, "-", record)
+    assert (outcome.findings, outcome.gaps) == ((), ())
+
+
 def test_awkward_folders(tmp_path):
     (tmp_path / "sub").mkdir()
     (tmp_path / "sub/access.log").write_text(HIT)
@@ -138,6 +156,29 @@ def test_jobs_keep_the_order(tmp_path):
     assert flagged(tmp_path, "--jobs", 2) == alone
 
 
+def test_jobs_agree_on_a_list_of_values_that_turns_into_a_log(tmp_path):
+    values = "".join(f"order {number}\n" for number in range(2500)) + f"{ATTACK}\n\n"
+    logged = log_line() + log_line(extra=' "203.0.113.7"') + '{"remote_addr": "192.0.2.1"}\n'
+    (tmp_path / "a.txt").write_bytes(f"{values}\xe9\n{logged}{values}".encode("latin-1"))
+    alone = flagged(tmp_path)
+    assert [(r["line"], bool(r["unread"])) for r in alone[1]] == [(2501, False), (5007, True)]
+    assert alone[2].endswith("5,006 records in 1 file: 2 flagged, 2,502 lines unread.\n")
+    assert flagged(tmp_path, "--jobs", 2) == alone
+
+
+@pytest.mark.parametrize("forks", [True, False])
+def test_jobs_get_lines_unparsed_and_return_clean_ones_as_a_count(monkeypatch, guard, forks):
+    monkeypatch.setattr(jobs, "_FORKS", forks)
+    log = io.BytesIO((log_line() * 40 + HIT + log_line() * 2).encode())
+    (lines,) = read_in_runs(log.read1, "", InputFormat.AUTO, None)
+    outcomes = jobs.judge_in_parallel([("-", lines)], 1, guard, None, None)
+    assert [(o.line, o.records, len(o.findings)) for o in outcomes] == [
+        (1, 40, 0),
+        (41, 1, 1),
+        (42, 2, 0),
+    ]
+
+
 @pytest.mark.parametrize("options", [["--format", "table"], ["--format", "sarif", "--jobs", "2"]])
 def test_a_closed_pipe_ends_the_scan_quietly(tmp_path, options):
     (tmp_path / "a.log").write_text(HIT * 20_000)
@@ -146,6 +187,15 @@ def test_a_closed_pipe_ends_the_scan_quietly(tmp_path, options):
         scan.stdout.readline()
         scan.stdout.close()
         assert (scan.stderr.read(), scan.wait()) == (b"", 1)
+
+
+def test_jobs_end_when_the_scan_is_killed(tmp_path):
+    (tmp_path / "a.log").write_text(HIT * 3000)
+    with subprocess.Popen([*COMMAND, "scan", tmp_path, "-j2"], stdout=subprocess.PIPE) as scan:
+        scan.stdout.readline()
+        scan.kill()
+        # The pipe ends only when every process that holds it has.
+        assert b"Scanned" not in scan.communicate(timeout=60)[0]
 
 
 def test_a_live_log_is_reported_as_it_grows_and_summed_up_when_interrupted():

@@ -3,19 +3,22 @@
 import os
 import stat
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from io import BufferedIOBase
 from pathlib import Path
-from typing import NamedTuple, cast
+from typing import NamedTuple, TypeVar, cast
 
 from xssguard.cli.terminal import safe
 from xssguard.errors import InputError
 from xssguard.inputs.logs.formats import InputFormat
-from xssguard.inputs.logs.reader import WHOLE_FILE, read_records
+from xssguard.inputs.logs.reader import WHOLE_FILE, LineRun, read_in_runs, read_records
 from xssguard.inputs.logs.records import Record
 
 STDIN = "-"
+
+_Part = TypeVar("_Part")
+_Read = Callable[[Callable[[int], bytes], str, InputFormat, Path | None], Iterator[_Part]]
 
 
 class File(NamedTuple):
@@ -92,27 +95,28 @@ class Reader:
         return min(1.0, self._bytes_read / self._total) if self._total else None
 
     def __iter__(self) -> Iterator[tuple[str, Record]]:
-        for file in self._files:
-            for record in self._records(file):
-                yield file.name, record
+        return ((f.name, record) for f in self._files for record in self._parts(f, read_records))
 
-    def _records(self, file: File) -> Iterator[Record]:
+    def in_runs(self) -> Iterator[tuple[str, Record | LineRun]]:
+        return ((f.name, part) for f in self._files for part in self._parts(f, read_in_runs))
+
+    def _parts(self, file: File, reader: _Read[_Part]) -> Iterator[Record | _Part]:
         problem = file.problem
         if file.name == STDIN:
-            yield from self._read(cast(BufferedIOBase, sys.stdin.buffer), "")
+            yield from self._read(cast(BufferedIOBase, sys.stdin.buffer), "", reader)
         elif not problem:
             try:
                 with Path(file.name).open("rb") as stream:
-                    yield from self._read(stream, file.name)
+                    yield from self._read(stream, file.name, reader)
             except OSError as error:
                 problem = f"it cannot be opened: {error.strerror}"
         if problem:
             yield Record(line=WHOLE_FILE, kind="", unread=problem)
 
-    def _read(self, stream: BufferedIOBase, name: str) -> Iterator[Record]:
+    def _read(self, stream: BufferedIOBase, name: str, reader: _Read[_Part]) -> Iterator[_Part]:
         def read(size: int) -> bytes:
             block = stream.read1(size)
             self._bytes_read += len(block)
             return block
 
-        return read_records(read, name, self._wanted, self._baseline)
+        return reader(read, name, self._wanted, self._baseline)

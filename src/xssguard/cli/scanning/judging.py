@@ -1,32 +1,26 @@
-"""From records to outcomes, in order, on one process or several."""
+"""From a record to its outcome."""
 
-import multiprocessing
-import signal
-from collections import deque
-from collections.abc import Generator, Iterable, Iterator
-from concurrent.futures import Future, ProcessPoolExecutor
-from concurrent.futures.process import BrokenProcessPool
-from pathlib import Path
+from functools import lru_cache
 from typing import NamedTuple
 
 from xssguard.alerts.redaction import NAME_CHARS, redact_start
 from xssguard.cli.explaining import ShownFinding, show_finding, show_gap
-from xssguard.errors import XssGuardError
 from xssguard.guard import Guard
 from xssguard.inputs.logs.records import Record, Value
 from xssguard.inputs.request import Request
-from xssguard.limits import MIB
 from xssguard.text.secrets import is_secret_name
 from xssguard.verdict import Finding, FindingKind, Gap
 
-_BATCH_RECORDS = 256
-_BATCH_BYTES = MIB
-
-Located = tuple[str, Record]
+# Structured logs repeat their level, logger and message on every line.
+_check_short = lru_cache(maxsize=1024)(Guard.check)
+_SHORT_CHARS = 128
 
 
 class Outcome(NamedTuple):
-    """What became of a record. Its text is redacted; `route` and `sender` come with findings."""
+    """What became of a record. Its text is redacted; `route` and `sender` come with findings.
+
+    One outcome may stand for several `records` in a row that have nothing to report.
+    """
 
     file: str
     line: int
@@ -37,6 +31,7 @@ class Outcome(NamedTuple):
     gaps: tuple[Gap, ...]
     route: str | None
     sender: str | None
+    records: int = 1
 
 
 def judge(guard: Guard, file: str, record: Record) -> Outcome:
@@ -51,7 +46,8 @@ def judge(guard: Guard, file: str, record: Record) -> Outcome:
         gaps += verdict.gaps
 
     def check(value: Value) -> None:
-        verdict = guard.check(value.text, value.judged_in)
+        ask = _check_short if len(value.text) <= _SHORT_CHARS else Guard.check
+        verdict = ask(guard, value.text, value.judged_in)
         gaps.extend(verdict.gaps)
         is_secret = is_secret_name(value.name)
         findings.extend(
@@ -78,49 +74,3 @@ def judge(guard: Guard, file: str, record: Record) -> Outcome:
 def _route(request: Request) -> str | None:
     path = request.raw_path.decode("utf-8", "replace")
     return f"{redact_start(request.method, 16)} {redact_start(path, NAME_CHARS)}".strip() or None
-
-
-def judge_in_parallel(
-    records: Iterable[Located], jobs: int, config: Path | None, model: Path | None
-) -> Generator[Outcome, None, None]:
-    """Only a few batches are ever in flight, so memory does not grow with the input."""
-    pool = ProcessPoolExecutor(
-        jobs, multiprocessing.get_context("spawn"), _start_worker, (config, model)
-    )
-    waiting: deque[Future[list[Outcome]]] = deque()
-    try:
-        for batch in _batches(records):
-            waiting.append(pool.submit(_judge_batch, batch))
-            while waiting and (len(waiting) > 2 * jobs or waiting[0].done()):
-                yield from waiting.popleft().result()
-        while waiting:
-            yield from waiting.popleft().result()
-    except BrokenProcessPool as error:
-        raise XssGuardError("A scanning process died, so the scan is incomplete.") from error
-    finally:
-        pool.shutdown(cancel_futures=True)
-
-
-def _batches(records: Iterable[Located]) -> Iterator[list[Located]]:
-    batch, size = [], 0
-    for file, record in records:
-        batch.append((file, record))
-        size += record.size
-        if len(batch) == _BATCH_RECORDS or size > _BATCH_BYTES:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch
-
-
-_worker_guard: Guard
-
-
-def _start_worker(config: Path | None, model: Path | None) -> None:
-    global _worker_guard
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    _worker_guard = Guard(config=config, model=model)
-
-
-def _judge_batch(batch: list[Located]) -> list[Outcome]:
-    return [judge(_worker_guard, file, record) for file, record in batch]

@@ -7,7 +7,8 @@ from contextlib import closing
 from pathlib import Path
 
 from xssguard.cli.scanning.files import Reader, find_files
-from xssguard.cli.scanning.judging import judge, judge_in_parallel
+from xssguard.cli.scanning.jobs import judge_in_parallel
+from xssguard.cli.scanning.judging import judge
 from xssguard.cli.scanning.reports import Report
 from xssguard.cli.scanning.summary import Summary
 from xssguard.cli.terminal import Terminal
@@ -35,7 +36,7 @@ def run_scan(
     if jobs == 1:
         outcomes = (judge(guard, file, record) for file, record in reader)
     else:
-        outcomes = judge_in_parallel(reader, jobs, config, model)
+        outcomes = judge_in_parallel(reader.in_runs(), jobs, guard, config, model)
     try:
         try:
             with closing(outcomes):

@@ -41,10 +41,10 @@ class Summary:
 
     def add(self, outcome: Outcome) -> None:
         if outcome.kind or outcome.findings:
-            self.records += 1
+            self.records += outcome.records
         if outcome.kind:
-            self.kinds[outcome.kind] += 1
-        if outcome.lacks:
+            self.kinds[outcome.kind] += outcome.records
+        if outcome.lacks and outcome.lacks != self.lacks.get(outcome.kind):
             so_far = self.lacks.get(outcome.kind, outcome.lacks)
             self.lacks[outcome.kind] = tuple(part for part in so_far if part in outcome.lacks)
         if outcome.findings:

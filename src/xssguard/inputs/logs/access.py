@@ -44,7 +44,9 @@ def read_access_line(number: int, text: str) -> Record | None:
     """None if the line is in none of these formats."""
     if found := _AWS.match(text):
         return _aws(number, found)
-    common, haproxy = _COMMON.search(text), _HAPROXY.search(text)
+    common = _COMMON.search(text)
+    # HAProxy's line can start earlier only if its bracketed date does, and that search is dear.
+    haproxy = None if common and text.find(" [") == common.start() else _HAPROXY.search(text)
     # The sender can imitate one format inside the other, but only after the server's own fields.
     if haproxy and (not common or haproxy.start() < common.start()):
         return _haproxy(number, haproxy)
@@ -71,11 +73,11 @@ def _unescape(escape: re.Pattern[bytes], text: str) -> str:
 def _common(number: int, found: re.Match[str]) -> Record:
     record = Record(line=number, kind="nginx or Apache log")
     head = found.string[: found.start()]
-    peer = next((p for p in _PEER.finditer(head) if address(p["peer"])), None)
-    if peer:
-        client = address(peer["peer"])
-        record.add("prefix", undo_backslashes(head[: peer.start()]))
-        record.add("user", undo_backslashes(head[peer.end() :]))
+    for peer in _PEER.finditer(head):
+        if client := address(peer["peer"]):
+            record.add("prefix", undo_backslashes(head[: peer.start()]))
+            record.add("user", undo_backslashes(head[peer.end() :]))
+            break
     else:
         client = address(head.partition(" ")[0])
         record.add("user", undo_backslashes(head))

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple, TypeVar
 
 from xssguard.errors import InputError
 from xssguard.inputs.logs.access import read_access_line
@@ -19,6 +20,9 @@ from xssguard.inputs.logs.table_rows import looks_like_table, read_rows
 
 WHOLE_FILE = 0
 _SAMPLE_LINES = 50
+_RUN_CHARS = 256 * 1024
+# Added to each line's length, because even the shortest takes time and memory.
+_LINE_CHARS = 128
 _NOT_UTF8 = "it is not UTF-8; save the file as UTF-8"
 _NOT_TEXT = re.compile("[\0-\x08\x0e-\x1a\x1c-\x1f\ufffd]")
 _SIGNATURES = {
@@ -28,6 +32,20 @@ _SIGNATURES = {
         "it is compressed with bzip2, xz or zstd; decompress it into `xssguard scan -`"
     ),
 }
+
+_Part = TypeVar("_Part")
+
+
+class LineRun(NamedTuple):
+    """Lines that have not been parsed yet, and that read the same wherever that is done."""
+
+    # Plain tuples cross to another process several times faster than a `Line`.
+    lines: list[tuple[int, str, bool, bool]]
+    wanted: InputFormat
+    size: int
+
+    def records(self) -> Iterator[Record]:
+        return _read_each(map(Line._make, self.lines), self.wanted)
 
 
 def read_records(
@@ -41,6 +59,23 @@ def read_records(
     A DOM snapshot is compared with `baseline`, or with the known-good one beside the path `name`.
     A fault of the whole file is an unread record at the line `WHOLE_FILE`.
     """
+    return _read_file(read, name, wanted, baseline, _read_each)
+
+
+def read_in_runs(
+    read: Callable[[int], bytes], name: str, wanted: InputFormat, baseline: Path | None
+) -> Iterator[Record | LineRun]:
+    """As `read_records`, but where a line is a record, parsing is left to whoever gets the run."""
+    return _read_file(read, name, wanted, baseline, _gather_runs)
+
+
+def _read_file(
+    read: Callable[[int], bytes],
+    name: str,
+    wanted: InputFormat,
+    baseline: Path | None,
+    read_each: Callable[[Iterable[Line], InputFormat], Iterator[_Part]],
+) -> Iterator[Record | _Part]:
     raw = Source(read)
     source = decompressed(raw)
     head = source.look(_is_enough)
@@ -68,7 +103,7 @@ def read_records(
     else:
         file = io.TextIOWrapper(binary, "utf-8-sig", "surrogateescape", newline=ending)
         lines = read_lines(file, ending)
-        yield from _read_table(lines) if wanted is InputFormat.CSV else _read_each(lines, wanted)
+        yield from _read_table(lines) if wanted is InputFormat.CSV else read_each(lines, wanted)
     if fault := raw.fault or source.fault:
         yield Record(line=WHOLE_FILE, kind="", unread=fault)
 
@@ -156,6 +191,23 @@ def _read_each(lines: Iterable[Line], wanted: InputFormat) -> Iterator[Record]:
         if not is_utf8 and not record.requests:
             record.unread = record.unread or _NOT_UTF8
         yield record
+
+
+def _gather_runs(lines: Iterable[Line], wanted: InputFormat) -> Iterator[LineRun]:
+    run: list[tuple[int, str, bool, bool]] = []
+    size, next_wanted = 0, wanted
+    for line in lines:
+        run.append(line[:])
+        size += len(line.text) + _LINE_CHARS
+        # As in `_read_each`, a logged request settles the format. Each has a quote, as JSON does.
+        may_settle = next_wanted is InputFormat.AUTO and '"' in line.text
+        if may_settle and any(record.lacks for record in _read_each([line], wanted)):
+            next_wanted = InputFormat.ACCESS_LOG
+        if size >= _RUN_CHARS:
+            yield LineRun(run, wanted, size)
+            run, size, wanted = [], 0, next_wanted
+    if run:
+        yield LineRun(run, wanted, size)
 
 
 def _read_table(lines: Iterable[Line]) -> Iterator[Record]:

@@ -14,7 +14,9 @@ from xssguard.verdict import Context, Finding, Place
 REQUEST_PARTS = ("query strings", "Referer", "User-Agent", "other headers", "cookies", "bodies")
 
 _TARGET = re.compile(r"/|[A-Za-z][A-Za-z0-9+.-]{0,16}://")
-_REQUEST_LINE = re.compile(r"([A-Za-z_-]{1,32}) (\S.*?)(?: HTTP/[\d.]{1,3})?", re.DOTALL)
+_REQUEST_LINE = re.compile(r"([A-Za-z_-]{1,32}) (?:(\S.*) HTTP/[\d.]{1,3}|(\S.*))", re.DOTALL)
+_OCTET = "(?:25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])"
+_IPV4 = re.compile(rf"{_OCTET}(?:\.{_OCTET}){{3}}")
 _NUMBER_OR_TIME = re.compile(r"[\d.,:+/TZ -]*+")
 
 
@@ -93,7 +95,7 @@ def unread_line(line: int, text: str, reason: str, hidden: bool = False) -> Reco
 
 
 def lacking(recorded: Collection[str]) -> tuple[str, ...]:
-    return tuple(part for part in REQUEST_PARTS if part not in recorded)
+    return tuple([part for part in REQUEST_PARTS if part not in recorded])
 
 
 def is_target(text: str) -> bool:
@@ -103,11 +105,14 @@ def is_target(text: str) -> bool:
 def split_request_line(text: str) -> tuple[str, str] | None:
     """The method and target, or None for what is not a request line."""
     parts = _REQUEST_LINE.fullmatch(text)
-    return (parts[1], parts[2]) if parts and is_target(parts[2]) else None
+    return (parts[1], target) if parts and is_target(target := parts[2] or parts[3]) else None
 
 
 def address(text: str, has_port: bool = False) -> str | None:
     """The IP address in `text`, which may end in a port."""
+    if not has_port and _IPV4.fullmatch(text):
+        # A busy site has more senders than the cache holds, and `ipaddress` is slow.
+        return text
     return _address(text, has_port) if len(text) < 64 and "%" not in text else None
 
 
