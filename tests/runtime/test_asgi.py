@@ -71,6 +71,13 @@ def test_slow_inspections_stall_neither_the_loop_nor_small_requests():
     asyncio.run(scenario())
 
 
+def test_an_honest_request_is_cleared_without_a_full_inspection(guard, monkeypatch):
+    monkeypatch.delattr("xssguard.guard._decide")
+    body, headers = b'{"size": "large"}', [(b"content-type", b"application/json")]
+    asked = call(GuardMiddleware(echo, guard), [body], query_string=b"page=2", headers=headers)
+    assert asyncio.run(asked) == (200, body)
+
+
 def test_large_body_is_mapped_from_a_private_unlinked_file(tmp_path):
     class WatchingGuard(Guard):
         def inspect(self, request):

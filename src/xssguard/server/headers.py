@@ -1,7 +1,8 @@
 """Which headers cross the gateway, and what it tells the upstream about the client."""
 
 from collections.abc import Iterable, Sequence
-from ipaddress import IPv4Network, IPv6Network
+from functools import lru_cache
+from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network
 
 from xssguard.inputs.request import Header
 from xssguard.policy.senders import parse_address
@@ -29,7 +30,7 @@ def end_to_end(headers: Iterable[Header]) -> list[Header]:
         for token in value.split(b",")
     }
     dropped = _HOP_BY_HOP | {name for name in named if not name.startswith(_END_TO_END)}
-    if any(name == b"transfer-encoding" for name, _ in lowered):
+    if b"transfer-encoding" in dict(lowered):
         # Chunking framed this message, so a length beside it is a lie that could smuggle another.
         dropped |= {b"content-length"}
     return [header for header in lowered if header[0] not in dropped]
@@ -37,17 +38,26 @@ def end_to_end(headers: Iterable[Header]) -> list[Header]:
 
 def upstream_headers(scope: Scope, trusted: Sequence[IPv4Network | IPv6Network]) -> list[Header]:
     """The upstream believes the gateway, so only a trusted proxy's claims are passed on."""
-    # The gateway has answered Expect itself.
-    headers = [header for header in end_to_end(scope["headers"]) if header[0] != b"expect"]
-    peer = parse_address(scope["client"][0]) if scope.get("client") else None
-    if peer is None or not any(peer in network for network in trusted):
-        # CGI-style servers read "_" as "-".
-        headers = [h for h in headers if h[0].replace(b"_", b"-") not in _PROXY_CLAIMS]
-    hops = [value for name, value in headers if name == b"x-forwarded-for"]
-    headers = [header for header in headers if header[0] != b"x-forwarded-for"]
+    peer, hop = _peer(scope["client"][0] if scope.get("client") else "")
+    is_trusted = peer is not None and any(peer in network for network in trusted)
+    headers, hops = [], []
+    for name, value in end_to_end(scope["headers"]):
+        # The gateway has answered Expect itself. CGI-style servers read "_" as "-".
+        if name == b"expect" or (not is_trusted and name.replace(b"_", b"-") in _PROXY_CLAIMS):
+            continue
+        if name == b"x-forwarded-for":
+            hops.append(value)
+        else:
+            headers.append((name, value))
     if peer is not None:
-        headers.append((b"x-forwarded-for", b", ".join([*hops, str(peer).encode()])))
-    if not any(name == b"x-forwarded-proto" for name, _ in headers):
+        headers.append((b"x-forwarded-for", b", ".join([*hops, hop])))
+    if b"x-forwarded-proto" not in dict(headers):
         secure = scope.get("scheme") in ("https", "wss")
         headers.append((b"x-forwarded-proto", b"https" if secure else b"http"))
     return headers
+
+
+@lru_cache(maxsize=1024)
+def _peer(client: str) -> tuple[IPv4Address | IPv6Address | None, bytes]:
+    address = parse_address(client)
+    return address, str(address).encode()

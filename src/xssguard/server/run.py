@@ -12,6 +12,7 @@ import uvicorn
 from xssguard.errors import ConfigError
 from xssguard.guard import Guard
 from xssguard.policy.runtime_settings import ServerSettings
+from xssguard.server.memory import prepare_to_fork
 
 if TYPE_CHECKING:
     from xssguard.server.service import Service
@@ -70,6 +71,7 @@ def _serve(guard: Guard, settings: ServerSettings) -> None:
     log.info("%s on %s, in %s mode, model %s.", job, url_of(site, settings), mode, guard.model_id)
     if admin:
         log.info("Health and metrics on %s.", url_of(admin, settings))
+    prepare_to_fork()
     try:
         workers.run(service.checkpoint.reload, settings.reload_seconds)
     finally:
