@@ -27,11 +27,11 @@ class Size(NamedTuple):
     samples: int
     starts: int
     log_mb: int
-    heavy_rounds: int
+    heavy_clients: int
 
 
-FULL = Size(samples=15_000, starts=11, log_mb=150, heavy_rounds=8)
-QUICK = Size(samples=1000, starts=3, log_mb=5, heavy_rounds=1)
+FULL = Size(samples=15_000, starts=11, log_mb=100, heavy_clients=8)
+QUICK = Size(samples=1000, starts=3, log_mb=5, heavy_clients=1)
 
 
 def positive(text):
@@ -56,6 +56,9 @@ def main():
     parser.add_argument("--only", choices=PARTS, action="append", help="may be repeated")
     parser.add_argument("--quick", action="store_true", help="small sizes, for a rough look")
     parser.add_argument("--log-mb", type=positive, help="the size of the log to scan")
+    parser.add_argument(
+        "--line-bytes", type=positive, default=1, help="pad the log's lines, for a quicker scan"
+    )
     parser.add_argument("--jobs", type=positive, action="append", help="scan's; default: 1 and 2")
     options = parser.parse_args()
     size, parts = QUICK if options.quick else FULL, set(options.only or PARTS)
@@ -87,9 +90,9 @@ def main():
             startup.report(size.starts, folder)
         if "scan" in parts:
             log_bytes = (options.log_mb or size.log_mb) * 10**6
-            scanning.report(requests, log_bytes, options.jobs or [1, 2], folder)
+            scanning.report(requests, log_bytes, options.line_bytes, options.jobs or [1, 2], folder)
         if "gateway" in parts:
-            gateways.report(requests, size.heavy_rounds, folder)
+            gateways.report(requests, size.heavy_clients, folder)
 
 
 if __name__ == "__main__":

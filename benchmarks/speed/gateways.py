@@ -18,10 +18,9 @@ from tables import megabytes, print_table
 CONNECTIONS = 32
 _LONGEST_SECONDS = 300
 _FRAMING = (b"connection", b"content-length", b"expect", b"transfer-encoding", b"upgrade")
-_HEAVY_CLIENTS = 8
 
 
-def report(requests, heavy_rounds, folder):
+def report(requests, heavy_clients, folder):
     # wrk would wait for the body of an answer to HEAD.
     messages = [_on_the_wire(request) for request in requests if request.method != "HEAD"]
     replay = folder / "requests.bin"
@@ -31,9 +30,11 @@ def report(requests, heavy_rounds, folder):
             memory = {"at the start": _worker_memory(gateway)}
             ours = _load(gateway, port, replay)
             memory["after these requests"] = _worker_memory(gateway)
-            sent = _send_heavy_bodies(port, heavy_rounds)
-            memory[f"after {sent} large bodies"] = _worker_memory(gateway)
-            memory["peak"] = _worker_memory(gateway, "VmHWM")
+            _send_heavy(port, _text_bodies, heavy_clients)
+            memory["peak under 1 MB bodies"] = _worker_memory(gateway, "VmHWM")
+            _send_heavy(port, _uploads, heavy_clients)
+            memory["peak under 20 MB uploads"] = _worker_memory(gateway, "VmHWM")
+            memory["at the end"] = _worker_memory(gateway)
         with servers.nginx_with_modsecurity(folder, upstream) as (gateway, port):
             theirs = _load(gateway, port, replay)
     print_table(
@@ -80,9 +81,7 @@ def _load(gateway, port, replay):
     }
 
 
-def _heavy_bodies(seed):
-    """About 1 MB each of JSON, form fields and HTML, and an upload of 20 MB."""
-    chance = random.Random(seed)
+def _text_bodies(chance):
     notes = [f"Order {chance.getrandbits(64):x} isn't here (yet)." for _ in range(20_000)]
     records = [{"id": number, "note": note} for number, note in enumerate(notes)]
     form = "&".join(f"note{number}={note}" for number, note in enumerate(notes))
@@ -90,21 +89,23 @@ def _heavy_bodies(seed):
     yield "application/json", json.dumps(records)
     yield "application/x-www-form-urlencoded", form.replace(" ", "+")
     yield "text/html", page
+
+
+def _uploads(chance):
     yield "image/png", b"\x89PNG\r\n\x1a\n" + chance.randbytes(20_000_000)
 
 
-def _send_heavy_bodies(port, rounds):
+def _send_heavy(port, bodies, clients):
     def send(seed):
         return [
             servers.ask(port, "POST", body, {"Content-Type": content_type})
-            for content_type, body in _heavy_bodies(seed)
+            for content_type, body in bodies(random.Random(seed))
         ]
 
-    with ThreadPoolExecutor(_HEAVY_CLIENTS) as clients:
-        statuses = [status for each in clients.map(send, range(rounds)) for status in each]
+    with ThreadPoolExecutor(clients) as pool:
+        statuses = [status for each in pool.map(send, range(clients)) for status in each]
     if set(statuses) != {200}:
         sys.exit(f"Honest large bodies were answered with {statuses}.")
-    return len(statuses)
 
 
 def _worker_memory(gateway, figure="VmRSS"):

@@ -16,9 +16,9 @@ _ESCAPED_BY_NGINX = re.compile(rb'[^ -~]|["\\]')
 _SAMPLE_SECONDS = 0.25
 
 
-def report(requests, size, job_counts, folder):
+def report(requests, size, line_bytes, job_counts, folder):
     log = folder / "access.log"
-    lines = write_log(log, requests, size)
+    lines = write_log(log, requests, size, line_bytes)
     runs = [_scan(log, lines, jobs) for jobs in job_counts]
     rows = [
         {
@@ -35,7 +35,7 @@ def report(requests, size, job_counts, folder):
     print_table(f"Scanning {megabytes(size)} MB of access log, {lines:,} lines", rows)
 
 
-def write_log(path, requests, size):
+def write_log(path, requests, size, line_bytes):
     """nginx's combined format. The requests come round again, but no target is ever repeated."""
     parts = [
         (
@@ -45,7 +45,10 @@ def write_log(path, requests, size):
         for request in requests
     ]
     chance, number = random.Random(0), 0
-    escaped = [tuple(map(_escape, each)) for each in parts]
+    escaped = [
+        (start, referer, agent.ljust(line_bytes - len(start + referer), b"x"))
+        for start, referer, agent in (map(_escape, each) for each in parts)
+    ]
     with path.open("wb") as log:
         while size > 0:
             start, referer, agent = escaped[number % len(escaped)]
