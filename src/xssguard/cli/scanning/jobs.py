@@ -19,11 +19,11 @@ from pathlib import Path
 from xssguard.cli.scanning.judging import Outcome, judge
 from xssguard.errors import XssGuardError
 from xssguard.guard import Guard
-from xssguard.inputs.logs.reader import LineRun
+from xssguard.inputs.logs.reader import RUN_CHARS, LineRun
 from xssguard.inputs.logs.records import Record
 
+# Batches stay small, because an interrupted scan waits for those that have begun.
 _BATCH_PARTS = 256
-_BATCH_BYTES = 256 * 1024
 _BATCHES_A_JOB = 4
 # A forked worker starts with the libraries and the guard loaded. Elsewhere forking is not safe.
 _FORKS = sys.platform == "linux"
@@ -57,7 +57,7 @@ def _batches(parts: Iterable[Located]) -> Iterator[list[Located]]:
     for file, part in parts:
         batch.append((file, part))
         size += part.size
-        if len(batch) == _BATCH_PARTS or size >= _BATCH_BYTES:
+        if len(batch) == _BATCH_PARTS or size >= RUN_CHARS:
             yield batch
             batch, size = [], 0
     if batch:

@@ -19,8 +19,8 @@ from xssguard.inputs.logs.streams import TOO_LONG, Line, Source, decompressed, r
 from xssguard.inputs.logs.table_rows import looks_like_table, read_rows
 
 WHOLE_FILE = 0
+RUN_CHARS = 128 * 1024
 _SAMPLE_LINES = 50
-_RUN_CHARS = 256 * 1024
 # Added to each line's length, because even the shortest takes time and memory.
 _LINE_CHARS = 128
 _NOT_UTF8 = "it is not UTF-8; save the file as UTF-8"
@@ -203,7 +203,7 @@ def _gather_runs(lines: Iterable[Line], wanted: InputFormat) -> Iterator[LineRun
         may_settle = next_wanted is InputFormat.AUTO and '"' in line.text
         if may_settle and any(record.lacks for record in _read_each([line], wanted)):
             next_wanted = InputFormat.ACCESS_LOG
-        if size >= _RUN_CHARS:
+        if size >= RUN_CHARS:
             yield LineRun(run, wanted, size)
             run, size, wanted = [], 0, next_wanted
     if run:
