@@ -66,7 +66,7 @@ def main():
     files = {}
     for path in options.files:
         try:
-            files[path.name.partition(".")[0]] = read_samples(path, size.samples)
+            files[path] = read_samples(path, size.samples)
         except (OSError, EOFError, ValueError) as error:
             parser.error(f"cannot read {path} as UTF-8 JSON Lines: {error}")
     raw = next((each for each in files.values() if isinstance(each[0], bytes)), [])

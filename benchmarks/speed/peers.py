@@ -12,6 +12,7 @@ CRS_RULES = Path("/usr/share/modsecurity-crs/rules")
 # The XSS rules, with those that set up and add up their scores.
 _XSS_RULES = "REQUEST-9[04][19]-*.conf"
 _FORM = b"application/x-www-form-urlencoded"
+_END_OF_HEAD = re.compile(rb"\n\r?\n")
 _JSON_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"')
 
 
@@ -37,11 +38,11 @@ def _bind(name, result, *arguments):
 
 def _split(raw):
     """As little as a peer needs, because the time that this takes is charged to it."""
-    head, _, body = raw.partition(b"\r\n\r\n")
+    head, *body = _END_OF_HEAD.split(raw, 1)
     first, *lines = head.splitlines() or [b""]
     method, _, rest = first.partition(b" ")
     headers = [(name, value.strip()) for name, _, value in (x.partition(b":") for x in lines)]
-    return method, rest.rpartition(b" ")[0], headers, body
+    return method, rest.rpartition(b" ")[0], headers, b"".join(body)
 
 
 class _Intervention(ctypes.Structure):

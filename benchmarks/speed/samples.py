@@ -14,6 +14,8 @@ def read_samples(path, most):
     opener = gzip.open if path.suffix == ".gz" else open
     with opener(path, "rt", encoding="utf-8-sig") as file:
         rows = [json.loads(line) for line in file if line.strip()]
+    if not all(isinstance(row, dict) for row in rows):
+        raise ValueError("a row is not an object")
     rows = [row for row in rows if not row.get("doubtful")]
     if not rows:
         raise ValueError("it has no rows")

@@ -25,13 +25,13 @@ class XssGuard:
 
 
 def report(files):
-    """`files` maps a name to its samples. A new process for each starts with every cache cold."""
+    """`files` maps a path to its samples. A new process for each starts with every cache cold."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as one:
         rows = [row for rows in one.map(measure, files, files.values()) for row in rows]
     print_table("A value and a request, in µs of CPU", rows)
 
 
-def measure(name, samples):
+def measure(path, samples):
     detectors = [XssGuard(), ModSecurity(), Libinjection()]
     microseconds = np.zeros((len(detectors), len(samples)))
     flagged = [0] * len(detectors)
@@ -47,6 +47,7 @@ def measure(name, samples):
     figures = {"mean": microseconds.mean(axis=1)}
     figures |= {f"p{rank}": np.percentile(microseconds, rank, axis=1) for rank in (50, 95, 99)}
     ratios = {key: figures[key] / figures[key][1] for key in ("mean", "p99")}
+    name = path.name.partition(".")[0]
     kind = "values" if isinstance(samples[0], str) else "requests"
     return [
         {"input": "" if row else f"{len(samples):,} {kind}, {name}", "detector": detector.name}
