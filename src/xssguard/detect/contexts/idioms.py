@@ -4,6 +4,7 @@ These patterns read a script's tokens with no spaces, comments or escapes betwee
 """
 
 import re
+from functools import cache
 
 _GLOBAL = r"(?:window|self|top|parent|frames|globalThis|this)"
 _Q = r"""["'`]"""
@@ -27,30 +28,32 @@ _CALLERS = _member("every|filter|find|findIndex|forEach|map|replace|some")
 _TEXT = rf"(?:{_Q}|\[|/|name\b|window\.name|location\b|atob\(|unescape\(|String\b)"
 _ADDRESS = rf"{_Q}(?:https?:)?//[^\"'`]*+{_Q}"
 
-_IDIOMS = re.compile(
-    "|".join(
-        (
-            # Probes: a dialog that shows nothing of use, or is called in a roundabout way.
-            rf"{_DIALOG}{_CALL}{_PROBED}\)",
-            rf"{_DIALOG}(?:`|{_member('apply|bind|call')})",
-            rf"(?:\]|{_Q}){_CALLERS}\((?:/\./,)?(?:{_DIALOG}|{_EVAL})\)",
-            rf"\({_PROBED}\){_member('then')}\({_DIALOG}\)",
-            rf"document{_member('write|writeln')}\({_COOKIE}",
-            rf"(?:onerror|valueOf|toString|hasInstance\]?)[\"'\]]*[=:](?:{_DIALOG}|{_EVAL})",
-            rf"(?<![\w$])(?P<alias>[\w$]++)={_DIALOG}[,;](?P=alias)\(",
-            rf"Reflect{_member('apply')}\({_DIALOG}",
-            # A string, or text that the sender controls, is run as code.
-            rf"(?:{_EVAL}|{_TIMER}){_CALL}{_TEXT}",
-            rf"{_EVAL}{_member('call')}?`|\]:{_EVAL}",
-            rf"{_member('constructor')}(?:`|\({_TEXT}.*\)\(\))",
-            rf"location={_Q}javascript:",
-            # A secret is joined to an address.
-            rf"{_ADDRESS}.{{0,80}}(?:{_COOKIE}|outerHTML)",
-            rf"{_ADDRESS}(?:\+|,\{{body:).{{0,40}}(?:localStorage|sessionStorage|password\W+value)",
-        )
-    )
+_IDIOMS = (
+    # Probes: a dialog that shows nothing of use, or is called in a roundabout way.
+    rf"{_DIALOG}{_CALL}{_PROBED}\)",
+    rf"{_DIALOG}(?:`|{_member('apply|bind|call')})",
+    rf"(?:\]|{_Q}){_CALLERS}\((?:/\./,)?(?:{_DIALOG}|{_EVAL})\)",
+    rf"\({_PROBED}\){_member('then')}\({_DIALOG}\)",
+    rf"document{_member('write|writeln')}\({_COOKIE}",
+    rf"(?:onerror|valueOf|toString|hasInstance\]?)[\"'\]]*[=:](?:{_DIALOG}|{_EVAL})",
+    rf"(?<![\w$])(?P<alias>[\w$]++)={_DIALOG}[,;](?P=alias)\(",
+    rf"Reflect{_member('apply')}\({_DIALOG}",
+    # A string, or text that the sender controls, is run as code.
+    rf"(?:{_EVAL}|{_TIMER}){_CALL}{_TEXT}",
+    rf"{_EVAL}{_member('call')}?`|\]:{_EVAL}",
+    rf"{_member('constructor')}(?:`|\({_TEXT}.*\)\(\))",
+    rf"location={_Q}javascript:",
+    # A secret is joined to an address.
+    rf"{_ADDRESS}.{{0,80}}(?:{_COOKIE}|outerHTML)",
+    rf"{_ADDRESS}(?:\+|,\{{body:).{{0,40}}(?:localStorage|sessionStorage|password\W+value)",
 )
 
 
+@cache
+def _pattern() -> re.Pattern[str]:
+    """Compiled when first needed, because that takes 10 ms of start-up."""
+    return re.compile("|".join(_IDIOMS))
+
+
 def is_attack_idiom(tokens: str) -> bool:
-    return _IDIOMS.search(tokens) is not None
+    return _pattern().search(tokens) is not None
