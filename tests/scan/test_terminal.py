@@ -1,3 +1,4 @@
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -15,7 +16,18 @@ def test_safe_text_is_printable(text):
     assert safe(text).isprintable()
 
 
-def test_markup_and_emoji_codes_stay_text(capsys):
+def test_colour_can_be_forced_into_a_pipe(capsys, monkeypatch):
+    Terminal().line(("a", "bold"))
+    monkeypatch.setenv("FORCE_COLOR", "1")
+    monkeypatch.setenv("TERM", "xterm")
+    Terminal().line(("b", "bold"))
+    assert capsys.readouterr().out == "a\n\x1b[1mb\x1b[0m\n"
+
+
+@pytest.mark.parametrize("through_rich", [False, True])
+def test_markup_and_emoji_codes_stay_text(capsys, monkeypatch, through_rich):
+    if through_rich:
+        monkeypatch.setenv("TTY_COMPATIBLE", "1")
     Terminal().line("[link=https://a.example]a[/link] [/] :smile:")
     assert capsys.readouterr().out == "[link=https://a.example]a[/link] [/] :smile:\n"
 
