@@ -11,7 +11,7 @@ MIB = 1024 * 1024
 # A short value is dearer by the byte, so a request under 1 MiB counts as this much larger.
 _SMALL_REQUEST_FACTOR = 8
 _HEAD_START = 128 * 1024
-SPARE_WORK = 8_000_000
+SPARE_WORK = 12_000_000
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

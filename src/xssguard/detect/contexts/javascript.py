@@ -1,13 +1,12 @@
 """Whether a text is JavaScript, and whether running it would do anything."""
 
 import re
-import threading
 from enum import Enum, auto
 from typing import cast
 
-import tree_sitter_javascript
-from tree_sitter import Language, Node, Parser
+from tree_sitter import Node
 
+from xssguard.detect.contexts.syntax import syntax_tree
 from xssguard.limits import Budget
 
 # Parsing costs as much as scoring three times over, so it gets less once spare work is used up.
@@ -15,14 +14,7 @@ _LONGEST_PARSED, _LONGEST_WITHOUT_SPARE = 16 * 1024, 512
 _LONGEST_SHORT = 256
 _RECALL_COST = 150
 _SCAN_COST = 400
-_PARSE_COST = 1200
-_PARSE_COST_PER_CHARACTER = 20
 _COST_PER_NODE = 80
-_RECOVERY_COST = 7000
-_RECOVERY_COST_PER_CHARACTER = 400
-
-_LANGUAGE = Language(tree_sitter_javascript.language())
-_parsers = threading.local()
 
 _EFFECTS = frozenset(
     {
@@ -92,16 +84,11 @@ def parse(code: str, budget: Budget) -> Node | Code:
         return Code.INVALID
     if is_oversized(code, budget):
         return Code.OVERSIZED
-    budget.spend(_PARSE_COST + len(code) * _PARSE_COST_PER_CHARACTER)
     if not code.isascii() or not code.isprintable():
         code = _ODD_SPACE.sub(" ", code)
         for character, known in _FOR_THE_GRAMMAR:
             code = code.replace(character, known)
-    if not hasattr(_parsers, "parser"):
-        _parsers.parser = Parser(_LANGUAGE)
-    root: Node = _parsers.parser.parse(code.encode("utf-8", "replace")).root_node
-    if root.has_error:
-        budget.spend(_RECOVERY_COST + len(code) * _RECOVERY_COST_PER_CHARACTER)
+    if (root := syntax_tree(code, budget)) is None:
         return Code.INVALID
     budget.spend(root.descendant_count * _COST_PER_NODE)
     return root
