@@ -10,7 +10,7 @@ from xssguard.detect.evidence import Evidence
 from xssguard.detect.scorer import NetworkInput, Scorer
 from xssguard.detect.signals import Signal
 from xssguard.detect.skim import Skimmer
-from xssguard.detect.tame import untamed
+from xssguard.detect.tame import is_tame, untamed
 from xssguard.inputs.fields import Field
 from xssguard.limits import MIB, Budget, OutOfWorkError
 from xssguard.memo import Seen
@@ -19,7 +19,7 @@ from xssguard.text.secrets import is_secret_name
 from xssguard.text.windows import WINDOW
 from xssguard.verdict import Context, Finding, Gap, GapKind, field_label
 
-# Too short to hold encoded text, and with no character that any signal or decoder needs.
+# Too short to hold encoded text, and with no character that code or a decoder needs.
 _PLAIN = re.compile(r"[A-Za-z0-9_.,/ -]{0,10}")
 _LONGEST_REMEMBERED = 2048
 _FIELDS_AT_ONCE = 216
@@ -131,7 +131,8 @@ class _Run:
         """Returns whether the gate passed every reading."""
         inert = True
         for reading in iter_readings(field.text, self._budget):
-            if reading.unfinished:
+            # Nothing hides in tame text, however deep it goes, and the skimmer clears it unread.
+            if reading.unfinished and not is_tame(reading.text, self._budget):
                 inert = False
                 self.add_gap(GapKind.TOO_DEEP, field, f"more than {MAX_LAYERS} layers of encoding")
             if (analysis := analyse(reading.text, self._budget, self._context)) is None:

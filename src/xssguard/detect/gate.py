@@ -17,7 +17,7 @@ Spans = dict[Signal, list[Span]]
 # Markdown and quotations are full of these. They count only if a parser finds evidence too, so
 # they are given no spans.
 _NEEDS_EVIDENCE = frozenset({Signal.COMPUTED_CALL, Signal.LEAVES_STRING})
-_GATE_COST = 500
+_GATE_COST = 350
 _SPAN_COST = 150
 
 _HINTS = PatternSet(

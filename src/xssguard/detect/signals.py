@@ -27,7 +27,10 @@ class Signal(Enum):
 
 
 class Clue(NamedTuple):
-    """`pattern` can only occur where `hint` does. A hint remembers no more than its last word."""
+    """`pattern` can only occur where `hint` does, or where another clue gives the same signal.
+
+    A hint remembers no more than its last word.
+    """
 
     signal: Signal
     hint: str

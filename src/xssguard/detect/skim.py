@@ -25,8 +25,8 @@ _LARGEST = 96 * 1024
 # A media type that changes how nothing is read, or only says that the body is a form.
 _PLAIN_TYPE = re.compile(rb'(?i)(?!.*multipart)[\w.+-]++/[\w.+-]++(?:; ?charset=("?)utf-?8\1)?;?')
 _ABOUT_THE_BODY = (b"content-type", b"content-encoding", b"transfer-encoding")
-# Cookies are rejoined round these, and credentials decoded, in ways that `is_tame` does not follow.
-_READ_APART = {b"cookie": re.compile(rb"[()}#]"), b"authorization": re.compile(rb"(?i)basic ")}
+_REJOINS_COOKIES = re.compile(rb"[()}#]")
+_STRIPPED_SPACE = re.compile(rb" (?<![^;=\s] )")
 _HEADER_BYTES = 200
 _LONGEST_LENGTH = 10
 
@@ -42,6 +42,23 @@ class _Head(NamedTuple):
 @lru_cache(maxsize=16)
 def _is_plain_type(content_type: bytes) -> bool:
     return _PLAIN_TYPE.fullmatch(content_type) is not None
+
+
+def _is_tame(sent: bytes, budget: Budget) -> bool:
+    # One character may be sent partly as raw bytes and partly as escapes.
+    return (sent.isascii() or b"%" not in sent) and is_tame(to_text(sent), budget)
+
+
+def _is_tame_header(key: bytes, header: Header, budget: Budget) -> bool:
+    """Cookies are rejoined and stripped, and credentials decoded, which `is_tame` cannot follow."""
+    name, value = header
+    if key == b"cookie":
+        value = value.replace(b"; ", b";")
+        if _REJOINS_COOKIES.search(value) or (b" " in value and _STRIPPED_SPACE.search(value)):
+            return False
+    elif key == b"authorization" and value[:6].lower() == b"basic ":
+        return False
+    return _is_tame(name + b"&" + value, budget)
 
 
 class Skimmer:
@@ -106,20 +123,21 @@ class Skimmer:
         key = name.lower().replace(b"_", b"-")
         if key == b"content-length" and len(value) < _LONGEST_LENGTH and value.isdigit():
             return key
-        apart = key in _READ_APART and _READ_APART[key].search(value)
-        tame = not apart and is_tame(to_text(name + b"&" + value), budget)
+        tame = _is_tame_header(key, header, budget)
         if not tame and not self._clears_fields(Request("", "", [header]), limits, budget):
             return None
         self._headers.keep(header, key, len(name) + len(value) + _HEADER_BYTES)
         return key
 
     def _clears_target(self, target: bytes, limits: Limits, budget: Budget) -> bool:
+        if not target.startswith(b"/"):
+            return self._clears_fields(Request("", target), limits, budget)
         # Only a query takes a plus for a space, so with one the undecoded text speaks for both.
         whole = target if b"+" in target or b"%22" in target else percent_decode(target)
-        if not is_tame(to_text(whole), budget):
+        if not _is_tame(whole, budget):
             path, _, query = target.partition(b"?")
             texts = None if b"#" in path else texts_of_pairs(query)
-            if texts is not None and is_tame(to_text(path), budget):
+            if texts is not None and _is_tame(path, budget):
                 return self._are_inert(texts, budget)
             return self._clears_fields(Request("", target), limits, budget)
         self._targets.keep((target,))
@@ -132,7 +150,8 @@ class Skimmer:
         return self._clears_fields(Request("", "", head.about_body, body), limits, budget)
 
     def _clears_fields(self, part: Request, limits: Limits, budget: Budget) -> bool:
-        fields, gaps, _ = extract(part, limits)
+        # What unpacks to much text would be read here in vain, and then again.
+        fields, gaps, _ = extract(part, limits, give_up_at=2 * _LARGEST)
         return not gaps and self._are_inert([field.text for field in fields], budget)
 
     def _are_inert(self, texts: list[str], budget: Budget) -> bool:

@@ -25,6 +25,8 @@ _TOKEN_COST = 300
 _ESCAPE_COST = 15
 _SEPARATOR = "[?&=#;/]"
 _UNDONE_HERE = ("percent", "form", "plus")
+# RE2 takes this for a K when it ignores case, but the gate sees no letter in it.
+_KELVIN = "\u212a"
 _SPECIAL = "".join(f"\\x{{{point:x}}}" for point in (*CURLY_QUOTES, *WIDE_SPACES))
 _WILD = (
     # What the signals for a reading's opening need, wherever a field may start.
@@ -35,6 +37,7 @@ _WILD = (
 )
 # A field that starts by closing a bracket. In the set above it would double the states.
 _CLOSES_FIRST = re.compile(rf"{_SEPARATOR}[\w.\s-]*+[)\]}}]")
+_BEFORE_PATH = re.compile("://[^/?#]*+")
 
 
 def is_tame(text: str, budget: Budget) -> bool:
@@ -46,7 +49,7 @@ def is_tame(text: str, budget: Budget) -> bool:
             return False
         text = _JOINER.join(layers)
     budget.spend(_PASS_COST + 4 * len(text))
-    if _wild().matches(text.encode("utf-8", "replace")):
+    if _KELVIN in text or _wild().matches(text.encode("utf-8", "replace")):
         return False
     if (")" in text or "]" in text or "}" in text) and _CLOSES_FIRST.search(_JOINER + text):
         return False
@@ -55,6 +58,8 @@ def is_tame(text: str, budget: Budget) -> bool:
         text += _JOINER + text.replace(" ", "+")
     if not (tokens := tokens_in(text)):
         return True
+    if "://" in text:  # A URL's path is a field, and its start falls inside a token.
+        tokens = [*{*tokens, *tokens_in(_BEFORE_PATH.sub(_JOINER, text))}]
     budget.spend(_TOKEN_COST * len(tokens) + 4 * len(text))
     return not any(map(decode_token, tokens))
 

@@ -11,6 +11,7 @@ from xssguard.inputs.collector import Collector
 from xssguard.text.octets import to_text, without_surrogates
 
 _MOST_CHARSETS = 4
+_REFUSAL_COST = 25
 # `to_text` already covers these.
 _DEFAULT = frozenset({"utf_8", "utf_8_sig", "ascii", "latin_1", "iso8859_1", "charmap"})
 # Frameworks cannot decode text with these, so they hide nothing.
@@ -24,6 +25,11 @@ def decode(data: bytes, codec: str) -> str:
         return without_surrogates(data.decode(codec, "replace"))
     except (UnicodeError, RuntimeError):  # The ISO-2022 codecs raise despite "replace".
         return to_text(data)
+
+
+def decoding_cost(text: str) -> int:
+    """The work that `decode` did to give `text`. Codecs are slow only at bytes that they refuse."""
+    return len(text) + text.count("\ufffd") * _REFUSAL_COST
 
 
 def find_codec(label: str) -> str | None:

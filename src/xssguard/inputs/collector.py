@@ -1,5 +1,7 @@
 """Gathers one request's fields and holds its readers to the limits."""
 
+import sys
+
 from xssguard.inputs.fields import Extraction, Field
 from xssguard.limits import Limits
 from xssguard.verdict import Gap, GapKind
@@ -27,10 +29,13 @@ class PastLimitError(Exception):
 
 
 class Collector:
-    """`sent_bytes` is the size of the request as it came, before anything is unpacked."""
+    """Bytes that were sent or unpacked earn work. Reading the same ones again earns none."""
 
-    def __init__(self, limits: Limits, sent_bytes: int = 0) -> None:
-        self._sent_bytes, self._spent = sent_bytes, 0
+    def __init__(
+        self, limits: Limits, sent_bytes: int = sys.maxsize, give_up_at: int = sys.maxsize
+    ) -> None:
+        self._size, self._spent = sent_bytes, 0
+        self._text_withheld = max(0, limits.text_bytes - give_up_at)
         self.limits = limits
         self.fields: list[Field] = []
         self.gaps: list[Gap] = []
@@ -39,9 +44,12 @@ class Collector:
         self.extras_left = _most_extras(limits)
 
     def count_text(self, size: int) -> None:
-        if size > self.text_left:
+        if size > self.text_left - self._text_withheld:
             raise PastLimitError(GapKind.TOO_LARGE)
         self.text_left -= size
+
+    def count_unpacked(self, size: int) -> None:
+        self._size += size
 
     def count_pair(self) -> None:
         self.pairs_left -= 1
@@ -56,8 +64,7 @@ class Collector:
     def spend(self, work: int) -> None:
         """For steps that cost much more than a field does. Judging keeps a quarter of the work."""
         self._spent += work
-        size = max(self._sent_bytes, self.limits.text_bytes - self.text_left)
-        if 4 * self._spent > 3 * self.limits.work_for(size):
+        if 4 * self._work_done() > 3 * self.limits.work_for(self._size):
             raise PastLimitError(GapKind.TOO_MUCH_WORK)
 
     def check_depth(self, depth: int) -> None:
@@ -69,11 +76,12 @@ class Collector:
         self.fields.append(field)
 
     def finish(self) -> Extraction:
-        limits = self.limits
-        earned = limits.work_for(limits.text_bytes - self.text_left)
-        extras = _most_extras(limits) - self.extras_left
-        spent = self._spent + len(self.fields) * _FIELD_COST + extras * _EXTRA_COST
-        return Extraction(self.fields, self.gaps, max(earned - spent, earned // 4))
+        earned = self.limits.work_for(min(self._size, self.limits.text_bytes - self.text_left))
+        return Extraction(self.fields, self.gaps, max(earned - self._work_done(), earned // 4))
+
+    def _work_done(self) -> int:
+        extras = _most_extras(self.limits) - self.extras_left
+        return self._spent + len(self.fields) * _FIELD_COST + extras * _EXTRA_COST
 
     def note_limit(self, kind: GapKind, section: str) -> None:
         setting, reason = _LIMITS[kind]

@@ -1,5 +1,8 @@
 """Every field of a request that an application could read."""
 
+import sys
+from itertools import chain
+
 from xssguard.inputs.bodies.reader import read_body
 from xssguard.inputs.charsets import declared_codecs
 from xssguard.inputs.collector import Collector, PastLimitError
@@ -13,9 +16,13 @@ from xssguard.text.octets import to_text
 from xssguard.verdict import Place
 
 
-def extract(request: Request, limits: Limits) -> Extraction:
-    """Never raises. Past a limit there is a gap, beside the fields found before it."""
-    out = Collector(limits, len(request.target) + len(request.body))
+def extract(request: Request, limits: Limits, *, give_up_at: int = sys.maxsize) -> Extraction:
+    """Never raises. Past a limit there is a gap, beside the fields found before it.
+
+    More than `give_up_at` bytes of text is a gap too. Unlike a lower limit, it changes no reading.
+    """
+    head = (request.method, request.target, *chain.from_iterable(request.headers))
+    out = Collector(limits, sum(map(len, head)) + len(request.body), give_up_at)
     try:
         out.count_text(len(request.method))
         out.fields.append(Field(Place.METHOD, "", request.method))

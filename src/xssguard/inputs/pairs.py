@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from urllib.parse import unquote_plus
 
-from xssguard.inputs.charsets import decode
+from xssguard.inputs.charsets import decode, decoding_cost
 from xssguard.inputs.collector import Collector
 from xssguard.inputs.fields import Field
 from xssguard.text.octets import percent_decode, to_text, without_surrogates
@@ -15,6 +15,8 @@ ORDINARY_NAME = rb"[\w.$%\[\]-]++"
 _SPLIT_AT_ONCE = 64 * 1024
 _RECALL_COST = 30
 _RECODING_COST = 1200
+_ESCAPE_COST = 30
+_ESCAPE_COST_AMONG_OTHER_TEXT = 300
 _PIECE = re.compile(rb"[^&]++")
 _TEXT_PIECE = re.compile(r"[^&]++")
 _AFTER_SEMICOLON = re.compile(rb";(%s)=([^;&]*+)" % ORDINARY_NAME)
@@ -73,13 +75,16 @@ def read_pairs_in_charset(
 
     def add(name: str, value: str) -> None:
         out.count_extra()
-        out.spend(_RECODING_COST)
+        out.spend(_RECODING_COST + decoding_cost(name + value))
         for text, in_name in ((name, True), (value, False)):
             if (name, text) not in seen:
                 seen.add((name, text))
                 out.fields.append(Field(place, name, text, in_name))
 
     def unquote(text: str) -> str:
+        # The standard library decodes each stretch of ASCII by itself.
+        cost = _ESCAPE_COST if text.isascii() else _ESCAPE_COST_AMONG_OTHER_TEXT
+        out.spend(text.count("%") * cost)
         try:
             return without_surrogates(unquote_plus(text, codec))
         except (UnicodeError, RuntimeError):
@@ -89,6 +94,7 @@ def read_pairs_in_charset(
     as_sent = data.decode("latin-1")
     texts = dict.fromkeys((decode(data, codec), as_sent))
     for text in texts:
+        out.spend(decoding_cost(text))
         for match in _TEXT_PIECE.finditer(text):
             # Where the charset leaves ASCII alone, both ways of splitting it agree.
             if len(texts) > 1 or not match[0].isascii():

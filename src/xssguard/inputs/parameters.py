@@ -19,6 +19,7 @@ _EXTENDED = re.compile(rb"([^*]++)\*(?:(\d{1,9})(\*)?)?")
 _CHARSET_AND_VALUE = re.compile(rb"([^'\"]*+)'[^']*+'(.+)")
 _WERKZEUG_CHARSETS = (b"ascii", b"us-ascii", b"utf-8", b"iso-8859-1")
 _LOOSE_READING_COST = 6000
+_LOOSE_READING_COST_PER_BYTE = 10
 
 Parameters = dict[bytes, list[bytes]]
 
@@ -30,12 +31,13 @@ def is_plain(header: bytes) -> bool:
 def read_parameters(header: bytes, out: Collector, *, werkzeug: bool = True) -> Parameters:
     """Each lower-cased name with every distinct value that some parser would give it."""
     found: dict[bytes, dict[bytes, None]] = {}
+    out.spend(len(header))
     if is_plain(header):
         for match in _PLAIN_PARAMETER.finditer(header):
             out.count_extra()
             found.setdefault(match[1].lower(), {})[match[2] or match[3]] = None
     else:
-        out.spend(_LOOSE_READING_COST)
+        out.spend(_LOOSE_READING_COST + len(header) * _LOOSE_READING_COST_PER_BYTE)
         for pairs in (
             _split_loosely(header, _DJANGO_SEGMENT, out),
             _split_loosely(header, _STARLETTE_SEGMENT, out),

@@ -19,9 +19,9 @@ _LONGEST_STEPPED = 16 * 1024
 _WHOLE_LAYER = 1 / 16
 _LONGEST_VALIDATED = 256 * 1024
 _BACKSLASHES = ("script-escapes", "css-escapes")
-_READING_COST = 1000
-_DECODING_COST = 800
-_CALL_COST = 250
+_READING_COST = 600
+_VALIDATING_COST = 800
+_CALL_COST = 400
 _STRING_COST = 60
 _UNPACKING_COST_PER_CHARACTER = 8
 _TRIGGERS = PatternSet([each.trigger for each in (*DECODERS, *CONTAINERS)], latin1=False)
@@ -104,11 +104,17 @@ def _unpack(
 def _well_formed_strings(text: str, budget: Budget) -> list[tuple[Steps, str]] | None:
     if len(text) > _LONGEST_VALIDATED:
         return None
-    budget.spend(_DECODING_COST + len(text) * JSON.cost)
+    budget.spend(_VALIDATING_COST + len(text) * JSON.cost)
     if (strings := strings_of_json(text)) is None:
         return None
     budget.spend(len(strings) * _STRING_COST)
-    return [(("json",), string) for string in filter(PUNCTUATED.search, strings)]
+    if "\\" in text:
+        # No reading of the whole shows what an escape stood for, such as a token's "/".
+        as_written = set(text.split('"'))
+        strings = [s for s in strings if s not in as_written or PUNCTUATED.search(s)]
+    else:
+        strings = [*filter(PUNCTUATED.search, strings)]
+    return [(("json",), string) for string in strings]
 
 
 def _rewrite(
@@ -132,7 +138,7 @@ def _rewrite(
         for steps, decoded in _in_turn(inner, changes[outermost], budget, stepped=False):
             return [((outermost.name, *steps), decoded)]
     elif outermost.name == "percent" and depth < 2:
-        layer += [(("form",), _decode(d, text, budget)) for d in escapes if d.name == "form"]
+        layer += [(("form",), d.run(text, budget)) for d in escapes if d.name == "form"]
     return list(layer)
 
 
@@ -145,17 +151,10 @@ def _in_turn(
         # What only looks like a comment may hold the attack, so it is judged before it goes.
         if steps and (stepped or decoder.name == "comments"):
             break
-        if (decoded := _decode(decoder, text, budget)) != text:
+        if (decoded := decoder.run(text, budget)) != text:
             steps, text = (*steps, decoder.name), decoded
     return [(steps, text)] if steps else []
 
 
 def _changes(decoders: Sequence[Decoder], text: str, budget: Budget) -> dict[Decoder, str]:
-    return {d: decoded for d in decoders if (decoded := _decode(d, text, budget)) != text}
-
-
-def _decode(decoder: Decoder, text: str, budget: Budget) -> str:
-    budget.spend(_DECODING_COST + len(text) * decoder.cost)
-    for mark, cost in decoder.marks:
-        budget.spend(text.count(mark) * cost)
-    return decoder.decode(text)
+    return {d: decoded for d in decoders if (decoded := d.run(text, budget)) != text}

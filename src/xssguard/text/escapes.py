@@ -11,6 +11,8 @@ from xssguard.limits import Budget
 from xssguard.text.octets import percent_decode, to_text, without_surrogates
 from xssguard.text.patterns import PatternSet
 
+_DECODING_COST = 800
+
 
 class Decoder(NamedTuple):
     """`decode` is worth calling only where all of `trigger` matches. Triggers are RE2 patterns.
@@ -23,6 +25,12 @@ class Decoder(NamedTuple):
     decode: Callable[[str], str]
     cost: int = 1
     marks: tuple[tuple[str, int], ...] = ()
+
+    def run(self, text: str, budget: Budget) -> str:
+        budget.spend(_DECODING_COST + len(text) * self.cost)
+        for mark, cost in self.marks:
+            budget.spend(text.count(mark) * cost)
+        return self.decode(text)
 
 
 # Redirect loops pile up these layers by the dozen; no application undoes more than a few.
@@ -146,17 +154,18 @@ ESCAPES = frozenset({"percent", "form", "entities", "script-escapes", "css-escap
 
 _PERCENT_MARKS = (("%", 20), ("%u", 130), ("%U", 130))
 
+ENTITIES = Decoder(
+    "entities",
+    (r"&(?:#[xX]?[0-9a-fA-F]|[a-zA-Z]{2,};|(?i:lt|gt|quot)\b)",),
+    decode_entities,
+    cost=2,
+    marks=(("&", 200), ("<", 35)),
+)
 DECODERS = (
     Decoder(
         "percent", (r"%(?:[0-9a-fA-F]{2}|[uU][0-9a-fA-F]{4})",), decode_percent, 3, _PERCENT_MARKS
     ),
-    Decoder(
-        "entities",
-        (r"&(?:#[xX]?[0-9a-fA-F]|[a-zA-Z]{2,};|(?i:lt|gt|quot)\b)",),
-        decode_entities,
-        cost=2,
-        marks=(("&", 200), ("<", 35)),
-    ),
+    ENTITIES,
     Decoder(
         "script-escapes", (r"""\\[xu0-7ntrf"'`/\\<>]""",), decode_script_escapes, 1, (("\\", 70),)
     ),

@@ -14,7 +14,7 @@ import re2
 from xssguard.limits import Budget
 
 _FIRST_REACH = 512
-_SEARCH_COST = 600
+_SEARCH_COST = 450
 
 
 def options(*, latin1: bool) -> Any:

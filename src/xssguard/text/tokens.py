@@ -20,15 +20,15 @@ _URL_SAFE = bytes.maketrans(b"-_", b"+/")
 _SEPARATORS = bytes.maketrans(b"-_", b"//")
 _PADDING = (b"", b"", b"==", b"=")
 _MOST_PREFIXES = 16
-_SHORTEST_RUN = 20
+SHORTEST_RUN = 20
 _PRINTABLE = bytes(byte if 0x20 <= byte < 0x7F or byte in b"\t\n\r" else 0 for byte in range(256))
 _PRINTABLE_MARKS = bytes(map(bool, _PRINTABLE))
-_A_RUN = b"\x01" * _SHORTEST_RUN
-_PRINTABLE_RUN = re.compile(rb"[^\x00]{%d,}" % _SHORTEST_RUN)
+_A_RUN = b"\x01" * SHORTEST_RUN
+_PRINTABLE_RUN = re.compile(rb"[^\x00]{%d,}" % SHORTEST_RUN)
 # An exception costs more than a match, and random bytes seldom begin as UTF-8 does.
 _STARTS_AS_UTF8 = re.compile(rb"(?:[\x00-\x7f]|[\xc2-\xf4][\x80-\xbf]++){4}")
 _HEX_MARKS = bytes(chr(byte) in "0123456789abcdefABCDEF" for byte in range(256))
-_HEX_RUN = re.compile(rb"[0-9a-fA-F]{%d,}+" % _SHORTEST_RUN)
+_HEX_RUN = re.compile(rb"[0-9a-fA-F]{%d,}+" % SHORTEST_RUN)
 _HEX_TEXT = re.compile(rb"(?:[2-7].){10}")
 
 
@@ -76,7 +76,7 @@ def decode_token(token: bytes) -> list[tuple[str, str]]:
     # Encoded text that holds punctuation has capitals; words, slugs and hashes mostly do not.
     if token != token.lower():
         found += [("base64", text) for text in _from_base64(token)]
-    if len(token) >= _SHORTEST_RUN and _A_RUN in token.translate(_HEX_MARKS):
+    if len(token) >= SHORTEST_RUN and _A_RUN in token.translate(_HEX_MARKS):
         for run in filter(_HEX_TEXT.search, _HEX_RUN.findall(token)):
             data = bytes.fromhex(run[: len(run) // 2 * 2].decode())
             found += [("hex", text) for text in _texts_in(data)]
@@ -90,13 +90,16 @@ def _from_base64(token: bytes) -> list[str]:
     # In a path or behind a prefix, the token starts after a separator.
     prefix, *parts = token.translate(_SEPARATORS).split(b"/", _MOST_PREFIXES)
     start = len(prefix) + 1
+    # The rest after one separator holds the same runs as the rest after an earlier one.
+    found: dict[str, None] = {}
     for part in parts:
         if len(part) >= _SHORTEST_TOKEN and part != part.lower():
             end = start + len(part)
             alone = _decode_digits(digits[start:end])
-            texts += alone if alone or end == len(digits) else _decode_digits(digits[start:])
+            texts = alone if alone or end == len(digits) else _decode_digits(digits[start:])
+            found.update(dict.fromkeys(texts))
         start += len(part) + 1
-    return texts
+    return [*found]
 
 
 def _decode_digits(text: bytes) -> list[str]:
@@ -111,6 +114,6 @@ def _texts_in(data: bytes) -> list[str]:
             return [data.decode()]
         except UnicodeDecodeError:
             pass
-    if len(data) < _SHORTEST_RUN or _A_RUN not in data.translate(_PRINTABLE_MARKS):
+    if len(data) < SHORTEST_RUN or _A_RUN not in data.translate(_PRINTABLE_MARKS):
         return []
     return [run.decode() for run in _PRINTABLE_RUN.findall(data.translate(_PRINTABLE))]

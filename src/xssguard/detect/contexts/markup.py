@@ -17,7 +17,7 @@ from xssguard.detect.contexts.urls import judge_url
 from xssguard.detect.evidence import Evidence, Sign
 from xssguard.detect.vocabulary import EVENTS
 from xssguard.limits import Budget
-from xssguard.text.escapes import decode_entities
+from xssguard.text.escapes import ENTITIES
 from xssguard.verdict import Context
 
 _LOADERS = frozenset({"applet", "base", "embed", "frame", "iframe", "object", "portal"})
@@ -30,7 +30,7 @@ _NOT_SVG_TEXT = re.compile(
     r"|<[/!?][^<>]*+>",
     re.DOTALL,
 )
-_REFRESH = re.compile(r"""\s*[\d.]*\s*[;,]\s*(?:url\s*=\s*)?["']?""", re.IGNORECASE)
+_REFRESH = re.compile(r"""\s*+[\d.]*+\s*+[;,]\s*(?:url\s*=\s*)?["']?""", re.IGNORECASE)
 _TAG_START = re.compile(r"<[a-zA-Z]")
 _RAW_TEXT_END = re.compile(
     r"</(?:title|textarea|style|noscript|xmp|noembed|noframes|iframe)|--!?>", re.IGNORECASE
@@ -141,7 +141,7 @@ def _script_sign(tag: Tag, text: str, budget: Budget) -> tuple[Sign, int]:
     if any(tag.attributes.get(name, "").strip() for name in ("src", "href", "xlink:href")):
         return Sign.SCRIPT_ELEMENT, end
     code = text[tag.end : code_end]
-    forms = dict.fromkeys((code, decode_entities(_NOT_SVG_TEXT.sub("", code))))
+    forms = dict.fromkeys((code, ENTITIES.run(_NOT_SVG_TEXT.sub("", code), budget)))
     works = any(judge_code(form, budget) in (Code.WORKING, Code.OVERSIZED) for form in forms)
     return (Sign.SCRIPT_ELEMENT if works else Sign.IDLE_SCRIPT_ELEMENT), end
 

@@ -15,7 +15,7 @@ from xssguard.limits import Budget
 _SPACE = r"\t\n\f\r "
 _NAME = rf"[^{_SPACE}/>][^{_SPACE}/>=]*+"
 _VALUE = rf"""(?:[{_SPACE}]*+=[{_SPACE}]*+(?:"[^"]*+"?|'[^']*+'?|[^{_SPACE}>]*+))?+"""
-_NAMED_ATTRIBUTE = re.compile(rf"(({_NAME}){_VALUE})")
+_NAMED_ATTRIBUTE = re.compile(rf"({_NAME}){_VALUE}")
 ATTRIBUTES = re.compile(rf"(?:[{_SPACE}/]*+{_NAME}{_VALUE})*+[{_SPACE}/]*+>?")
 TAG = re.compile(rf"<([a-zA-Z][^{_SPACE}/>]*+)({ATTRIBUTES.pattern})")
 
@@ -39,13 +39,12 @@ class Tag(NamedTuple):
 
 def read_attributes(source: str, budget: Budget) -> dict[str, str]:
     """Only those that can run or load something: lexbor compares each with all before it."""
-    attributes = _NAMED_ATTRIBUTE.findall(source)
     budget.spend(_CUTTING_COST + len(source) * _CUTTING_COST_PER_CHARACTER)
-    budget.spend(len(attributes) * _CUTTING_COST_PER_ATTRIBUTE)
     kept: dict[str, str] = {}
-    for attribute, name in attributes:
-        if (name := name.lower()) in _OF_INTEREST:
-            kept.setdefault(name, attribute)
+    for attribute in _NAMED_ATTRIBUTE.finditer(source):
+        budget.spend(_CUTTING_COST_PER_ATTRIBUTE)
+        if (name := attribute[1].lower()) in _OF_INTEREST:
+            kept.setdefault(name, attribute[0])
     if not kept:
         return {}
     tag = f"<p {' '.join(kept.values())}".encode("utf-8", "replace")

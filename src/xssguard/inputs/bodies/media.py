@@ -12,7 +12,7 @@ _LEAST_MEDIA = 4096
 # Both ends stay: `src=AAAA/onerror=` ends in a handler's name.
 _KEPT = 64
 _CHUNK = 1024 * 1024
-_OVERLAP = 256
+_OVERLAP = 512
 _LEAST_ALPHABET = 48
 
 # Base64 as it stands in MIME, JSON and forms.
@@ -30,13 +30,15 @@ def without_media(span: Span, most: int) -> bytes | None:
     """The text that is left, or None if that is more than `most` bytes."""
     data, kept_from, end = span
     kept = bytearray()
-    searched = probe = span.start
+    searched = probe = span.start  # No run that is still to be found starts before `searched`.
     while probe + _PROBE <= end:
         if len(kept) + probe - kept_from > most + _STRIDE:
             return None
         sample = _RUN.match(data, probe, probe + _PROBE)
-        if sample and len(sample[0]) > _PROBE - 6 and len(set(sample[0])) >= _LEAST_ALPHABET:
-            runs = _RUN_OR_ESCAPE.finditer(data, max(searched, probe - _STRIDE), end)
+        if not sample or len(sample[0]) <= _PROBE - 6:
+            searched = probe
+        elif len(set(sample[0])) >= _LEAST_ALPHABET:
+            runs = _RUN_OR_ESCAPE.finditer(data, searched, end)
             start, searched = next(run.span() for run in runs if run.end() > probe + 6)
             if searched - start >= _LEAST_MEDIA and _is_media(Span(data, start, searched)):
                 kept += data[kept_from : _outside_escape(span, start + _KEPT)]
@@ -50,21 +52,22 @@ def without_media(span: Span, most: int) -> bytes | None:
 def _is_media(run: Span) -> bool:
     """Whether all of it decodes to binary content with nothing active inside."""
     position = run.start
-    digits = decoded = b""
+    digits = b""
     while position < run.end:
         stop = run.end if run.end - position <= _CHUNK else _outside_escape(run, position + _CHUNK)
         digits += _plain_digits(run.data[position:stop])
-        whole = len(digits) // 4 * 4
-        decoded = decoded[-_OVERLAP:] + binascii.a2b_base64(digits[:whole])
-        span = Span.of(decoded)
-        if position == run.start and (
-            not is_noise(decoded) or is_document(span) or sniff_codec(span)
-        ):
-            return False
-        if is_active(span):
-            return False
-        digits, position = digits[whole:], stop
+        # Behind a prefix, the token may start at any digit. Read from another, text is noise.
+        for offset in range(4):
+            whole = (len(digits) - offset) // 4 * 4
+            span = Span.of(binascii.a2b_base64(digits[offset : offset + whole]))
+            if is_active(span) or (position == run.start and not _is_file(span)):
+                return False
+        digits, position = digits[-_OVERLAP:], stop
     return True
+
+
+def _is_file(span: Span) -> bool:
+    return is_noise(span.read()) and not is_document(span) and not sniff_codec(span)
 
 
 def _plain_digits(text: bytes) -> bytes:

@@ -17,7 +17,7 @@ from xssguard.inputs.bodies.json_text import read_json
 from xssguard.inputs.bodies.media import without_media
 from xssguard.inputs.bodies.multipart import cut_parts, read_part
 from xssguard.inputs.bodies.xml_text import read_xml
-from xssguard.inputs.charsets import declared_codecs, decode, find_codec
+from xssguard.inputs.charsets import declared_codecs, decode, decoding_cost, find_codec
 from xssguard.inputs.collector import Collector, PastLimitError
 from xssguard.inputs.fields import Field
 from xssguard.inputs.pairs import read_pairs, read_pairs_in_charset
@@ -34,6 +34,7 @@ _PASSES = 4
 # Binary content shrinks little, so one that grows more than this is a bomb.
 _MOST_GROWTH = 20
 _CONTENT_COST = 2200
+_STACKED_CODING_COST_PER_BYTE = 5
 _DAMAGED = "its compressed data is damaged"
 _NO_CODING = frozenset({b"", b"identity", b"none", b"binary"})
 _CODING = re.compile(rb"[^,\s]++")
@@ -63,7 +64,10 @@ class _Reader:
     def decompress(self, content: Content, coding: bytes, *, alone: bool) -> Content:
         """Returns what is still to be read. `content` is a whole body, not a stretch of one."""
         out, packed = self._out, content.span
+        if not alone:
+            out.spend(_CONTENT_COST + packed.size * _STACKED_CODING_COST_PER_BYTE)
         unpacked = unpack(packed.data, coding, out.text_left, out)
+        out.count_unpacked(len(unpacked.data))
         self._spend(len(unpacked.data))
         inner = content._replace(span=Span.of(unpacked.data))
         if unpacked.too_large:
@@ -113,6 +117,7 @@ class _Reader:
     def _read_gzipped(self, content: Content) -> None:
         out, allowance = self._out, self._out.text_left
         unpacked = unpack(content.span.read(allowance), b"gzip", allowance, out)
+        out.count_unpacked(len(unpacked.data))
         inner = content._replace(span=Span.of(unpacked.data))
         self._read_single(inner._replace(codecs=self._codecs(inner)))
         # All of it counts as text, or each of many parts could unpack to the whole limit.
@@ -135,6 +140,7 @@ class _Reader:
         room = self._out.text_left + _MOST_GROWTH * content.span.size
         try:
             for window in unpack_in_windows(content.span.data, coding, self._out):
+                self._out.count_unpacked(len(window))
                 self._read_islands(content._replace(span=Span.of(window)), only_active=True)
                 if (room := room - len(window)) < 0:
                     raise PastLimitError(GapKind.TOO_LARGE)
@@ -209,6 +215,7 @@ class _Reader:
         is_document = False
         allowance = least_left = out.pairs_left
         for text in dict.fromkeys(texts):
+            out.spend(decoding_cost(text))
             out.pairs_left = allowance  # Each reading holds the same pairs, so they count once.
             is_document |= self._read_text(text, content, is_form)
             least_left = min(least_left, out.pairs_left)

@@ -25,7 +25,8 @@ _HIDDEN_FROM_XML = re.compile(r"<!---?>")
 def read_xml(text: str, out: Collector) -> bool:
     """Returns whether the fields are the whole story: the document parses, and is no page."""
     if "<!ENTITY" in text:
-        out.count_text(_expansion(text, out))
+        out.count_text(expansion := _expansion(text, out))
+        out.count_unpacked(expansion)
     # Expat builds all of a tag's attributes before a handler could count them.
     if text.count("=") > out.extras_left and any(
         run[0].count("=") > out.extras_left for run in _ATTRIBUTES.finditer(text)
