@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint model bench
+.PHONY: demo test lint model bench fuzz
 
 demo: $(VENV)/.base
 	@# `scan` exits with 1 when it finds attacks, and the example traffic has some.
@@ -36,11 +36,25 @@ bench: | $(VENV)/.dev
 	@$(BIN)/python benchmarks/speed $(BENCH) \
 		$(CORPUS)/requests/blazehttp.jsonl.gz $(CORPUS)/values/httpparams.jsonl.gz
 
+# Searches for crashes and slow inputs. Run it again to go on from what it found.
+FUZZ_SECONDS ?= 120
+FUZZED ?= requests values logs
+
+fuzz: $(VENV)/.fuzz
+	set -e; export PYTHONPATH=tests; for target in $(FUZZED); do \
+		$(BIN)/python fuzz/explore.py $$target runs/fuzz -max_total_time=$(FUZZ_SECONDS); \
+		$(BIN)/python fuzz/stretch.py $$target runs/fuzz $(FUZZ_SECONDS); \
+	done
+
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/.base: pyproject.toml | $(BIN)/python
 	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+$(VENV)/.fuzz: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install --quiet --editable ".[fuzz]"
 	touch $@
 
 $(VENV)/.dev: pyproject.toml constraints.txt | $(BIN)/python

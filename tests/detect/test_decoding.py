@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from xssguard.limits import Budget, Limits
 from xssguard.text.decoding import MAX_LAYERS, readings
 from xssguard.text.secrets import is_secret_name
+from xssguard.text.tokens import decode_token
 from xssguard.text.windows import END, PAD, START, WINDOW, cut_window, to_classes, window_start
 
 MARKUP = '<img src="x" onerror=probe(1)>'
@@ -119,3 +120,28 @@ def test_secret_names(name):
 @pytest.mark.parametrize("name", ["passenger", "author", "shipping", "session.title", "design"])
 def test_ordinary_names(name):
     assert not is_secret_name(name)
+
+
+@pytest.mark.parametrize(
+    ("document", "decoded"),
+    [
+        (json.dumps(["＜b＞"]), "<b>"),
+        ('["PGI\\u002BPHN2Zy8\\u002B"]', "<b><svg/>"),
+        ('{"a": "Pz8\\/PHN2Zy8+"}', "???<svg/>"),
+        ('["\\u002bADw-b\\u002bAD4-"]', "<b>"),
+    ],
+)
+def test_a_json_string_whose_only_punctuation_is_its_escapes_is_read(document, decoded):
+    assert decoded in read(document)
+
+
+def test_a_token_with_many_prefixes_gives_each_run_once():
+    runs = b"".join(b"some printable text, no. %02d\xff\xff\xff" % n for n in range(10))
+    token = b"x/" + b"AAAAAAAAAAA/" * 15 + base64.b64encode(runs)
+    assert sum("printable" in text for _, text in decode_token(token)) == 10
+
+
+@given(st.text(st.characters(min_codepoint=0x20, max_codepoint=0x7E), min_size=20), st.binary())
+def test_printable_text_is_found_in_base64_after_any_bytes(text, junk):
+    token = base64.b64encode(junk + b"<svg/>" + text.encode()).decode()
+    assert any(text in reading for reading in read(token))

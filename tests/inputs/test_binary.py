@@ -238,3 +238,16 @@ def test_gzip_that_is_labelled_as_text_is_unpacked_and_an_archive_is_not():
     bombs = post(multipart(*parts), MULTIPART, text_bytes=9999)
     assert [gap.setting for gap in bombs.gaps] == ["limits.text_bytes"]
     assert [gap.kind for gap in post(packed[:-8] + bytes(8), "text/plain").gaps] == ["unreadable"]
+
+
+def test_base64_text_that_starts_monotonously_is_not_cut():
+    varied = "".join(random.Random(1).choices([*map(chr, range(0x30, 0x7F))], k=9000))
+    token = base64.b64encode(f"{'a' * 4000}{varied}".encode()).decode()
+    for prefix in ("", " ", "  ", "   "):
+        assert holds(post(prefix + token, "text/plain"), token)
+
+
+@pytest.mark.parametrize("prefix", ["/", "v/", "v1/"])
+def test_base64_that_holds_markup_is_not_cut_behind_a_prefix(prefix):
+    text = prefix + base64.b64encode(NOISE[:6000] + PAYLOAD.encode() + NOISE[:6000]).decode()
+    assert holds(post(text, "text/plain"), text)

@@ -1,0 +1,116 @@
+import base64
+import gzip
+import json
+
+import pytest
+from fragments import ATTACKS, ENCODINGS, HARMLESS, PLACES, requests, soup, to_bytes, values
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from invariants import ample, check_skimming, check_taming, check_verdict, forgetful, judge_in_full
+
+from xssguard import Request
+from xssguard.detect.skim import Skimmer
+from xssguard.detect.tame import is_tame, untamed
+from xssguard.inputs.bodies import reader
+from xssguard.inputs.fields import Field
+from xssguard.limits import MIB, Limits
+from xssguard.memo import Seen
+from xssguard.verdict import Place
+
+TOKEN = base64.b64encode(b"<svg/onload=f()>     ")
+
+
+def clears(request, **limits):
+    return Skimmer(Seen(MIB)).clears(request, Limits(**limits))
+
+
+@pytest.mark.parametrize("place", sorted(PLACES))
+def test_an_honest_value_is_cleared_anywhere(place):
+    assert clears(PLACES[place](b"green-tea"))
+
+
+@pytest.mark.parametrize("place", sorted(PLACES))
+def test_no_attack_is_cleared_in_any_encoding(place):
+    for attack in ATTACKS:
+        for encode in (str, *ENCODINGS.values()):
+            check_skimming(PLACES[place](to_bytes(encode(attack))))
+
+
+@settings(max_examples=500)
+@given(requests)
+def test_the_gate_passes_every_reading_of_what_is_cleared(request):
+    check_skimming(request)
+
+
+@settings(max_examples=300)
+@given(values | soup(HARMLESS, 20))
+def test_the_gate_passes_every_reading_of_tame_text(text):
+    check_taming(text)
+
+
+@settings(max_examples=200)
+@given(requests)
+def test_what_came_before_changes_no_verdict(guard, request):
+    check_verdict(guard, request, judge_in_full(guard, request)[0])
+
+
+@pytest.mark.parametrize(
+    ("place", "data"),
+    [
+        pytest.param("query", "a=\u212aalert(1)".encode(), id="kelvin sign"),
+        pytest.param("query", b"a=+\xef%bc%9cscript\xef%bc%9ef\xef%bc%88\xef%bc%89", id="half raw"),
+        pytest.param("referer", b"?a=\xef%bc%9cscript\xef%bc%9ef\xef%bc%88\xef%bc%89", id="same"),
+        pytest.param("cookie", b" PGI PHNjcmlwdD5mKCk=", id="stripped space"),
+        pytest.param("cookie", b"1; PGI PHNjcmlwdD5mKCk=", id="stripped name"),
+        pytest.param("json scalar", b"'&f()&'   ".hex().encode(), id="hex as a number"),
+        pytest.param("referer", b"AAA" + TOKEN, id="path"),
+        pytest.param("target", b"http://a%2Fb/AAA" + TOKEN, id="absolute target"),
+        pytest.param("repeated header", b"data:,a", id="joined"),
+        pytest.param("cookie", b"1; 1; f()//", id="rejoined"),
+    ],
+)
+def test_a_field_that_its_surroundings_disguise_is_not_cleared(guard, place, data):
+    request = PLACES[place](data)
+    assert judge_in_full(guard, request)[0].score > 0
+    assert not clears(request)
+
+
+def test_deep_tame_text_has_no_gap_on_either_path(guard):
+    request = Request("GET", "/?" + "a=" * 20 + "b")
+    assert clears(request)
+    assert judge_in_full(guard, request)[0].gaps == []
+    assert guard.inspect(Request("GET", "/?" + "a=" * 20 + "%2527")).gaps
+
+
+def test_a_remembered_request_is_still_held_to_the_limits():
+    skimmer, request = Skimmer(Seen(MIB)), Request("POST", "/?a&b&c", {"A": "b"}, '[[["x"]]]')
+    assert skimmer.clears(request, Limits())
+    for limits in (Limits(fields=2), Limits(text_bytes=12), Limits(depth=2)):
+        assert not skimmer.clears(request, limits)
+
+
+def test_a_remembered_target_is_read_again_in_another_charset(guard):
+    target = "/?a=" + "".join(f"%{byte:02X}" for byte in "<svg/onload=f()>".encode("cp037"))
+    assert guard.inspect(Request("GET", target)).is_clean
+    assert guard.inspect(Request("GET", target, {"Content-Type": "a/b; charset=cp037"})).is_attack
+
+
+def test_what_unpacks_to_much_text_is_not_parsed_twice(guard, monkeypatch):
+    parsed = []
+    monkeypatch.setattr(reader, "read_json", lambda text, out: parsed.append(text) or True)
+    body = json.dumps(["tea"] * 50_000)
+    guard.inspect(Request("POST", "/", {"Content-Encoding": "gzip"}, gzip.compress(body.encode())))
+    assert parsed == [body]
+
+
+@given(st.sampled_from(ATTACKS), st.sampled_from(sorted(ENCODINGS)), st.integers(0, 300))
+@settings(max_examples=30)
+def test_an_attack_is_found_among_many_tame_fields(guard, attack, encoding, position):
+    wild = ENCODINGS[encoding](attack)
+    texts = [f"green tea no. {number}" for number in range(300)]
+    texts.insert(position, wild)
+    fields = [Field(Place.QUERY, "q", text) for text in texts]
+    alone = forgetful(guard).judge([fields[position]], ample())
+    assert forgetful(guard).judge(fields, ample()) == alone
+    assert is_tame(wild, ample()) or wild in untamed(texts, ample())
+    assert len(untamed(texts, ample())) <= 6
