@@ -19,7 +19,7 @@ HEAD_PIECES = ["\r\n", "\n", "\r", " ", "\t", "\x0b", ":", "-", "_", "A", "é", 
 LINES = ["Host: a", "A:b ", "A :b", ":path: /", " folded", "Transfer-Encoding: Chunked", "a"]
 FIRST_LINES = ["GET / HTTP/1.1", " GET  /a\tHTTP/1.1 ", "GET / a HTTP/1.1", "GET\n/ HTTP/1.1"]
 PAIR_PIECES = ["a", "b[]", "=", "=", "&", "&", "+", "%", "%3C", "%26", "%3d", "%c3", "%a9", "%0"]
-PAIR_PIECES += ["0", "(", "}", ";", "<", "$", ":"]
+PAIR_PIECES += ["%00", "(", "}", ";", "<", "$", ":"]
 
 strings = soup(HARMLESS + SYNTAX + ["\ud83d", "\x02"], 4)
 documents = st.recursive(
