@@ -84,6 +84,7 @@ PLACES = {
     "header": _header("X-Note"),
     "header name": lambda data: Request("GET", "/", {data: b"1"}),
     "repeated header": lambda data: Request("GET", "/", [("A", v) for v in data.split(b",")]),
+    "entity tag": lambda data: Request("GET", "/", {"If-None-Match": b'W/"%s"' % data}),
     "cookie": _header("Cookie", b"a=1; b="),
     "referer": _header("Referer", b"https://app.example/"),
     "credentials": lambda data: _header("Authorization", b"Basic ")(base64.b64encode(data)),

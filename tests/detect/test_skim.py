@@ -65,6 +65,7 @@ def test_what_came_before_changes_no_verdict(guard, request):
         pytest.param("json scalar", b"'&f()&'   ".hex().encode(), id="hex as a number"),
         pytest.param("referer", b"AAA" + TOKEN, id="path"),
         pytest.param("target", b"http://a%2Fb/AAA" + TOKEN, id="absolute target"),
+        pytest.param("entity tag", b"<svg/onload=f()>".hex().encode(), id="entity tag"),
         pytest.param("repeated header", b"data:,a", id="joined"),
         pytest.param("cookie", b"1; 1; f()//", id="rejoined"),
     ],

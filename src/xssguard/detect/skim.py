@@ -27,6 +27,8 @@ _PLAIN_TYPE = re.compile(rb'(?i)(?!.*multipart)[\w.+-]++/[\w.+-]++(?:; ?charset=
 _ABOUT_THE_BODY = (b"content-type", b"content-encoding", b"transfer-encoding")
 _REJOINS_COOKIES = re.compile(rb"[()}#]")
 _STRIPPED_SPACE = re.compile(rb" (?<![^;=\s] )")
+# No signal can be made of these quotes and digits.
+_ENTITY_TAG = re.compile(rb'(?:W/)?"([0-9a-f][0-9a-f-]*+)"')
 _HEADER_BYTES = 200
 _LONGEST_LENGTH = 10
 
@@ -58,6 +60,8 @@ def _is_tame_header(key: bytes, header: Header, budget: Budget) -> bool:
             return False
     elif key == b"authorization" and value[:6].lower() == b"basic ":
         return False
+    elif key == b"if-none-match" and (tag := _ENTITY_TAG.fullmatch(value)):
+        value = tag[1]
     return _is_tame(name + b"&" + value, budget)
 
 

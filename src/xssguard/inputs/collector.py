@@ -35,13 +35,14 @@ class Collector:
         self, limits: Limits, sent_bytes: int = sys.maxsize, give_up_at: int = sys.maxsize
     ) -> None:
         self._size, self._spent = sent_bytes, 0
+        self._share: int | None = None
         self._text_withheld = max(0, limits.text_bytes - give_up_at)
         self.limits = limits
         self.fields: list[Field] = []
         self.gaps: list[Gap] = []
         self.text_left = limits.text_bytes
         self.pairs_left = limits.fields
-        self.extras_left = _most_extras(limits)
+        self.extras_left = self._most_extras = _EXTRAS_PER_PAIR * limits.fields + _SPARE_EXTRAS
 
     def count_text(self, size: int) -> None:
         if size > self.text_left - self._text_withheld:
@@ -50,6 +51,7 @@ class Collector:
 
     def count_unpacked(self, size: int) -> None:
         self._size += size
+        self._share = None
 
     def count_pair(self) -> None:
         self.pairs_left -= 1
@@ -64,7 +66,9 @@ class Collector:
     def spend(self, work: int) -> None:
         """For steps that cost much more than a field does. Judging keeps a quarter of the work."""
         self._spent += work
-        if 4 * self._work_done() > 3 * self.limits.work_for(self._size):
+        if self._share is None:
+            self._share = 3 * self.limits.work_for(self._size) // 4
+        if self._work_done() > self._share:
             raise PastLimitError(GapKind.TOO_MUCH_WORK)
 
     def check_depth(self, depth: int) -> None:
@@ -80,7 +84,7 @@ class Collector:
         return Extraction(self.fields, self.gaps, max(earned - self._work_done(), earned // 4))
 
     def _work_done(self) -> int:
-        extras = _most_extras(self.limits) - self.extras_left
+        extras = self._most_extras - self.extras_left
         return self._spent + len(self.fields) * _FIELD_COST + extras * _EXTRA_COST
 
     def note_limit(self, kind: GapKind, section: str) -> None:
@@ -94,10 +98,6 @@ class Collector:
     def _note(self, gap: Gap) -> None:
         if gap not in self.gaps:
             self.gaps.append(gap)
-
-
-def _most_extras(limits: Limits) -> int:
-    return _EXTRAS_PER_PAIR * limits.fields + _SPARE_EXTRAS
 
 
 def extend_path(path: str, step: str) -> str:

@@ -149,8 +149,9 @@ def _split_usual(raw: bytes) -> tuple[str, bytes, tuple[Header, ...], bytes] | N
     if len(words) != 3 or words[2] != b"HTTP/1.1" or not words[0].isalpha() or b"\n" in first:
         return None
     if (headers := _HEADER_BLOCKS.get(block)) is None:
-        lines = [_HEADER_LINES.get(line) or _read_usual_line(line) for line in block.split(b"\r\n")]
-        if None in lines:
+        known = _HEADER_LINES.get
+        lines = [known(line) or _read_usual_line(line) for line in block.split(b"\r\n")]
+        if not all(lines):
             return None
         headers = cast("tuple[Header, ...]", tuple(lines))
         if len(block) <= _LONGEST_REMEMBERED:

@@ -38,15 +38,17 @@ _PERCENT_PILE = re.compile(r"%25252525(?:25)*+")
 _AMPERSAND_PILE = re.compile(r"&amp;amp;amp;amp;(?:amp;)*+")
 _WIDE_ESCAPE = re.compile(r"%[uU]([0-9a-fA-F]{4})")
 _OVERLONG_ASCII = re.compile(r"%(?i:(?:c|e0%8)([01])%([89ab][0-9a-f]))")
+_UNUSUAL_ESCAPE = re.compile(r"%(?:25252525|[uU]|[cC][01]|[eE]0%8)")
 
 
 def decode_percent(text: str) -> str:
     """Lax decoders accept overlong UTF-8, and `unescape` reads `%u` and bytes as Latin-1."""
     if "%" not in text:
         return text
-    text = _PERCENT_PILE.sub("%252525", text)
-    text = _OVERLONG_ASCII.sub(lambda m: f"%{int(m[1]) << 6 | int(m[2], 16) & 0x3F:02x}", text)
-    text = _WIDE_ESCAPE.sub(_as_utf8_escapes, text)
+    if _UNUSUAL_ESCAPE.search(text):
+        text = _PERCENT_PILE.sub("%252525", text)
+        text = _OVERLONG_ASCII.sub(lambda m: f"%{int(m[1]) << 6 | int(m[2], 16) & 0x3F:02x}", text)
+        text = _WIDE_ESCAPE.sub(_as_utf8_escapes, text)
     return to_text(percent_decode(without_surrogates(text).encode()))
 
 

@@ -88,6 +88,8 @@ def _from_base64(token: bytes) -> list[str]:
     if texts := _decode_digits(digits):
         return texts
     # In a path or behind a prefix, the token starts after a separator.
+    if token.isalnum():
+        return []
     prefix, *parts = token.translate(_SEPARATORS).split(b"/", _MOST_PREFIXES)
     start = len(prefix) + 1
     # The rest after one separator holds the same runs as the rest after an earlier one.
@@ -96,8 +98,8 @@ def _from_base64(token: bytes) -> list[str]:
         if len(part) >= _SHORTEST_TOKEN and part != part.lower():
             end = start + len(part)
             alone = _decode_digits(digits[start:end])
-            texts = alone if alone or end == len(digits) else _decode_digits(digits[start:])
-            found.update(dict.fromkeys(texts))
+            for text in alone if alone or end == len(digits) else _decode_digits(digits[start:]):
+                found[text] = None
         start += len(part) + 1
     return [*found]
 
