@@ -1,6 +1,7 @@
 """Run experiments, and write each one's table, raw figures and plots."""
 
 from collections.abc import Iterator, Sequence
+from importlib.metadata import version
 from pathlib import Path
 
 import torch
@@ -23,7 +24,7 @@ def run_experiments(
 ) -> Iterator[list[str]]:
     """Yields each table's lines. Trials are kept under `out`, for any experiment to use."""
     experiments = [(Path(name).stem, read_experiment(name)) for name in names]
-    laboratory = Laboratory(Sources(corpus), out / ".trials", say)
+    laboratory = Laboratory(Sources(corpus), out / ".trials" / version("xssguard"), say)
     caveats = [_QUICK] * quick + [_GENERATED] * (corpus is None)
     out.mkdir(parents=True, exist_ok=True)
     # A converged network's gradients get so small that the CPU would handle them in microcode.

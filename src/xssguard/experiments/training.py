@@ -99,6 +99,8 @@ def _train_network(trial: Trial, data: Parts, path: Path, say: Say) -> tuple[Tex
 def _fit(
     network: nn.Module, trial: Trial, examples: ExampleSet, validation: list[Row], history: History
 ) -> None:
+    # A process's first optimiser spends seconds on imports, which no model should be charged.
+    torch.optim.AdamW(network.parameters())
     began = time.process_time()
 
     def follow(stage: str, step: int, total: int) -> None:
