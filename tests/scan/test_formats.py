@@ -225,3 +225,10 @@ def test_the_format_can_be_named():
 def test_damage_anywhere_gives_records_and_no_exception(content, place, junk):
     data = content.encode()
     assert records(data[:place] + junk + data[place + 1 :])
+
+
+@pytest.mark.parametrize("before", [0, 3000], ids=["first", "later"])
+def test_an_endless_number_is_reported_as_unread(before):
+    rows = ['{"text": "an ordinary row of the document"}'] * before + ['{"n": ' + "1" * 5000 + "}"]
+    found = records(("[\n" + ",\n".join(rows) + "\n]").encode(), "rows.json")
+    assert any(record.unread for record in found)

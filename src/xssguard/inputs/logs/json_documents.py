@@ -22,8 +22,18 @@ from xssguard.limits import MIB
 
 MAX_RECORD_CHARS = 64 * MIB
 _PIECE_CHARS = MIB
+# ijson crashes on a number of over 4,300 digits, and one may be split between two pieces.
+_MOST_DIGITS = 2000
+_DIGITS_TO_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
 _HAR_ENTRIES = ("log", "entries")
 _HAR_NOTES = {("log", key) for key in ("version", "creator", "browser", "pages", "comment")}
+
+
+def _for_parser(text: str) -> bytes:
+    data = text.encode()
+    if b"0" * (_MOST_DIGITS + 1) in data.translate(_DIGITS_TO_ZERO):
+        raise TooBigError(f"the JSON has more than {_MOST_DIGITS:,} digits in a row")
+    return data
 
 
 def starts_document(head: str) -> bool:
@@ -32,8 +42,8 @@ def starts_document(head: str) -> bool:
         return False
     events = ijson.sendable_list()
     try:
-        ijson.basic_parse_coro(events).send(head.encode())
-    except (ijson.JSONError, ValueError):
+        ijson.basic_parse_coro(events).send(_for_parser(head))
+    except (ijson.JSONError, ValueError, TooBigError):
         return False
     text = head.strip()
     is_har = events[1:3] == [("map_key", "log"), ("start_map", None)] and any(
@@ -53,7 +63,7 @@ def read_document(file: TextIO) -> Iterator[Record]:
     try:
         for line, piece in pieces:
             pending.append((line, piece))
-            parser.send(piece.encode())
+            parser.send(_for_parser(piece))
             waiting += len(piece)
             if waiting > MAX_RECORD_CHARS:
                 raise TooBigError(f"a JSON string is over {MAX_RECORD_CHARS // MIB} MiB")
