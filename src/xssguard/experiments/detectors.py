@@ -77,7 +77,7 @@ def with_lists(score: TextScorer, hosts: Sequence[str]) -> TextScorer:
     def is_listed(text: str) -> bool:
         findings: list[Finding] = []
         fields = [(Field(Place.VALUE, "", text), [Reading(text)])]
-        lists.find(fields, Budget(Limits().work), findings)
+        lists.find(fields, Budget(Limits().work_for(len(text))), findings)
         return bool(findings)
 
     return lambda texts: np.where([is_listed(text) for text in texts], _CERTAIN, score(texts))

@@ -7,13 +7,10 @@ from typing import NamedTuple
 from xssguard.detect.analysis import analyse
 from xssguard.detect.detector import has_secret_name
 from xssguard.detect.scorer import NetworkInput
-from xssguard.inputs.extract import extract
-from xssguard.inputs.fields import Field
-from xssguard.learn.data.requests import to_request
-from xssguard.limits import Budget, Limits, OutOfWorkError
+from xssguard.learn.data.requests import extract_row
+from xssguard.limits import Budget, OutOfWorkError
 from xssguard.records.rows import Row
 from xssguard.text.decoding import iter_readings
-from xssguard.verdict import Place
 
 _MOST_ATTACK_WINDOWS = 3
 
@@ -36,10 +33,8 @@ class Example(NamedTuple):
 
 
 def encode(row: Row) -> Encoded:
-    limits = Limits()
-    budget = Budget(limits.work)
-    request = to_request(row)
-    fields = extract(request, limits).fields if request else [Field(Place.VALUE, "", row.text)]
+    fields, _, work = extract_row(row)
+    budget = Budget(work)
     windows: dict[NetworkInput, None] = {}
     try:
         for field in fields:

@@ -11,12 +11,11 @@ import yara_x
 
 from xssguard.detect.detector import has_secret_name
 from xssguard.detect.graphs import EVERY_WORD
-from xssguard.inputs.extract import extract
 from xssguard.learn.data.benign import benign_rows
-from xssguard.learn.data.requests import to_request
+from xssguard.learn.data.requests import extract_row
 from xssguard.learn.data.splits import deduplicate
 from xssguard.learn.models.ontology import load_ontology
-from xssguard.limits import Budget, Limits, OutOfWorkError
+from xssguard.limits import Budget, OutOfWorkError
 from xssguard.records.rows import Row
 from xssguard.text.decoding import iter_readings
 from xssguard.text.windows import to_classes
@@ -49,10 +48,9 @@ class Mined(NamedTuple):
 
 def readings_of(row: Row) -> Iterator[str]:
     """The texts that a guard would match rules against."""
-    limits, request = Limits(), to_request(row)
-    fields = extract(request, limits).fields if request else ()
-    texts = [f.text for f in fields if not has_secret_name(f)] if request else [row.text]
-    budget = Budget(limits.work)
+    fields, _, work = extract_row(row)
+    texts = [field.text for field in fields if not has_secret_name(field)]
+    budget = Budget(work)
     with suppress(OutOfWorkError):
         for text in texts:
             yield from (reading.text for reading in iter_readings(text, budget))

@@ -14,7 +14,7 @@ from xssguard.learn.batches import predict, to_tensors
 from xssguard.learn.export import load_network
 from xssguard.learn.models.cmablstm import OnCharacters
 from xssguard.learn.models.words import WordNetwork
-from xssguard.limits import Budget, Limits
+from xssguard.limits import Budget, Limits, OutOfWorkError
 from xssguard.text.decoding import iter_readings
 from xssguard.text.windows import END, PAD, START, cut_window, to_classes
 from xssguard.text.words import split_text
@@ -45,13 +45,16 @@ def views_of(text: str) -> list[View]:
     """The windows that the guard would cut. If it would cut none, the start of the value."""
     if len(text) > LONGEST_VALUE:
         raise InputError(f"The value is over {LONGEST_VALUE:,} characters. Give the part to show.")
-    budget = Budget(Limits().work)
-    views = [
-        View(w.tokens, w.signs, _characters(w.tokens, reading.text, w.start), reading.steps)
-        for reading in iter_readings(text, budget)
-        if (analysis := analyse(reading.text, budget))
-        for w in analysis.windows()
-    ]
+    budget = Budget(Limits().work_for(len(text)))
+    try:
+        views = [
+            View(w.tokens, w.signs, _characters(w.tokens, reading.text, w.start), reading.steps)
+            for reading in iter_readings(text, budget)
+            if (analysis := analyse(reading.text, budget))
+            for w in analysis.windows()
+        ]
+    except OutOfWorkError:
+        raise InputError("The value is past limits.work. Give the part to show.") from None
     first = cut_window(to_classes(text), -1)
     return views or [View(first, 0, _characters(first, text, -1), (), gated=True)]
 

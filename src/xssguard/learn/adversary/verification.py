@@ -4,10 +4,9 @@ from collections.abc import Iterable, Iterator
 from enum import StrEnum
 from itertools import islice
 
-from xssguard.inputs.extract import extract
 from xssguard.learn.adversary.oracle import ENCLOSING_CONTEXTS, Oracle
-from xssguard.learn.data.requests import to_request
-from xssguard.limits import Budget, Limits, OutOfWorkError
+from xssguard.learn.data.requests import extract_row
+from xssguard.limits import Budget, OutOfWorkError
 from xssguard.records.rows import Row
 from xssguard.text.decoding import readings
 from xssguard.verdict import Context
@@ -25,12 +24,9 @@ class Result(StrEnum):
 
 def _texts(row: Row) -> tuple[list[str], bool]:
     """Every reading of every field, and whether that is all of the row."""
-    limits = Limits()
-    fields, complete = [row.text], True
-    if (request := to_request(row)) is not None:
-        extraction = extract(request, limits)
-        fields, complete = [field.text for field in extraction.fields], not extraction.gaps
-    budget = Budget(limits.work)
+    extraction = extract_row(row)
+    fields, complete = [field.text for field in extraction.fields], not extraction.gaps
+    budget = Budget(extraction.work)
     try:
         found = [reading for field in fields for reading in readings(field, budget)]
     except OutOfWorkError:
