@@ -21,6 +21,8 @@ from xssguard.learn.calibration import choose_threshold
 from xssguard.learn.data.benign import benign_rows
 from xssguard.learn.data.corpus import read_sources
 from xssguard.learn.data.files import write_rows
+from xssguard.learn.data.generate import generate_rows
+from xssguard.learn.data.splits import folded_form
 from xssguard.learn.examples import Example, encode, to_examples
 from xssguard.learn.export import load_network, reference_inputs
 from xssguard.learn.material import Material, Origins, gather
@@ -96,6 +98,33 @@ def test_a_resumed_run_ends_where_an_unbroken_one_does(examples, tmp_path):
     assert torch.equal(resumed, trained(examples))
 
 
+def test_a_students_checkpoint_is_refused_under_another_teacher(rows, tmp_path):
+    def taught(seed):
+        torch.manual_seed(seed)
+        examples = ExampleSet(to_examples(map(encode, rows[:400:8])))
+        examples.learn_from(build_model("student"))
+        return examples
+
+    path = tmp_path / "student.safetensors"
+    first = trained(taught(1), checkpoint_path=path)
+    assert torch.equal(trained(taught(1), checkpoint_path=path), first)
+    with pytest.raises(TrainingError, match="other data or settings"):
+        trained(taught(2), checkpoint_path=path)
+
+
+def test_a_chosen_setting_holds_even_where_it_equals_the_general_default():
+    assert (Schedule().batch_size, Plan().schedule("cmablstm").batch_size) == (64, 32)
+    chosen = Plan(overrides={"batch_size": 64}).schedule("cmablstm")
+    assert (chosen.batch_size, chosen.betas) == (64, (0.9, 0.98))
+
+
+def test_further_training_lowers_the_rate_unless_one_is_chosen():
+    start = Bundle.load()
+    assert Plan(start=start).schedule("student").learning_rate == pytest.approx(0.0006)
+    chosen = Plan(start=start, overrides={"learning_rate": 0.003})
+    assert chosen.schedule("student").learning_rate == 0.003
+
+
 def test_a_damaged_checkpoint_is_named(examples, tmp_path):
     (tmp_path / "a").write_bytes(b"cut short")
     with pytest.raises(TrainingError, match="damaged"):
@@ -140,6 +169,16 @@ def test_a_held_out_source_and_its_copies_stay_apart(tmp_path):
         gather(Origins(files=sorted(tmp_path.iterdir()), hold_out=["c"]), 0)
 
 
+def test_no_generated_or_adversarial_row_repeats_a_validation_row(tmp_path):
+    # The file and `generated` come from the same generators, with the same seed.
+    write_rows(path := tmp_path / "rows.jsonl", generate_rows(200, 0))
+    material = gather(Origins(files=[path], adversarial_files=[path], generated=100), 0)
+    assert material.validation == gather(Origins(files=[path]), 0).validation
+    learned = set(map(folded_form, material.clean + material.adversarial))
+    assert len(material.validation) >= 15
+    assert learned.isdisjoint(map(folded_form, material.validation))
+
+
 def test_the_bundled_model_saw_no_evaluation_source():
     used = {source["name"] for source in Bundle.load().manifest.training["sources"]}
     allowed = {source.name for source in read_sources(need_corpus(), "train")}
@@ -166,3 +205,21 @@ def test_harden_trains_on_what_escaped_and_resumes(tmp_path, monkeypatch):
     assert (tmp_path / "hardening.png").read_bytes().startswith(b"\x89PNG")
     again = CliRunner().invoke(build_app(("harden",)), command, catch_exceptions=False)
     assert (again.stdout, again.stderr) == (result.stdout, "")
+
+    # Stopped while it measured the last round, it does not train that round again.
+    report = json.loads((tmp_path / "hardening.json").read_text())
+    (tmp_path / "hardening.json").write_text(json.dumps(report | {"rounds": [before]}))
+    again = CliRunner().invoke(build_app(("harden",)), command, catch_exceptions=False)
+    assert (again.stdout, again.stderr) == (result.stdout, "round 1: measuring: 8 of 8\n")
+    for change in (["--generated", "201"], ["--epochs", "2"]):
+        other = CliRunner().invoke(build_app(("harden",)), command + change)
+        assert "holds a run with other data or settings" in str(other.exception)
+
+
+def test_harden_reads_its_data_before_it_searches(tmp_path):
+    def missing():
+        raise FileNotFoundError
+
+    run = hardening.Hardening(missing, Bundle.load(), Plan(), hardening.Effort(), None, tmp_path)
+    with pytest.raises(FileNotFoundError):
+        run.run()

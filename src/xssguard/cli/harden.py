@@ -40,7 +40,6 @@ def command(
     from xssguard.learn.hardening_report import PLOT
     from xssguard.learn.material import Origins, gather
     from xssguard.learn.pipeline import Plan
-    from xssguard.learn.training import Schedule
 
     start = Bundle.load(model)
     if out.resolve() == start.path.resolve():
@@ -54,7 +53,7 @@ def command(
         skip=skip or (),
     )
     plan = Plan(
-        schedule=Schedule(epochs=epochs, adversarial_weight=adversarial_weight, seed=seed),
+        overrides={"epochs": epochs, "adversarial_weight": adversarial_weight, "seed": seed},
         false_alarm_rate=false_alarm_rate,
     )
     effort = Effort(rounds=rounds, attacks=attacks, queries=queries)

@@ -41,7 +41,6 @@ def command(
     from xssguard.learn.material import Origins, gather
     from xssguard.learn.models import build_model
     from xssguard.learn.pipeline import STUDENT, Plan, prepare, train_bundle
-    from xssguard.learn.training import Schedule
 
     # Fail before the slow part.
     if teacher and (model != STUDENT or teacher == STUDENT):
@@ -54,7 +53,7 @@ def command(
     plan = Plan(
         model=model,
         teacher=teacher,
-        schedule=Schedule(epochs=epochs, adversarial_weight=adversarial_weight, seed=seed),
+        overrides={"epochs": epochs, "adversarial_weight": adversarial_weight, "seed": seed},
         false_alarm_rate=false_alarm_rate,
         start=start,
     )

@@ -37,18 +37,21 @@ class ExampleSet:
         self._counts = torch.tensor([len(e.windows) for e in examples], dtype=torch.int64)
         self._firsts = self._counts.cumsum(0) - self._counts
         self._soft: tuple[Tensor, Tensor] | None = None
+        self._teacher = ""
 
     def __len__(self) -> int:
         return len(self.labels)
 
     def fingerprint(self) -> str:
-        digest = hashlib.sha256()
+        digest = hashlib.sha256(self._teacher.encode())
         for part in (self.tokens, self.signs, self.labels, self._counts):
             digest.update(part.numpy().tobytes())
         return digest.hexdigest()
 
     def learn_from(self, teacher: nn.Module) -> None:
         """Record the teacher's logits once, with the signs shown and withheld."""
+        # Its logits would not do for the fingerprint: they vary with the thread count.
+        self._teacher = weights_fingerprint(teacher)
         withheld = WITHHELD.expand_as(self.signs)
         self._soft = (
             predict(teacher, self.tokens, self.signs),
@@ -65,6 +68,13 @@ class ExampleSet:
         signs = torch.where(blind.unsqueeze(-1), WITHHELD, self.signs[windows])
         soft = self._soft and torch.where(blind, self._soft[1][windows], self._soft[0][windows])
         return Batch(self.tokens[windows].long(), signs, owners, self.labels[chosen], soft)
+
+
+def weights_fingerprint(model: nn.Module) -> str:
+    digest = hashlib.sha256()
+    for weights in model.state_dict().values():
+        digest.update(weights.cpu().numpy().tobytes())
+    return digest.hexdigest()
 
 
 def to_tensors(windows: Sequence[NetworkInput]) -> tuple[Tensor, Tensor]:

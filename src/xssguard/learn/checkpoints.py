@@ -16,7 +16,7 @@ FORMAT_VERSION = 1
 
 @dataclass(frozen=True)
 class Checkpoint:
-    """`fingerprint` covers the data, the settings and the starting weights."""
+    """`fingerprint` covers the data, the settings, the teacher and the starting weights."""
 
     path: Path
     fingerprint: str

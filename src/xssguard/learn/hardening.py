@@ -1,5 +1,6 @@
 """Search for our own model's mistakes, train on them, and repeat."""
 
+import hashlib
 import random
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -7,8 +8,9 @@ from functools import cached_property
 from itertools import compress
 from pathlib import Path
 
-from xssguard.detect.bundle import Bundle
+from xssguard.detect.bundle import MANIFEST, Bundle
 from xssguard.detect.gate import is_inert
+from xssguard.errors import TrainingError
 from xssguard.guard import Guard
 from xssguard.learn.adversary.choices import Choices
 from xssguard.learn.adversary.gan import ChoiceGan
@@ -64,16 +66,33 @@ class Hardening:
     ) -> None:
         self._gather, self._start, self._plan, self._effort = material, start, plan, effort
         self._oracle, self._out, self._progress = oracle, out, progress
-        self._seed = plan.schedule.seed
+        self._seed = plan.schedule(plan.model).seed
 
     def run(self) -> Report:
         settings = f"{self._effort.attacks} attacks, {self._effort.queries} queries"
         report = Report.resume(self._out, self._start.model_id, f"{settings}, seed {self._seed}")
+        if self._effort.rounds:
+            self._claim(report)
         for number in range(len(report.rounds), self._effort.rounds + 1):
             report.rounds.append(self._round(number))
             report.save(self._out)
         copy_bundle(self._bundle_after(self._effort.rounds), self._out)
         return report
+
+    def _claim(self, report: Report) -> None:
+        """What an earlier run found and trained is taken up only for the same data and settings."""
+        plan = (sorted(self._plan.overrides.items()), self._plan.false_alarm_rate)
+        run = (report.started_from, report.settings, plan, self._material.fingerprint())
+        fingerprint = hashlib.sha256(repr(run).encode()).hexdigest()
+        if (self._out / ROUNDS).exists() and report.trained_with != fingerprint:
+            raise TrainingError(
+                f"{self._out} holds a run with other data or settings. Repeat that run's command "
+                "to resume it, or name another folder."
+            )
+        if report.trained_with != fingerprint:
+            report.trained_with = fingerprint
+            if report.rounds:
+                report.save(self._out)
 
     def _bundle_after(self, number: int) -> Bundle:
         return Bundle.load(self._out / ROUNDS / str(number)) if number else self._start
@@ -87,7 +106,8 @@ class Hardening:
                 self._found_file(number).parent.mkdir(parents=True, exist_ok=True)
                 write_rows(self._found_file(number), self._search(previous, number))
             found = list(read_rows(self._found_file(number)))
-            self._train(previous, number)
+            if not (self._out / ROUNDS / str(number) / MANIFEST).exists():
+                self._train(previous, number)
         bundle = self._bundle_after(number)
         # New attacks each time, and every family, so the rate is no memory of what was trained on.
         seeds = working_attacks(self._effort.attacks, self._oracle, self._draw("measure", number))

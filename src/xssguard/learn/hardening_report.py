@@ -34,8 +34,11 @@ class Round:
 
 @dataclass
 class Report:
+    """`trained_with` is a fingerprint of the data and the training settings."""
+
     started_from: str
     settings: str
+    trained_with: str = ""
     rounds: list[Round] = field(default_factory=list)
     format_version: int = FORMAT_VERSION
 

@@ -1,7 +1,8 @@
 """What a run learns from and is tuned on."""
 
+import hashlib
 import random
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -38,6 +39,13 @@ class Material:
     validation: list[Row]
     credits: list[dict[str, str]] = field(default_factory=list)
 
+    def fingerprint(self) -> str:
+        digest = hashlib.sha256()
+        for number, rows in enumerate((self.clean, self.adversarial, self.validation)):
+            for row in rows:
+                digest.update(ascii((number, row.label, row.kind, row.text, row.raw)).encode())
+        return digest.hexdigest()
+
 
 def gather(origins: Origins, seed: int) -> Material:
     # Only `train` sources are ever opened, so a corpus's `evaluate` files cannot leak in.
@@ -51,14 +59,18 @@ def gather(origins: Origins, seed: int) -> Material:
     generated = list(benign_rows(origins.generated, seed))
     # Generated rows are far harder than traffic. They set the threshold only if nothing else can.
     split = split_at_random(deduplicate(kept or generated), VALIDATION_SHARE, seed)
-    train = split.train + (generated if kept else [])
-    seen = {folded_form(row) for row in train} if origins.hold_out else set()
+    reserved = set(map(folded_form, split.held_out))
+
+    def unreserved(added: Iterable[Row]) -> list[Row]:
+        """A file may itself be generated, or overlap an adversarial one."""
+        return [row for row in added if not row.doubtful and folded_form(row) not in reserved]
+
+    train = split.train + (unreserved(generated) if kept else [])
+    named = unreserved(row for path in origins.adversarial_files for row in read_rows(path))
+    seen = {folded_form(row) for row in (*train, *named)} if origins.hold_out else set()
     held_out = deduplicate(row for row in rows if row.source in origins.hold_out)
     validation = split.held_out + [row for row in held_out if folded_form(row) not in seen]
-    adversarial = _variants(train, origins.generated, seed)
-    adversarial += (
-        r for path in origins.adversarial_files for r in read_rows(path) if not r.doubtful
-    )
+    adversarial = unreserved(_variants(train, origins.generated, seed)) + named
     credits = _credits([*train, *adversarial], validation, sources)
     return Material(train, adversarial, validation, credits)
 

@@ -2,7 +2,7 @@
 
 import random
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -31,14 +31,21 @@ _FEWEST_CONCLUSIVE_KEPT = 1000
 class Plan:
     """`start` is a bundle whose weights are trained further. Only the student has a `teacher`.
 
-    Where `schedule` has the default, each network's own optimiser setting is used.
+    `overrides` are fields of `Schedule`. For the others, each network has its own setting.
     """
 
     model: str = STUDENT
     teacher: str = "hybrid"
-    schedule: Schedule = field(default_factory=Schedule)
+    overrides: Mapping[str, Any] = field(default_factory=dict)
     false_alarm_rate: float = 0.0002
     start: Bundle | None = None
+
+    def schedule(self, name: str) -> Schedule:
+        schedule = schedule_for(name, **self.overrides)
+        if self.start and "learning_rate" not in self.overrides:
+            # A full rate would undo what the starting weights know.
+            return replace(schedule, learning_rate=schedule.learning_rate / 5)
+        return schedule
 
 
 @dataclass(frozen=True)
@@ -86,13 +93,10 @@ def train_bundle(lessons: Lessons, plan: Plan, out: Path, progress: Progress = s
     clean, adversarial = ExampleSet(lessons.clean), ExampleSet(lessons.adversarial)
 
     def train(name: str) -> Network:
-        torch.manual_seed(plan.schedule.seed)
+        schedule = plan.schedule(name)
+        torch.manual_seed(schedule.seed)
         module = load_network(plan.start, name) if plan.start else build_model(name)
-        schedule = _schedule(name, plan)
-        if plan.start:
-            # A full rate would undo what the starting weights know.
-            schedule = replace(schedule, learning_rate=schedule.learning_rate / 5)
-        elif isinstance(module, WordNetwork):
+        if isinstance(module, WordNetwork) and not plan.start:
             module.learn_words(torch.cat([clean.tokens, adversarial.tokens]), schedule.seed)
         fit(
             module,
@@ -114,7 +118,7 @@ def train_bundle(lessons: Lessons, plan: Plan, out: Path, progress: Progress = s
     benign = np.array([not row.label for row in lessons.validation], bool)
     threshold = choose_threshold(scores[benign], plan.false_alarm_rate)
     training: dict[str, Any] = {
-        "schedule": asdict(_schedule(plan.model, plan)),
+        "schedule": asdict(plan.schedule(plan.model)),
         "started_from": plan.start.model_id if plan.start else None,
         "false_alarm_rate": plan.false_alarm_rate,
         "examples": {"clean": len(clean), "adversarial": len(adversarial)},
@@ -127,11 +131,6 @@ def train_bundle(lessons: Lessons, plan: Plan, out: Path, progress: Progress = s
     if not any((out / CHECKPOINTS).iterdir()):
         (out / CHECKPOINTS).rmdir()
     return bundle
-
-
-def _schedule(name: str, plan: Plan) -> Schedule:
-    chosen = asdict(plan.schedule).items() - asdict(Schedule()).items()
-    return schedule_for(name, **dict(chosen))
 
 
 def _check_labels(lessons: Lessons, plan: Plan) -> None:

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
 
-from xssguard.learn.batches import Batch, ExampleSet
+from xssguard.learn.batches import Batch, ExampleSet, weights_fingerprint
 from xssguard.learn.checkpoints import Checkpoint
 
 _WARM_UP = 0.05
@@ -130,7 +130,5 @@ def fit(
 def _fingerprint(
     model: nn.Module, weighted: list[tuple[ExampleSet, float]], schedule: Schedule
 ) -> str:
-    digest = hashlib.sha256(repr((schedule, [e.fingerprint() for e, _ in weighted])).encode())
-    for weights in model.state_dict().values():
-        digest.update(weights.cpu().numpy().tobytes())
-    return digest.hexdigest()
+    parts = (schedule, [e.fingerprint() for e, _ in weighted], weights_fingerprint(model))
+    return hashlib.sha256(repr(parts).encode()).hexdigest()
