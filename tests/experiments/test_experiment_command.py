@@ -110,6 +110,10 @@ def test_a_row_overrides_one_part_of_a_default_table():
         ("clients = 3", "clients = 0", "protocol.clients"),
         ("lists = true", "epoch = 1", "epoch: Extra inputs"),
         ("lists = true", "protocol = {}", "rules is not a network"),
+        ('reported = "98.5"', "options = { heads = 2 }", "cnn has no option 'heads'. It has: none"),
+        ('"rules"\nlists = true', '"lstm"\noptions = { heads = 2 }', "It has: width, pooling"),
+        ('"rules"\nlists = true', '"drgat"\noptions = { attention = "false" }', "with no quotes"),
+        ('"rules"\nlists = true', '"hybrid"\noptions = { layers = -1 }', "number from 0"),
         ('title = "Mine"', "format_version = 2", "newer release"),
     ],
 )
@@ -122,6 +126,12 @@ def test_a_full_run_needs_a_corpus_and_a_known_name(tmp_path):
     assert run("drgat", "--out", tmp_path).exit_code == 2
     assert "one of: cmablstm" in str(run("nope", "--quick", "--out", tmp_path).exception)
     assert not any(tmp_path.iterdir())
+
+
+def test_two_experiments_cannot_share_a_folder(tmp_path):
+    (tmp_path / "drgat.toml").write_text(MINE, "utf-8")
+    result = run("drgat", tmp_path / "drgat.toml", "--quick", "--out", tmp_path / "out")
+    assert "Two experiments would write" in str(result.exception)
 
 
 def test_a_cell_gives_the_mean_the_spread_and_the_seeds_without_a_figure():

@@ -135,9 +135,7 @@ def test_distilbert_is_fine_tuned_from_a_folder(tmp_path):
     assert after.tolist() == pytest.approx([score([text])[0] for text in TESTS], abs=1e-5)
 
 
-def test_a_missing_extra_and_a_wrong_option_are_named(monkeypatch):
+def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "transformers", None)
     with pytest.raises(TrainingError, match="'bert' extra"):
         build_network("distilbert", {})
-    with pytest.raises(TrainingError, match=r"hybrid does not take .*heads"):
-        build_network("hybrid", {"heads": 2})

@@ -1,11 +1,13 @@
 """Run experiments, and write each one's table, raw figures and plots."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from importlib.metadata import version
 from pathlib import Path
 
 import torch
 
+from xssguard.errors import InputError
 from xssguard.experiments.definitions import read_experiment
 from xssguard.experiments.plots import draw_plots
 from xssguard.experiments.results import Results
@@ -23,7 +25,10 @@ def run_experiments(
     names: Sequence[str], corpus: Path | None, out: Path, quick: bool, say: Say
 ) -> Iterator[list[str]]:
     """Yields each table's lines. Trials are kept under `out`, for any experiment to use."""
-    experiments = [(Path(name).stem, read_experiment(name)) for name in names]
+    experiments = [(Path(name).stem, read_experiment(name)) for name in dict.fromkeys(names)]
+    for name, count in Counter(name for name, _ in experiments).items():
+        if count > 1:
+            raise InputError(f"Two experiments would write {out / name}. Rename one of the files.")
     laboratory = Laboratory(Sources(corpus), out / ".trials" / version("xssguard"), say)
     caveats = [_QUICK] * quick + [_GENERATED] * (corpus is None)
     out.mkdir(parents=True, exist_ok=True)

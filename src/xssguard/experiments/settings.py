@@ -7,6 +7,8 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator, model_valida
 from xssguard.experiments.federated import Protocol
 from xssguard.experiments.models import MODELS, NETWORKS
 
+_KINDS = {bool: "true or false, with no quotes", int: "a whole number from 0", str: "text"}
+
 
 class Settings(BaseModel):
     """`rows` counts all three parts. `follow` measures the model as it learns.
@@ -37,6 +39,14 @@ class Settings(BaseModel):
     def _suits_the_model(self) -> Self:
         if self.model not in NETWORKS and (self.options or self.protocol):
             raise ValueError(f"{self.model} is not a network, so it takes no options or protocol")
+        for name, value in self.options.items():
+            known = NETWORKS[self.model].options
+            if name not in known:
+                raise ValueError(
+                    f"{self.model} has no option {name!r}. It has: {', '.join(known) or 'none'}"
+                )
+            if type(value) is not known[name] or (isinstance(value, int) and value < 0):
+                raise ValueError(f"the option {name} is {_KINDS[known[name]]}")
         return self
 
 

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 
 import torch
@@ -79,9 +80,12 @@ def _train_network(trial: Trial, data: Parts, path: Path, say: Say) -> tuple[Tex
     network = build_network(trial.model, trial.options)
     examples = ExampleSet(to_examples(data.train))
     history = History()
+    # A process's first optimiser, and gensim, take seconds to import. No model is charged for it.
+    torch.optim.AdamW(network.parameters())
     if learn_words := getattr(network, "learn_words", None):
         if trial.protocol:
             raise TrainingError("Word vectors are learned from pooled data, so not by a protocol.")
+        import_module("gensim.models")
         # The same seed gives the same words, so they need not be stored.
         began = time.process_time()
         learn_words(examples.tokens, trial.seed)
@@ -99,8 +103,6 @@ def _train_network(trial: Trial, data: Parts, path: Path, say: Say) -> tuple[Tex
 def _fit(
     network: nn.Module, trial: Trial, examples: ExampleSet, validation: list[Row], history: History
 ) -> None:
-    # A process's first optimiser spends seconds on imports, which no model should be charged.
-    torch.optim.AdamW(network.parameters())
     began = time.process_time()
 
     def follow(stage: str, step: int, total: int) -> None:

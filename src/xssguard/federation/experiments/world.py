@@ -7,12 +7,13 @@ from functools import cached_property
 from pathlib import Path
 
 import torch
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save
 from torch import nn
 
 from xssguard.federation.errors import FederationError
 from xssguard.federation.public import PublicData
 from xssguard.federation.settings import RunSettings
+from xssguard.federation.storage import write_durably
 from xssguard.federation.values import SiteData, prepare_site_data
 from xssguard.learn.batches import ExampleSet
 from xssguard.learn.data.corpus import read_sources
@@ -111,6 +112,6 @@ def _starting_model(
             clean.learn_from(teacher)
             adversarial.learn_from(teacher)
         fit(model, clean, adversarial, Schedule(epochs=4, batch_size=32))
-        save_file(model.state_dict(), path)
+        write_durably(path, save(model.state_dict()))
     model.load_state_dict(load_file(path))
     return model.cpu().eval()
