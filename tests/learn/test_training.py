@@ -1,3 +1,4 @@
+import hashlib
 import json
 import math
 import subprocess
@@ -177,6 +178,21 @@ def test_no_generated_or_adversarial_row_repeats_a_validation_row(tmp_path):
     learned = set(map(folded_form, material.clean + material.adversarial))
     assert len(material.validation) >= 15
     assert learned.isdisjoint(map(folded_form, material.validation))
+
+
+def test_a_run_takes_a_corpus_folder_and_a_bare_list_as_files(tmp_path):
+    entries = []
+    for use in ("train", "evaluate"):
+        write_rows(path := tmp_path / f"{use}.jsonl", [Row(label=0, text=use)])
+        checksum = hashlib.sha256(path.read_bytes()).hexdigest()
+        terms = {"licence": "MIT", "labelled_by": "upstream authors"}
+        entries.append({"file": path.name, "sha256": checksum, "use": use, **terms})
+    (tmp_path / "sources.json").write_text(json.dumps(entries))
+    (tmp_path / "list.txt").write_text("<svg onload=a()>\n")
+    material = gather(Origins(files=[tmp_path, tmp_path / "list.txt"], label=1), 0)
+    rows = {(row.text, row.label) for row in material.clean + material.validation}
+    assert rows == {("train", 0), ("<svg onload=a()>", 1)}
+    assert [credit.get("licence") for credit in material.credits] == [None, "MIT"]
 
 
 def test_the_bundled_model_saw_no_evaluation_source():

@@ -1,4 +1,4 @@
-"""What `data` and `evaluate` share: their arguments, and plain tables."""
+"""What the commands that read data sets share: their arguments, and plain tables."""
 
 from collections.abc import Iterator, Sequence
 from enum import StrEnum
@@ -32,10 +32,14 @@ LabelOption = Annotated[Label | None, typer.Option(help="The label of rows that 
 FormatOption = Annotated[Format, typer.Option("--format", help="How to print the result.")]
 
 
+def label_number(label: Label | None) -> int | None:
+    return None if label is None else int(label is Label.XSS)
+
+
 def read_files(paths: Sequence[Path], label: Label | None) -> Iterator[Row]:
     """An empty file is an error: it is more likely a failed export than a data set."""
     for path in paths:
-        rows = read_rows(path, None if label is None else int(label is Label.XSS))
+        rows = read_rows(path, label_number(label))
         if (first := next(rows, None)) is None:
             raise InputError(f"{path} has no rows.")
         yield first

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from xssguard.cli import training_options as options
+from xssguard.cli.data_options import LabelOption, label_number
 
 
 def command(
@@ -20,6 +21,7 @@ def command(
     queries: Annotated[int, typer.Option(min=1, help="Verdicts to ask for each attack.")] = 100,
     epochs: options.Epochs = 1,
     corpus: options.Corpus = None,
+    label: LabelOption = None,
     generated: options.Generated = 20_000,
     adversarial_weight: options.AdversarialWeight = 0.5,
     hold_out: options.HoldOut = None,
@@ -48,6 +50,7 @@ def command(
     origins = Origins(
         files=files or (),
         corpus=corpus,
+        label=label_number(label),
         generated=generated,
         hold_out=hold_out or (),
         skip=skip or (),

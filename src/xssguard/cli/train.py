@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from xssguard.cli import training_options as options
+from xssguard.cli.data_options import LabelOption, label_number
 from xssguard.errors import TrainingError
 
 
@@ -20,6 +21,7 @@ def command(
     ] = None,
     epochs: options.Epochs = 6,
     corpus: options.Corpus = None,
+    label: LabelOption = None,
     generated: options.Generated = 0,
     adversarial: Annotated[
         list[Path] | None, typer.Option(metavar="FILE", help="Rows for the adversarial loss.")
@@ -60,6 +62,7 @@ def command(
     origins = Origins(
         files=files or (),
         corpus=corpus,
+        label=label_number(label),
         adversarial_files=adversarial or (),
         generated=generated,
         hold_out=hold_out or (),

@@ -9,7 +9,9 @@ from typing import Annotated
 
 import typer
 
-Files = Annotated[list[Path] | None, typer.Argument(help="Labelled data sets.", metavar="FILE...")]
+Files = Annotated[
+    list[Path] | None, typer.Argument(help="Data sets, or a corpus folder.", metavar="FILE...")
+]
 Out = Annotated[Path, typer.Option(help="The folder to write the bundle to.")]
 Corpus = Annotated[
     Path | None, typer.Option(help="A folder with sources.json. Only its train sources are read.")

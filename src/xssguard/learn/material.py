@@ -4,6 +4,7 @@ import hashlib
 import random
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import filterfalse
 from pathlib import Path
 
 from xssguard.detect.gate import is_inert
@@ -22,11 +23,15 @@ _PADDING_TEXTS = 5000
 
 @dataclass(frozen=True, kw_only=True)
 class Origins:
-    """`hold_out` and `skip` name sources. `generated` is the number of rows of each kind."""
+    """`hold_out` and `skip` name sources. `generated` is the number of rows of each kind.
+
+    A folder among `files` is a corpus. `label` is for rows that have none.
+    """
 
     files: Sequence[Path] = ()
     corpus: Path | None = None
     adversarial_files: Sequence[Path] = ()
+    label: int | None = None
     generated: int = 0
     hold_out: Collection[str] = ()
     skip: Collection[str] = ()
@@ -49,9 +54,10 @@ class Material:
 
 def gather(origins: Origins, seed: int) -> Material:
     # Only `train` sources are ever opened, so a corpus's `evaluate` files cannot leak in.
-    sources = read_sources(origins.corpus, "train") if origins.corpus else []
-    paths = [*origins.files, *(source.path for source in sources)]
-    rows = [row for path in paths for row in read_rows(path) if not row.doubtful]
+    corpora = filter(None, (*filter(Path.is_dir, origins.files), origins.corpus))
+    sources = [source for corpus in corpora for source in read_sources(corpus, "train")]
+    paths = [*filterfalse(Path.is_dir, origins.files), *(source.path for source in sources)]
+    rows = [row for path in paths for row in read_rows(path, origins.label) if not row.doubtful]
     if unknown := {*origins.hold_out, *origins.skip} - {row.source for row in rows}:
         raise TrainingError(f"No training source is named {', '.join(sorted(unknown))}.")
     rows = [row for row in rows if row.source not in origins.skip]
@@ -66,7 +72,7 @@ def gather(origins: Origins, seed: int) -> Material:
         return [row for row in added if not row.doubtful and folded_form(row) not in reserved]
 
     train = split.train + (unreserved(generated) if kept else [])
-    named = unreserved(row for path in origins.adversarial_files for row in read_rows(path))
+    named = unreserved(r for p in origins.adversarial_files for r in read_rows(p, origins.label))
     seen = {folded_form(row) for row in (*train, *named)} if origins.hold_out else set()
     held_out = deduplicate(row for row in rows if row.source in origins.hold_out)
     validation = split.held_out + [row for row in held_out if folded_form(row) not in seen]
