@@ -23,6 +23,7 @@ from xssguard.limits import MIB
 from xssguard.text.windows import WINDOW
 
 SIZES = (16_000, 160_000, 1_600_000, 16_000_000)
+WARMING_SIZES = (2000, 15_000)
 ENOUGH_SECONDS = 1.0
 MOST_RUNS = 5
 
@@ -54,7 +55,8 @@ def measure(shape: Shape, size: int) -> Cost:
 
     def run(results: multiprocessing.SimpleQueue) -> None:
         guard = Guard()
-        guard.inspect(shape(2000))  # Loads what this shape needs.
+        for warming in WARMING_SIZES:  # Loads what this shape needs, which would flatter growth.
+            guard.inspect(shape(warming))
         results.put(inspect(guard, shape(size)))
 
     costs: list[Cost] = []

@@ -60,6 +60,7 @@ GROWING: dict[str, Shape] = {
     "nested encodings": nested_encodings,
     # 165 bytes a field, so that 16 MB has nearly the most fields allowed.
     "many small fields": body("field_§=" + "some+words+§+" * 9 + "&", _FORM),
+    "many small JSON strings": values("It's some words § ", 165),
 }
 
 HOSTILE: dict[str, Shape] = GROWING | {

@@ -1,8 +1,12 @@
 import base64
 import gzip
 import json
+import mmap
+import tracemalloc
+from urllib.parse import urlencode
 
 import pytest
+from extracting import FORM, MULTIPART, multipart, part
 from fragments import ATTACKS, ENCODINGS, HARMLESS, PLACES, requests, soup, to_bytes, values
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -88,6 +92,47 @@ def test_a_remembered_request_is_still_held_to_the_limits():
     assert skimmer.clears(request, Limits())
     for limits in (Limits(fields=2), Limits(text_bytes=12), Limits(depth=2)):
         assert not skimmer.clears(request, limits)
+
+
+def many_fields(count, last="tea"):
+    pairs = [(f"name{number}", f"green tea no. {number}") for number in range(count - 1)]
+    pairs.append(("last", last))
+    return {
+        "query": Request("GET", "/?" + urlencode(pairs)),
+        "form": Request("POST", "/", {"Content-Type": FORM}, urlencode(pairs)),
+        "json": Request("POST", "/", {}, json.dumps(dict(pairs))),
+        "json lines": Request("POST", "/", {}, "\n".join(json.dumps(dict([p])) for p in pairs)),
+        "parts": Request(
+            "POST", "/", {"Content-Type": MULTIPART}, multipart(*(part(v) for _, v in pairs))
+        ),
+    }
+
+
+@pytest.mark.parametrize("kind", many_fields(1))
+def test_a_large_request_of_small_fields_is_cleared_up_to_its_limits(kind):
+    request = many_fields(4000)[kind]
+    size = len(request.target) + len(request.body)
+    assert size > 100_000
+    assert clears(request, fields=4000, text_bytes=size + 100)
+    assert not clears(request, fields=3999)
+    assert not clears(request, text_bytes=size - 1)
+    assert not clears(many_fields(4000, last=ATTACKS[0])[kind])
+
+
+def test_a_query_and_a_body_share_the_limit_on_fields():
+    half = many_fields(2000)
+    request = Request("POST", half["query"].target, {}, half["json"].body)
+    assert clears(request, fields=4000)
+    assert not clears(request, fields=3999)
+
+
+def test_a_large_upload_is_not_copied_to_be_skimmed():
+    with mmap.mmap(-1, 8 * MIB) as upload:
+        tracemalloc.start()
+        assert not clears(Request("POST", "/", {}, upload))
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+    assert peak < MIB
 
 
 def test_a_remembered_target_is_read_again_in_another_charset(guard):

@@ -4,13 +4,13 @@ import json
 from urllib.parse import unquote_to_bytes
 
 import pytest
-from extracting import FORM, get, post
+from extracting import FORM, MULTIPART, get, multipart, part, post, upload
 from fragments import HARMLESS, SYNTAX, soup, to_bytes
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from invariants import check_parsing
 
-from xssguard.inputs.texts import texts_of_body, texts_of_pairs
+from xssguard.inputs.texts import texts_of_body, texts_of_query
 from xssguard.text.json_strings import strings_of_json
 from xssguard.text.octets import percent_decode, to_text, without_surrogates
 from xssguard.verdict import Place
@@ -20,6 +20,8 @@ LINES = ["Host: a", "A:b ", "A :b", ":path: /", " folded", "Transfer-Encoding: C
 FIRST_LINES = ["GET / HTTP/1.1", " GET  /a\tHTTP/1.1 ", "GET / a HTTP/1.1", "GET\n/ HTTP/1.1"]
 PAIR_PIECES = ["a", "b[]", "=", "=", "&", "&", "+", "%", "%3C", "%26", "%3d", "%c3", "%a9", "%0"]
 PAIR_PIECES += ["%00", "(", "}", ";", "<", "$", ":"]
+PART_PIECES = ["a", "<", '"', "\r", "\n", "\r\n", "--", "--cut", "\r\n--cut", "\r\n--cut--", "\0"]
+PART_PIECES += ['\r\n--cut\r\nContent-Disposition: form-data; name="', '"\r\n\r\n', '"; filename="']
 
 strings = soup(HARMLESS + SYNTAX + ["\ud83d", "\x02"], 4)
 documents = st.recursive(
@@ -27,6 +29,10 @@ documents = st.recursive(
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(strings, inner, max_size=3),
     max_leaves=6,
 )
+
+
+def quick_texts(body, content_type=None):
+    return texts_of_body(body, (content_type or "").encode(), 1000, 256)
 
 
 def texts_in(extraction, *places):
@@ -46,15 +52,39 @@ def test_both_ways_of_parsing_a_request_agree(first, lines, end):
 @settings(max_examples=300)
 @given(soup(PAIR_PIECES, 10).map(to_bytes))
 def test_pairs_give_every_text_that_extraction_does(data):
-    if (texts := texts_of_pairs(data)) is not None:
+    if (texts := texts_of_query(data)) is not None:
         assert texts_in(get(b"/?" + data), Place.QUERY) <= set(texts)
     for content_type in (FORM, None) if data else ():
-        if (texts := texts_of_body(data, 256, is_form=bool(content_type))) is not None:
+        if (texts := quick_texts(data, content_type)) is not None:
             assert texts_in(post(data, content_type), Place.FORM, Place.BODY) <= set(texts)
 
 
 def test_regular_pairs_take_the_fast_path():
-    assert texts_of_pairs(b"a=b+c&d[]=%3C%26") == ["a", "b c", "d[]", "<&"]
+    assert texts_of_query(b"a=b+c&d[]=%3C%26") == ["a", "b c", "d[]", "<&"]
+    assert texts_of_query(b'a|{"b":1}+%3C') == ['a|{"b":1} <']
+
+
+@settings(max_examples=300)
+@given(st.lists(soup(PART_PIECES, 4).map(to_bytes), min_size=1, max_size=3), soup(PART_PIECES, 1))
+def test_parts_give_every_text_that_extraction_does(values, end):
+    body = multipart(*map(part, values)) + end.encode()
+    if (texts := quick_texts(body, MULTIPART)) is not None:
+        found = post(body, MULTIPART)
+        assert found.gaps == []
+        assert texts_in(found, *Place) - texts_in(post(b"", MULTIPART), *Place) <= set(texts)
+
+
+def test_a_browsers_form_takes_the_fast_path_unless_it_has_a_file():
+    assert quick_texts(multipart(part("a\r\nb"), part("")), MULTIPART) == ["f", "a\r\nb", "f", ""]
+    assert quick_texts(upload("a"), MULTIPART) is None
+
+
+@given(st.lists(documents, min_size=2, max_size=3), st.sampled_from(["\n", "\r\n"]))
+def test_json_lines_give_the_strings_of_every_line(lines, line_end):
+    text = "".join(json.dumps({"a": line}) + line_end for line in lines)
+    expected = {"a"} | strings_in(json.loads(json.dumps(lines)))
+    assert expected <= set(quick_texts(text.encode()))
+    assert quick_texts(text.encode() + b"{") is None
 
 
 def strings_in(node):
@@ -70,7 +100,7 @@ def test_json_gives_its_keys_and_strings_on_both_paths(document, indent):
     expected = strings_in(json.loads(text))
     assert set(strings_of_json(text)) == expected
     assert expected <= texts_in(post(text), Place.JSON)
-    assert expected <= set(texts_of_body(text.encode(), 256, is_form=False))
+    assert expected <= set(quick_texts(text.encode()))
 
 
 def test_json_keeps_the_values_of_repeated_keys():

@@ -10,11 +10,17 @@ from xssguard.detect.evidence import Evidence
 from xssguard.detect.scorer import NetworkInput, Scorer
 from xssguard.detect.signals import Signal
 from xssguard.detect.skim import Skimmer
-from xssguard.detect.tame import is_tame, untamed
+from xssguard.detect.tame import TAMED_AT_ONCE, is_tame, untamed
 from xssguard.inputs.fields import Field
 from xssguard.limits import MIB, Budget, OutOfWorkError
 from xssguard.memo import Seen
-from xssguard.text.decoding import ALWAYS_BRANCHED, MAX_LAYERS, Reading, iter_readings
+from xssguard.text.decoding import (
+    ALWAYS_BRANCHED,
+    MAX_LAYERS,
+    Reading,
+    is_closely_read,
+    iter_readings,
+)
 from xssguard.text.secrets import is_secret_name
 from xssguard.text.windows import WINDOW
 from xssguard.verdict import Context, Finding, Gap, GapKind, field_label
@@ -22,7 +28,6 @@ from xssguard.verdict import Context, Finding, Gap, GapKind, field_label
 # Too short to hold encoded text, and with no character that code or a decoder needs.
 _PLAIN = re.compile(r"[A-Za-z0-9_.,/ -]{0,10}")
 _LONGEST_REMEMBERED = 2048
-_FIELDS_AT_ONCE = 216
 _FEWEST_TAMED = 32
 _WINDOWS_AT_ONCE = 256
 _WINDOW_COST = 5000
@@ -81,8 +86,8 @@ class Detector:
         run = _Run(self._scorer, self.bundle.manifest.threshold, budget, context, is_secret)
         index = 0
         try:
-            for start in range(0, len(fields), _FIELDS_AT_ONCE):
-                batch = fields[(index := start) : start + _FIELDS_AT_ONCE]
+            for start in range(0, len(fields), TAMED_AT_ONCE):
+                batch = fields[(index := start) : start + TAMED_AT_ONCE]
                 doubtful = self._doubtful([field.text for field in batch], budget)
                 for index, field in enumerate(batch, start):
                     text = field.text
@@ -101,8 +106,7 @@ class Detector:
         return set(doubtful).difference(short).union(untamed(short, budget))
 
     def _remember(self, text: str, budget: Budget) -> None:
-        # A text that was decoded the cheaper way must not pass on that account later.
-        if len(text) <= (_LONGEST_REMEMBERED if budget.has_spare else ALWAYS_BRANCHED):
+        if len(text) <= _LONGEST_REMEMBERED and is_closely_read(text, budget):
             self._inert.keep((text,))
 
 

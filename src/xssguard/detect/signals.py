@@ -3,6 +3,7 @@
 They are matched without regard to case, and every repetition is lazy.
 """
 
+import re
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -151,22 +152,32 @@ _HANDLER_HINT = _any(
     r"(?:^|[\s/\x22'])(?:(?:data-)?(?:ng|v|x|hx)-[a-z:.-]+|[@:][a-z.]+)=",
 )
 _COMMENT_NEXT = rf"(?:{_SPACE}|[.=])*/[/*]"
+_BOUNDARY = re.compile(r"\\b|\(\?:\^\|(?:[^()]|\([^()]*\))*\)")
+
+
+def _anywhere(pattern: str) -> str:
+    """Also inside a word. Boundaries double the time that RE2 takes to build its automaton."""
+    return _BOUNDARY.sub("", pattern)
+
 
 CLUES = (
     Clue(Signal.ACTIVE_ELEMENT, r"<|script>", _ACTIVE_ELEMENT),
     Clue(Signal.HANDLER, _HANDLER_HINT, _HANDLER),
-    Clue(Signal.SCRIPT_URL, _SCRIPT_URL, _SCRIPT_URL),
+    Clue(Signal.SCRIPT_URL, _anywhere(_SCRIPT_URL), _SCRIPT_URL),
     Clue(Signal.ENCODED_URL, r"&(?:#|Tab;|NewLine;|colon;)", _ENCODED_URL),
-    Clue(Signal.SCRIPT, _SCRIPT, _SCRIPT),
-    *(Clue(Signal.SCRIPT, name + _COMMENT_NEXT, name + rest) for name, rest in _SCRIPT_WITH_GAPS),
+    Clue(Signal.SCRIPT, _anywhere(_SCRIPT), _SCRIPT),
+    *(
+        Clue(Signal.SCRIPT, _anywhere(name) + _COMMENT_NEXT, name + rest)
+        for name, rest in _SCRIPT_WITH_GAPS
+    ),
     Clue(
         Signal.COMMON_CALL,
-        _COMMON + _any(_COMMENT_NEXT, _CALLED.replace(_GAP, _SPACE + "*")),
+        _anywhere(_COMMON + _any(_COMMENT_NEXT, _CALLED.replace(_GAP, _SPACE + "*"))),
         _COMMON + _CALLED,
     ),
     Clue(Signal.COMPUTED_CALL, _COMPUTED_KEY, _COMPUTED_KEY),
     Clue(Signal.COMPUTED_CALL, rf"[(,=:/\n]{_SPACE}*{_PROBE}{_SPACE}*[;,)}}\n/]", _PASSED_PROBE),
-    Clue(Signal.CSS, _CSS, _CSS),
+    Clue(Signal.CSS, _anywhere(_CSS), _CSS),
     Clue(Signal.TEMPLATE, r"[${]\{", _TEMPLATE),
 )
 

@@ -5,25 +5,29 @@ text by text. A request that this cannot clear is inspected in full, so it decid
 """
 
 import re
-from functools import lru_cache
 from itertools import chain
 from typing import NamedTuple
 
 from xssguard.detect.gate import find_signals
-from xssguard.detect.tame import is_tame, untamed
+from xssguard.detect.tame import TAMED_AT_ONCE, is_tame, untamed
 from xssguard.inputs.extract import extract
 from xssguard.inputs.request import Header, Request
-from xssguard.inputs.texts import texts_of_body, texts_of_pairs
+from xssguard.inputs.texts import (
+    is_regular_type,
+    starts_with_many_texts,
+    texts_of_body,
+    texts_of_query,
+)
 from xssguard.limits import MIB, SPARE_WORK, Budget, Limits, OutOfWorkError
 from xssguard.memo import Memo, Seen
-from xssguard.text.decoding import iter_readings
+from xssguard.text.decoding import is_closely_read, iter_readings
 from xssguard.text.octets import percent_decode, to_text
 from xssguard.text.windows import to_classes
 
 _METHODS = frozenset({"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"})
-_LARGEST = 96 * 1024
-# A media type that changes how nothing is read, or only says that the body is a form.
-_PLAIN_TYPE = re.compile(rb'(?i)(?!.*multipart)[\w.+-]++/[\w.+-]++(?:; ?charset=("?)utf-?8\1)?;?')
+_SMALL = 96 * 1024
+# Enough to tame a large request. One that needs more is mostly gated, which is no faster here.
+_WORK_PER_BYTE = 20
 _ABOUT_THE_BODY = (b"content-type", b"content-encoding", b"transfer-encoding")
 _REJOINS_COOKIES = re.compile(rb"[()}#]")
 _STRIPPED_SPACE = re.compile(rb" (?<![^;=\s] )")
@@ -34,16 +38,21 @@ _LONGEST_LENGTH = 10
 
 
 class _Head(NamedTuple):
-    """Inert headers. `is_plain` says that they name no charset, boundary or coding."""
+    """Inert headers. `is_regular` says that they name no charset, coding or odd boundary."""
 
     size: int
     about_body: list[Header]
-    is_plain: bool
+    is_regular: bool
 
 
-@lru_cache(maxsize=16)
-def _is_plain_type(content_type: bytes) -> bool:
-    return _PLAIN_TYPE.fullmatch(content_type) is not None
+def _is_worth_skimming(request: Request, head_size: int, size: int, limits: Limits) -> bool:
+    """For a large request: whether it is within the limits so far, and made of many texts."""
+    path, _, query = request.target.partition(b"?")
+    if size > limits.text_bytes or head_size + len(path) > min(_SMALL, limits.fields):
+        return False
+    if query.count(b";") > limits.fields:
+        return False
+    return len(request.body) <= _SMALL or starts_with_many_texts(request.body[:_SMALL])
 
 
 def _is_tame(sent: bytes, budget: Budget) -> bool:
@@ -78,28 +87,38 @@ class Skimmer:
     def clears(self, request: Request, limits: Limits) -> bool:
         """Whether the request is within its limits, and the gate passes all of its readings."""
         target, headers, body = request.target, request.headers, request.body
+        if request.method not in _METHODS:
+            return False
         head = self._heads.get(headers)
         head_size = head.size if head else len(headers) + sum(map(len, chain(*headers)))
         size = head_size + len(request.method) + len(target) + len(body)
         # No reader finds more fields than there are bytes, or more text than twice their number.
-        if size > _LARGEST or size > limits.fields or 2 * size > limits.text_bytes:
-            return False
-        if request.method not in _METHODS:
-            return False
-        if head and head.is_plain and not body and target in self._targets:
+        is_small = size <= _SMALL and size <= limits.fields and 2 * size <= limits.text_bytes
+        if is_small and head and head.is_regular and not body and target in self._targets:
             return True
-        # With no more than spare work, a text is decoded as closely as it ever is.
-        budget = Budget(SPARE_WORK)
+        pairs_left = limits.fields
+        if not is_small:
+            pairs_left -= target.count(b"&") + (b"?" in target)
+            if pairs_left < 0 or not _is_worth_skimming(request, head_size, size, limits):
+                return False
+        budget = Budget(SPARE_WORK + _WORK_PER_BYTE * size)
         try:
             head = head or self._clear_headers(headers, head_size, limits, budget)
             if head is None:
                 return False
-            if not head.is_plain:
-                rest = Request("", target, head.about_body, body)
-                return self._clears_fields(rest, limits, budget)
-            if target not in self._targets and not self._clears_target(target, limits, budget):
-                return False
-            return not body or self._clears_body(body[:], head, limits, budget)
+            if head.is_regular:
+                if target not in self._targets and not self._clears_target(target, limits, budget):
+                    return False
+                if not body:
+                    return True
+                content_type = head.about_body[0][1] if head.about_body else b""
+                texts = texts_of_body(body[:], content_type, pairs_left, limits.depth)
+                if texts is not None:
+                    # A full inspection reads a long text as fast, and leaves out its media.
+                    are_short = is_small or max(map(len, texts), default=0) <= _SMALL
+                    return are_short and self._are_inert(texts, budget)
+            rest = Request("", "" if head.is_regular else target, head.about_body, body)
+            return is_small and self._clears_fields(rest, limits, budget)
         except OutOfWorkError:
             return False
 
@@ -113,12 +132,12 @@ class Skimmer:
         if None in distinct or len(distinct) < len(keys):
             return None
         about_body = [headers[keys.index(key)] for key in _ABOUT_THE_BODY if key in distinct]
-        is_plain = not about_body or (
+        is_regular = not about_body or (
             len(about_body) == 1
             and b"content-type" in distinct
-            and _is_plain_type(about_body[0][1])
+            and is_regular_type(about_body[0][1])
         )
-        head = _Head(size, about_body, is_plain)
+        head = _Head(size, about_body, is_regular)
         self._heads.keep(headers, head, size + _HEADER_BYTES * len(headers))
         return head
 
@@ -140,29 +159,31 @@ class Skimmer:
         whole = target if b"+" in target or b"%22" in target else percent_decode(target)
         if not _is_tame(whole, budget):
             path, _, query = target.partition(b"?")
-            texts = None if b"#" in path else texts_of_pairs(query)
+            texts = None if b"#" in path else texts_of_query(query)
             if texts is not None and _is_tame(path, budget):
                 return self._are_inert(texts, budget)
             return self._clears_fields(Request("", target), limits, budget)
-        self._targets.keep((target,))
+        if len(target) <= _SMALL:
+            self._targets.keep((target,))
         return True
 
-    def _clears_body(self, body: bytes, head: _Head, limits: Limits, budget: Budget) -> bool:
-        is_form = bool(head.about_body) and b"urlencoded" in head.about_body[0][1].lower()
-        if (texts := texts_of_body(body, limits.depth, is_form=is_form)) is not None:
-            return self._are_inert(texts, budget)
-        return self._clears_fields(Request("", "", head.about_body, body), limits, budget)
-
     def _clears_fields(self, part: Request, limits: Limits, budget: Budget) -> bool:
-        # What unpacks to much text would be read here in vain, and then again.
-        fields, gaps, _ = extract(part, limits, give_up_at=2 * _LARGEST)
+        # Much text would be read here in vain, and then again.
+        fields, gaps, _ = extract(part, limits, give_up_at=2 * _SMALL)
         return not gaps and self._are_inert([field.text for field in fields], budget)
 
     def _are_inert(self, texts: list[str], budget: Budget) -> bool:
-        for text in self._doubtful(texts, budget):
-            for reading in iter_readings(text, budget, wanted=self._doubtful):
-                if reading.unfinished or find_signals(to_classes(reading.text), budget):
+        for start in range(0, len(texts), TAMED_AT_ONCE):
+            for text in self._doubtful(texts[start : start + TAMED_AT_ONCE], budget):
+                if not self._is_inert(text, budget):
                     return False
+        return True
+
+    def _is_inert(self, text: str, budget: Budget) -> bool:
+        for reading in iter_readings(text, budget, wanted=self._doubtful):
+            if reading.unfinished or find_signals(to_classes(reading.text), budget):
+                return False
+        if is_closely_read(text, budget):
             self._texts.keep((text,))
         return True
 
@@ -171,5 +192,6 @@ class Skimmer:
         if not new:
             return []
         doubtful = untamed(new, budget)
-        self._texts.keep(new.difference(doubtful))
+        if budget.has_spare:  # The texts of a large request would only push out those that repeat.
+            self._texts.keep(new.difference(doubtful))
         return doubtful

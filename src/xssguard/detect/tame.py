@@ -20,6 +20,7 @@ from xssguard.text.windows import CURLY_QUOTES, WIDE_SPACES
 _JOINER = "&"
 _MOST_LAYERS = 8
 _GROUPS = 6
+TAMED_AT_ONCE = _GROUPS**3
 _PASS_COST = 400
 _TOKEN_COST = 300
 _ESCAPE_COST = 15
@@ -100,5 +101,6 @@ def _layers(text: str, budget: Budget) -> list[str]:
 def _wild() -> PatternSet:
     # Any one of a trigger's patterns is a necessary condition, and the last is the rarest.
     triggers = [decoder.trigger[-1] for decoder in DECODERS if decoder.name not in _UNDONE_HERE]
+    triggers = [trigger.replace(r"\b", "") for trigger in triggers]
     either = "|".join([*(f"(?i:{wild})" for wild in _WILD), *(f"(?:{t})" for t in triggers)])
     return PatternSet([[either]], latin1=False)

@@ -1,19 +1,25 @@
 """The texts of a regular query or body, without their names, at the speed of native code.
 
-Each function gives at least the texts that `extract` would, or None where it cannot be sure to. Of
-JSON's numbers and literals, it gives only the runs of digits that are long enough to be hex.
+Each function gives at least the texts that `extract` would, or None where it cannot be sure to, or
+that they are within the limits. Of JSON's numbers and literals, it gives only the runs of digits
+that are long enough to be hex.
 """
 
 import re
+from functools import lru_cache
 
 from xssguard.inputs.bodies.forms import looks_like_form
 from xssguard.inputs.pairs import unescape
 from xssguard.text.json_strings import strings_of_json
 from xssguard.text.tokens import SHORTEST_RUN
 
+# A media type that changes how nothing is read, or only says that the body is a form.
+_PLAIN_TYPE = re.compile(rb'(?i)(?!.*multipart)[\w.+-]++/[\w.+-]++(?:; ?charset=("?)utf-?8\1)?;?')
+_MULTIPART_TYPE = re.compile(rb"multipart/form-data; ?boundary=(?!(?i:.*urlencoded))([\w-]*\w)")
 # What an encoder writes: plain names, and no separator or markup left as it is in a value.
 _PAIR = rb"[\w.$\[\]-]*+(?:=[\w.%+~*,:/@!$|()\[\]{}-]*+)?"
 _REGULAR_PAIRS = re.compile(rb"%s(?:&%s)*+" % (_PAIR, _PAIR))
+_NAME_AND_VALUE = re.compile(r'([\w.$\[\] -]++)"\r\n\r\n(.*)', re.DOTALL)
 _SEPARATORS_TO_NUL = bytes.maketrans(b"&=", b"\0\0")
 _CONTROLS = bytes([*range(0x09), 0x0B, 0x0C, *range(0x0E, 0x20), 0x7F])
 _DIGITS = b"0123456789eE"
@@ -21,31 +27,102 @@ _DIGITS = b"0123456789eE"
 _MARKS = bytes.maketrans(_CONTROLS + _DIGITS, bytes(len(_CONTROLS)) + b"0" * len(_DIGITS))
 _LONG_NUMBER = re.compile(rf"[0-9eE]{{{SHORTEST_RUN},}}+")
 _LONG_NUMBER_MARKS = b"0" * SHORTEST_RUN
+_CONTAINERS_PER_PAIR = 4
+_MANY = 24
 
 
-def texts_of_pairs(data: bytes) -> list[str] | None:
+@lru_cache(maxsize=16)
+def is_regular_type(content_type: bytes) -> bool:
+    """Whether it names no charset but UTF-8, and no boundary but as a browser writes one."""
+    return bool(_PLAIN_TYPE.fullmatch(content_type) or _MULTIPART_TYPE.fullmatch(content_type))
+
+
+def starts_with_many_texts(start: bytes) -> bool:
+    """A guess, to spare reading all of a large upload or article here in vain."""
+    if 0 in start:
+        return False
+    if start.startswith((b"{", b"[", b"--")):
+        return start.count(b",") + start.count(b"\n") >= _MANY
+    return b" " not in start and start.count(b"&") >= _MANY
+
+
+def texts_of_query(query: bytes) -> list[str] | None:
+    is_one_piece = b"=" not in query and b"&" not in query and b"#" not in query
+    return [unescape(query)] if is_one_piece else _texts_of_pairs(query)
+
+
+def texts_of_body(
+    body: bytes, content_type: bytes, most_pairs: int, deepest: int
+) -> list[str] | None:
+    """`content_type` is regular or empty, and `body` has no content coding."""
+    if b"urlencoded" in content_type.lower():
+        return None if body.startswith(b"[") else _texts_of_form(body, most_pairs)
+    marks = body.translate(_MARKS)
+    # An XML declaration can name a charset for the whole body.
+    if 0 in marks or b"<?xml" in body:
+        return None
+    has_long_number = _LONG_NUMBER_MARKS in marks
+    del marks
+    try:
+        text = body.decode()
+    except UnicodeDecodeError:
+        return None
+    if multipart := _MULTIPART_TYPE.fullmatch(content_type):
+        return _texts_of_parts(text, multipart[1].decode(), most_pairs)
+    if text[0] in "{[":
+        strings = _texts_of_json(text, deepest) if _has_few_values(body, most_pairs) else None
+        if strings is not None and has_long_number:
+            strings += _LONG_NUMBER.findall(text)
+        return strings
+    if not text[0].isalnum():
+        return None
+    return _texts_of_form(body, most_pairs) if looks_like_form(text) else [text]
+
+
+def _texts_of_pairs(data: bytes) -> list[str] | None:
     if b"%00" in data or not _REGULAR_PAIRS.fullmatch(data):
         return None
     return unescape(data.translate(_SEPARATORS_TO_NUL)).split("\0")
 
 
-def texts_of_body(body: bytes, deepest: int, *, is_form: bool) -> list[str] | None:
-    """`body` is not multipart, has no content coding, and is in no charset but UTF-8."""
-    if is_form:
-        return None if body.startswith(b"[") else texts_of_pairs(body)
-    marks = body.translate(_MARKS)
-    # An XML declaration can name a charset for the whole body.
-    if 0 in marks or b"<?xml" in body:
-        return None
-    try:
-        text = body.decode()
-    except UnicodeDecodeError:
-        return None
-    if text[0] in "{[":
-        strings = strings_of_json(text, deepest)
-        if strings is not None and _LONG_NUMBER_MARKS in marks:
-            return strings + _LONG_NUMBER.findall(text)
+def _texts_of_form(body: bytes, most_pairs: int) -> list[str] | None:
+    return _texts_of_pairs(body) if body.count(b"&") < most_pairs else None
+
+
+def _texts_of_json(text: str, deepest: int) -> list[str] | None:
+    """One document, or one on each line."""
+    if (strings := strings_of_json(text, deepest)) is not None or "\n" not in text:
         return strings
-    if not text[0].isalnum():
+    strings = []
+    for line in text.rstrip("\r\n").split("\n"):
+        if not line.startswith("{") or (found := strings_of_json(line, deepest)) is None:
+            return None
+        strings += found
+    return strings
+
+
+def _has_few_values(document: bytes, most: int) -> bool:
+    """Those in strings count too. The parser would build every value before a limit stopped it."""
+    return len(document) <= most or (
+        document.count(b",") + document.count(b"\n{") < most
+        and document.count(b"[") + document.count(b"{") <= _CONTAINERS_PER_PAIR * most
+    )
+
+
+def _texts_of_parts(text: str, boundary: str, most_pairs: int) -> list[str] | None:
+    """A browser's form without files, which every framework cuts alike."""
+    delimiter = "--" + boundary
+    count = text.count(delimiter) - 1
+    if not 0 < count <= most_pairs:
         return None
-    return texts_of_pairs(body) if looks_like_form(text) else [text]
+    inside, _, after = text.rpartition(f"\r\n{delimiter}--")
+    opening = f'\r\n{delimiter}\r\nContent-Disposition: form-data; name="'
+    before, *parts = f"\r\n{inside}".split(opening)
+    if before or len(parts) != count or after not in ("", "\r\n"):
+        return None
+    texts: list[str] = []
+    for part in parts:
+        if (match := _NAME_AND_VALUE.match(part)) is None:
+            return None
+        texts += match.groups()
+    return texts

@@ -17,7 +17,7 @@ class Container(NamedTuple):
 
     trigger: tuple[str, ...]
     cut: Callable[[str], Iterable[Any]]
-    unpack: Callable[[Any], list[tuple[str, str]]]
+    unpack: Callable[[Any], Iterable[tuple[str, str]]]
     cost: int
 
 

@@ -17,8 +17,14 @@ ALWAYS_BRANCHED, _LONGEST_BRANCHED = 256, 2048
 _LONGEST_STEPPED = 16 * 1024
 # A decoder that saves this share of a text is taken to undo a layer round all of it.
 _WHOLE_LAYER = 1 / 16
-_LONGEST_VALIDATED = 256 * 1024
+# Checking JSON builds each of its arrays.
+_MOST_ARRAYS = 128 * 1024
+# Which of a JSON document's strings have readings of their own. Decoding it whole frees the quotes
+# in them, so it is cut only once. With all taken, it is decoded only for what spans several.
+_NONE_TAKEN, _SOME_TAKEN, _ALL_TAKEN = range(3)
 _BACKSLASHES = ("script-escapes", "css-escapes")
+# Other decoders also change strings that are too plain to be taken out of JSON.
+_MARKED = frozenset({"percent", "form", "entities"})
 _READING_COST = 600
 _VALIDATING_COST = 800
 _CALL_COST = 400
@@ -42,36 +48,37 @@ def readings(text: str, budget: Budget) -> list[Reading]:
     return list(iter_readings(text, budget))
 
 
+def is_closely_read(text: str, budget: Budget) -> bool:
+    """If not, `text` was decoded the cheaper way, and must not pass on that account later."""
+    return len(text) <= ALWAYS_BRANCHED or budget.has_spare
+
+
 def iter_readings(
     text: str, budget: Budget, wanted: Callable[[list[str], Budget], list[str]] | None = None
 ) -> Iterator[Reading]:
     """Of the values packed in a reading, `wanted` may choose those that are worth reading on."""
     seen = {text}
     unpacked: set[tuple[object, object]] = set()
-    waiting = deque([(Reading(text), 0, False)])
+    waiting = deque([(Reading(text), 0, _NONE_TAKEN)])
     while waiting:
-        reading, depth, strings_taken = waiting.popleft()
+        reading, depth, taken_earlier = waiting.popleft()
         if depth < MAX_LAYERS:
             yield reading
         budget.spend(_READING_COST + len(reading.text))
         decoders: list[Decoder] = []
         values: list[tuple[Steps, str]] = []
+        taken = taken_earlier
         for index in _TRIGGERS.matches(reading.text.encode("utf-8", "replace")):
             if index < len(DECODERS):
                 decoders.append(DECODERS[index])
-                continue
-            container = CONTAINERS[index - len(DECODERS)]
-            # Decoding JSON as a whole frees the quotes in its strings, which would cut it wrongly.
-            if container is not JSON:
-                values += _unpack(container, reading.text, unpacked, budget)
-            elif not strings_taken:
-                if (strings := _well_formed_strings(reading.text, budget)) is None:
-                    strings = _unpack(container, reading.text, unpacked, budget)
-                else:
-                    # Its backslashes are JSON's own, and have just been undone.
-                    decoders = [d for d in decoders if d.name not in _BACKSLASHES]
-                values += strings
-                strings_taken = bool(strings)
+            elif (container := CONTAINERS[index - len(DECODERS)]) is not JSON:
+                if taken_earlier != _ALL_TAKEN:
+                    values += _unpack(container, reading.text, unpacked, budget)
+            elif taken == _NONE_TAKEN:
+                values, taken = _take_strings(reading.text, decoders, unpacked, budget)
+        if taken == _ALL_TAKEN:
+            # Its backslashes are JSON's own, and were undone in its strings.
+            decoders = [decoder for decoder in decoders if decoder.name not in _BACKSLASHES]
         if wanted and values:
             kept = set(wanted([value for _, value in values], budget))
             values = [pair for pair in values if pair[1] in kept]
@@ -79,11 +86,12 @@ def iter_readings(
         if depth == MAX_LAYERS:
             yield reading._replace(unfinished=bool(values or rewritten))
             continue
-        for layer, taken in ((values, False), (rewritten, strings_taken)):
+        for layer, inherited in ((values, _NONE_TAKEN), (rewritten, taken)):
             for steps, decoded in layer:
                 if decoded not in seen:
                     seen.add(decoded)
-                    waiting.append((Reading(decoded, reading.steps + steps), depth + 1, taken))
+                    kind = inherited if _MARKED.issuperset(steps) else min(inherited, _SOME_TAKEN)
+                    waiting.append((Reading(decoded, reading.steps + steps), depth + 1, kind))
 
 
 def _unpack(
@@ -101,20 +109,27 @@ def _unpack(
     return values
 
 
-def _well_formed_strings(text: str, budget: Budget) -> list[tuple[Steps, str]] | None:
-    if len(text) > _LONGEST_VALIDATED:
-        return None
+def _take_strings(
+    text: str, decoders: list[Decoder], unpacked: set[tuple[object, object]], budget: Budget
+) -> tuple[list[tuple[Steps, str]], int]:
+    """Those strings of JSON, whole or damaged, that a reading of their own could show more of."""
     budget.spend(_VALIDATING_COST + len(text) * JSON.cost)
-    if (strings := strings_of_json(text)) is None:
-        return None
+    is_escaped = "\\" in text
+    if not decoders and not is_escaped:
+        strings, taken = text.split('"')[1::2], _SOME_TAKEN
+    elif text.count("[") <= _MOST_ARRAYS and (whole := strings_of_json(text)) is not None:
+        strings, taken = whole, _ALL_TAKEN
+    else:
+        values = _unpack(JSON, text, unpacked, budget)
+        return values, _SOME_TAKEN if values else _NONE_TAKEN
     budget.spend(len(strings) * _STRING_COST)
-    if "\\" in text:
+    if is_escaped:
         # No reading of the whole shows what an escape stood for, such as a token's "/".
         as_written = set(text.split('"'))
         strings = [s for s in strings if s not in as_written or PUNCTUATED.search(s)]
     else:
         strings = [*filter(PUNCTUATED.search, strings)]
-    return [(("json",), string) for string in strings]
+    return [(("json",), string) for string in strings], taken
 
 
 def _rewrite(

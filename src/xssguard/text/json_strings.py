@@ -7,8 +7,8 @@ from xssguard.text.octets import without_surrogates
 
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
 _DEPTH_CHANGE = dict(zip(b"[{]}", (1, 1, -1, -1), strict=True))
-# Numbers are not needed, so they are not converted.
-_DECODER = json.JSONDecoder(parse_int=len, parse_float=len)
+# Numbers and objects are not needed, so they are not converted or kept.
+_DECODER = json.JSONDecoder(parse_int=len, parse_float=len, object_hook=len)
 
 
 def strings_of_json(text: str, deepest: int | None = None) -> list[str] | None:

@@ -32,7 +32,15 @@ def percent_decode(data: bytes) -> bytes:
         return data
     if len(data) > _PERCENT_STEP:
         return b"".join(percent_decode(step[0]) for step in _WHOLE_ESCAPES.finditer(data))
-    escaped = data
-    if data.count(b"%") > data.translate(_HEX_TO_ZERO).count(b"%00"):
-        escaped = _STRAY_PERCENT.sub(b"%25", data)
-    return binascii.a2b_qp(escaped.replace(b"=", b"=3D").replace(b"%", b"="))
+    # Only a whole escape saves two bytes, unless a line ends after the sign.
+    if b"\n" not in data and b"\r" not in data:
+        decoded = _as_quoted_printable(data)
+        if len(decoded) == len(data) - 2 * data.count(b"%"):
+            return decoded
+    elif data.count(b"%") == data.translate(_HEX_TO_ZERO).count(b"%00"):
+        return _as_quoted_printable(data)
+    return _as_quoted_printable(_STRAY_PERCENT.sub(b"%25", data))
+
+
+def _as_quoted_printable(data: bytes) -> bytes:
+    return binascii.a2b_qp(data.replace(b"=", b"=3D").replace(b"%", b"="))

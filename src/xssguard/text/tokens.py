@@ -4,10 +4,14 @@ import re
 import string
 from binascii import a2b_base64
 from collections.abc import Callable
+from functools import lru_cache
 
 from xssguard.text.patterns import PatternSet
 
+Found = tuple[tuple[str, str], ...]
+
 _SHORTEST_TOKEN = 11
+_LONGEST_REMEMBERED = 256
 _ALPHABET = string.ascii_uppercase + string.ascii_lowercase + string.digits + "+/"
 _DIGIT = "[A-Za-z0-9+/_-]"
 
@@ -70,8 +74,12 @@ def tokens_in(text: str) -> list[bytes]:
     return [data[m.start() : m.end()] for m in _LONG_WORD.finditer(data.translate(_DIGIT_MARKS))]
 
 
-def decode_token(token: bytes) -> list[tuple[str, str]]:
+def decode_token(token: bytes) -> Found:
     """Each text that the token holds, after the name of its encoding."""
+    return _decode_short(token) if len(token) <= _LONGEST_REMEMBERED else _decode(token)
+
+
+def _decode(token: bytes) -> Found:
     found = []
     # Encoded text that holds punctuation has capitals; words, slugs and hashes mostly do not.
     if token != token.lower():
@@ -80,7 +88,11 @@ def decode_token(token: bytes) -> list[tuple[str, str]]:
         for run in filter(_HEX_TEXT.search, _HEX_RUN.findall(token)):
             data = bytes.fromhex(run[: len(run) // 2 * 2].decode())
             found += [("hex", text) for text in _texts_in(data)]
-    return found
+    return tuple(found)
+
+
+# Identifiers of sessions and devices come with every request.
+_decode_short = lru_cache(maxsize=2048)(_decode)
 
 
 def _from_base64(token: bytes) -> list[str]:
