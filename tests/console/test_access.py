@@ -10,9 +10,9 @@ from xssguard.errors import ConfigError
 from xssguard.policy.runtime_settings import AlertSettings
 from xssguard.server.console import throttle
 from xssguard.server.console.app import POLICY
-from xssguard.server.store import credentials
+from xssguard.server.store import alerts, credentials
 from xssguard.server.store.credentials import Kind
-from xssguard.server.store.database import HOUR
+from xssguard.server.store.database import DAY, HOUR, now
 
 OPEN = ("/login", "/api/alerts", "/reports/{key}")
 
@@ -132,6 +132,50 @@ def test_reports_need_the_address_and_are_limited(operator):
     assert operator.post(operator.reports, json=csp_reports("x()")[1] * 100).status_code == 204
     assert operator.post(operator.reports, json=trace()).status_code == 429
     assert texts(operator.get("/alerts"), "h2") == [f"{throttle.EACH_A_MINUTE - 3} alerts"]
+
+
+def test_a_day_takes_only_so_many_reports_and_noise_leaves_room_for_attacks(operator, monkeypatch):
+    monkeypatch.setattr(throttle, "EACH_A_DAY", 2)
+    monkeypatch.setattr(throttle, "ALL_A_DAY", 3)
+    seconds = 0
+    operator.site.quota = throttle.Quota(lambda: seconds)
+    other = TestClient(operator.app, client=("198.51.100.8", 1))
+    noise = csp_reports("save()")[0]
+
+    def statuses(client, report, times):
+        return [client.post(operator.reports, json=report).status_code for _ in range(times)]
+
+    assert statuses(operator, noise, 3) == [204, 204, 429]
+    assert statuses(other, noise, 2) == [204, 429]
+    assert statuses(operator, trace(), 3) == [204, 204, 429]
+    seconds = 23 * 3600
+    assert statuses(other, noise, 1) == [429]
+    seconds = 24 * 3600
+    assert statuses(other, noise, 1) == [204]
+    assert texts(operator.get("/alerts"), "h2") == ["6 alerts"]
+
+
+def test_a_full_console_refuses_reports_until_old_ones_expire(operator_of_each, monkeypatch):
+    operator, database = operator_of_each, operator_of_each.site.database
+    monkeypatch.setattr(throttle, "MOST_STORED", 3)
+    assert operator.post(operator.reports, json=[trace()] * 2).status_code == 204
+    operator.site.quota = throttle.Quota()  # As after a restart.
+    assert operator.post(operator.reports, json=[trace()] * 2).status_code == 429
+    assert operator.ingest(alert_for(request_with()))["new"] == 1
+    assert texts(operator.get("/alerts"), "h2") == ["4 alerts"]
+
+    monkeypatch.setattr(alerts, "now", lambda: now() + 92 * DAY)
+    assert alerts.expire(database) == 4
+    assert operator.post(operator.reports, json=trace()).status_code == 204
+
+
+def test_a_forged_report_takes_little_room(operator):
+    wide = "\U0001f600" * 2000
+    forged = trace(page=f"https://{wide}/{wide}", event=wide, sink=wide, value=f"<svg {wide}>")
+    body = json.dumps(forged, ensure_ascii=False).encode()
+    assert operator.post(operator.reports, content=body).status_code == 204
+    [[stored]] = alerts.stream(operator.site.database, alerts.Filter())
+    assert len(stored.alert.to_json()) < 16_000
 
 
 def test_the_limit_holds_for_a_network_and_for_everybody_and_lifts():

@@ -1,4 +1,4 @@
-"""The two ways in: alerts with a token, and browsers' reports under a rate limit."""
+"""The two ways in: alerts with a token, and browsers' reports under a rate limit and a quota."""
 
 import codecs
 import hmac
@@ -77,4 +77,5 @@ def _store_reports(site: Site, body: bytes, sender: str) -> None:
         if index and not site.throttle.allows(sender):
             break
         entries.append(from_browser(site.guard, record, sender or None))
-    alerts.add(site.database, [entry for entry in entries if entry])
+    if not site.quota.store(site.database, [entry for entry in entries if entry]):
+        raise HTTPException(429, "Too many reports.", _ANY_ORIGIN)

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 from pydantic import ValidationError
 
 from xssguard.alerts.describe import MOST_FINDINGS, MOST_GAPS, describe_finding, describe_gap
-from xssguard.alerts.redaction import NAME_CHARS, redact_start, redact_target
+from xssguard.alerts.redaction import NAME_CHARS, redact_start
 from xssguard.errors import InputError
 from xssguard.guard import Guard
 from xssguard.inputs.logs.browser_reports import PAGE_ADDRESS
@@ -24,6 +24,9 @@ from xssguard.verdict import Action, Finding, FindingKind, Gap, Place
 SCAN_VERSION = 1
 # Twice what a guard sends. A list shows 50 alerts whole, and a preview reads 2,000.
 MAX_ALERT_BYTES = 128 * 1024
+BROWSER = "browser"
+# Anybody chooses a report's path, and it is stored several times over.
+_PATH_CHARS = 256
 
 
 def read_line(line: bytes) -> Entry:
@@ -115,7 +118,7 @@ def from_browser(guard: Guard, record: Record, sender: str | None) -> Entry | No
         method=None,
         host=host,
         path=path,
-        observer="browser",
+        observer=BROWSER,
         channel="trace" if isinstance(report, Trace) else "csp",
         route="default",
         mode="block" if report.refused else "monitor",
@@ -150,7 +153,8 @@ def _host_and_path(page: str) -> tuple[str | None, str | None]:
         parts = urlsplit(page)
     except ValueError:
         return None, None
-    return parts.hostname and _short(parts.hostname), redact_target(parts.path) or None
+    path = redact_start(parts.path, _PATH_CHARS)
+    return parts.hostname and _short(parts.hostname), path or None
 
 
 def _short(text: str) -> str:

@@ -12,7 +12,7 @@ from xssguard.detect.bundle import TEACHER_NETWORK, Bundle
 from xssguard.detect.scorer import Scorer
 from xssguard.guard import Guard
 from xssguard.limits import Budget, Limits, OutOfWorkError
-from xssguard.server.console.throttle import Throttle
+from xssguard.server.console.throttle import Quota, Throttle
 from xssguard.server.store.database import Database
 from xssguard.text.decoding import iter_readings
 
@@ -24,6 +24,7 @@ class Site:
     bundle: Bundle
     runs: Path
     throttle: Throttle = field(default_factory=Throttle)
+    quota: Quota = field(default_factory=Quota)
 
     @cached_property
     def _teacher(self) -> Scorer | None:

@@ -82,6 +82,12 @@ def top(connection: Connection, facet: str, period: Period, most: int) -> list[t
     return sorted(totals.items(), key=lambda pair: (-pair[1], pair[0]))[:most]
 
 
+def total(connection: Connection, facet: str, value: str) -> int:
+    """How many stored alerts have this value."""
+    query = select(func.sum(tallies.c.alerts)).where(*_of(facet, DAY), tallies.c.value == value)
+    return int(connection.scalar(query) or 0)
+
+
 def total_and_peak(connection: Connection, campaign: str) -> tuple[int, int]:
     """A campaign's stored alerts, and the most that it had in one hour."""
     query = select(func.sum(tallies.c.alerts), func.max(tallies.c.alerts))
