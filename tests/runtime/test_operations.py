@@ -79,7 +79,8 @@ def test_reload_drops_no_request_and_a_bad_file_changes_nothing(tmp_path, upstre
 
         wait_for(lambda: server.log().count("Reloaded") == 2)
         write_config(tmp_path, 'mode = "blok"')
-        wait_for(lambda: "previous policy" in server.log())
+        wait_for(lambda: server.log().count("previous policy") >= 2)
+        assert server.metric("xssguard_reloads_total") == 1
         assert server.ask("GET", ATTACKED).status == 200
         [worker] = server.workers()
         os.kill(worker, signal.SIGKILL)

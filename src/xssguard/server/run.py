@@ -5,6 +5,7 @@ import os
 import socket
 import ssl
 import tempfile
+from functools import partial
 from typing import TYPE_CHECKING
 
 import uvicorn
@@ -73,7 +74,7 @@ def _serve(guard: Guard, settings: ServerSettings) -> None:
         log.info("Health and metrics on %s.", url_of(admin, settings))
     prepare_to_fork()
     try:
-        workers.run(service.checkpoint.reload, settings.reload_seconds)
+        workers.run(partial(service.checkpoint.reload, is_worker=False), settings.reload_seconds)
     finally:
         log.info("Stopping: requests in flight have %s s to finish.", settings.shutdown_seconds)
         for listener in listeners:

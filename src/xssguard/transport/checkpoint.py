@@ -111,9 +111,9 @@ class Checkpoint:
             if self._watchers.setdefault(pid, watcher) is watcher:
                 watcher.start()
 
-    def reload(self) -> None:
+    def reload(self, *, is_worker: bool = True) -> None:
         try:
-            if self.guard.reload():
+            if self.guard.reload() and is_worker:
                 metrics.RELOADS.inc()
             alerts = self.guard.config.alerts
             if alerts != self._alerts:
