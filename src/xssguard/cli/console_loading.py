@@ -16,6 +16,7 @@ from xssguard.inputs.logs.reader import read_records
 from xssguard.learn.data.files import read_rows, source_name
 from xssguard.records.rows import Row
 from xssguard.server.console.intake import from_browser, read_line
+from xssguard.server.console.rendering import plural
 from xssguard.server.store import alerts, labels
 from xssguard.server.store.database import Database
 from xssguard.server.store.entries import Entry
@@ -30,7 +31,7 @@ def load_file(database: Database, path: Path) -> str:
         return "empty"
     if path.name.lower().removesuffix(".gz").endswith((".html", ".htm")):
         found = list(_snapshot_rows(path))
-        return f"{len(found):,} rows to review, {labels.add_rows(database, found):,} new"
+        return f"{plural(len(found), 'row')} to review, {labels.add_rows(database, found):,} new"
     try:
         keys = set(json.loads(first[1]))
     except (ValueError, TypeError, RecursionError):
@@ -42,7 +43,8 @@ def load_file(database: Database, path: Path) -> str:
         values = [row for row in rows if row.doubtful and row.kind == "value"]
         left = f"; {len(rows) - len(values):,} need no review or are no single value"
         added = labels.add_rows(database, values)
-        return f"{len(values):,} rows to review, {added:,} new{left if rows != values else ''}"
+        summary = f"{plural(len(values), 'row')} to review, {added:,} new"
+        return summary if rows == values else summary + left
     reports = list(_reports(path))
     return _load_alerts(database, lambda: iter(reports))
 
@@ -55,7 +57,7 @@ def _load_alerts(database: Database, read: Callable[[], Iterator[Entry]]) -> str
         new += alerts.add(database, batch)
     expired = sum(oldest is not None and time < oldest for time in times)
     left = f"; {expired:,} left out as older than the console's retention" if expired else ""
-    return f"{len(times):,} alerts, {new:,} new{left}"
+    return f"{plural(len(times), 'alert')}, {new:,} new{left}"
 
 
 def _lines(path: Path) -> Iterator[tuple[int, str]]:
