@@ -75,15 +75,16 @@ class Guard:
     def inspect(self, request: Request) -> Verdict:
         if not isinstance(request, Request):
             raise TypeError("inspect() takes a Request. For saved bytes, use Request.parse(raw)")
-        state = self._state
+        state, route = self._state, None
         # The operator's rules and lists may match what the gate passes.
         if state.rules is None and state.intelligence is None:
             try:
-                if state.detector.skimmer.clears(request, state.router.match(request).limits):
+                route = state.router.match(request)
+                if state.detector.skimmer.clears(request, route.limits):
                     return state.clean_verdict
             except Exception as error:
                 _report_failure("Skimming", error)
-        return _decide(state, request, partial(extract, request))
+        return _decide(state, request, partial(extract, request), matched=route)
 
     def inspect_message(self, handshake: Request, text: str) -> Verdict:
         """Judge a WebSocket text message under the route of its handshake."""
@@ -153,10 +154,11 @@ def _decide(
     request: Request | None,
     read: Callable[[Limits], Extraction],
     context: Context | None = None,
+    matched: RoutePolicy | None = None,
 ) -> Verdict:
-    route = state.router.default
+    route = matched or state.router.default
     try:
-        if request is not None:
+        if request is not None and matched is None:
             route = state.router.match(request)
         fields, unread, work = read(route.limits)
         findings, score, gaps = judge(state, route, fields, Budget(work), context)

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from xssguard.limits import Budget, Limits
 from xssguard.text.decoding import MAX_LAYERS, readings
+from xssguard.text.escapes import decode_entities
 from xssguard.text.secrets import is_secret_name
 from xssguard.text.tokens import decode_token
 from xssguard.text.windows import END, PAD, START, WINDOW, cut_window, to_classes, window_start
@@ -145,3 +146,26 @@ def test_a_token_with_many_prefixes_gives_each_run_once():
 def test_printable_text_is_found_in_base64_after_any_bytes(text, junk):
     token = base64.b64encode(junk + b"<svg/>" + text.encode()).decode()
     assert any(text in reading for reading in read(token))
+
+
+def test_json_is_decoded_whole_for_what_spans_its_strings():
+    assert """["'+","+f()+","+'"]""" in read('["%27%2B","%2Bf()%2B","%2B%27"]')
+
+
+def test_the_backslashes_of_json_are_undone_only_in_its_strings():
+    inner = json.dumps({"b": "%41"})
+    document = json.dumps({"a": inner})
+    expected = {document, document.replace("%41", "A"), inner, '{"b": "A"}', "%41", "A"}
+    assert set(read(document)) == expected
+
+
+def test_a_token_under_an_escape_is_found_inside_json():
+    token = quote(base64.b64encode(b"???<svg onload=f()>"), safe="")
+    assert "%2F" in token
+    assert "???<svg onload=f()>" in read(json.dumps({"a": token}))
+
+
+@pytest.mark.parametrize("shift", range(4))
+def test_references_are_undone_across_the_pieces_of_a_long_text(shift):
+    text = "x" * shift + "&lt;&#65&amp;b" * 3000 + "<p>&lt;</p>" * 2000
+    assert decode_entities(text) == "x" * shift + "<A&b" * 3000 + "<p>&lt;</p>" * 2000

@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from invariants import ample
 from tree_sitter import Parser
 
-from xssguard.detect.contexts import syntax
-from xssguard.detect.contexts.syntax import syntax_tree
 from xssguard.limits import Budget, OutOfWorkError
+from xssguard.text import syntax
+from xssguard.text.syntax import syntax_tree
 
 STATEMENTS = ["a;", 'é="中😀";', "f(`${a}`);", "a\n", "/* a long comment, é */", "x=/[/]/;"]
 PADDING = ";abcdefghijklmnopqrstuvwxyz=1" * 10

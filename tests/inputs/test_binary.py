@@ -4,9 +4,12 @@ import io
 import json
 import mmap
 import random
+import re
+import sys
 import tracemalloc
 import wave
 import zipfile
+from pathlib import Path
 from urllib.parse import quote
 
 import brotli
@@ -14,6 +17,7 @@ import pytest
 import zstandard
 from extracting import FORM, MULTIPART, PAYLOAD, holds, multipart, part, post, upload, values
 
+from xssguard.inputs.bodies.content import STEP
 from xssguard.limits import MIB
 
 NOISE = random.Random(1).randbytes(300_000)
@@ -251,3 +255,42 @@ def test_base64_text_that_starts_monotonously_is_not_cut():
 def test_base64_that_holds_markup_is_not_cut_behind_a_prefix(prefix):
     text = prefix + base64.b64encode(NOISE[:6000] + PAYLOAD.encode() + NOISE[:6000]).decode()
     assert holds(post(text, "text/plain"), text)
+
+
+def resident_kib(path):
+    """How much of a mapped file this process holds."""
+    after_name = Path("/proc/self/smaps").read_text().partition(str(path))[2]
+    return int(re.search(r"Rss:\s+(\d+)", after_name)[1])
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+@pytest.mark.parametrize("kind", ["bare", "part", "base64"])
+def test_the_pages_of_a_spooled_upload_are_released_as_it_is_read(tmp_path, kind):
+    image = NOISE * 40
+    content, content_type = {
+        "bare": (image, "image/png"),
+        "part": (upload(image), MULTIPART),
+        "base64": (b'{"a":"%s"}' % base64.b64encode(image), "application/json"),
+    }[kind]
+    (path := tmp_path / "spool").write_bytes(content)
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as body:
+        assert post(body, content_type).gaps == []
+        assert resident_kib(path) < 5 * 1024
+
+
+def test_a_callers_private_map_keeps_its_changes(tmp_path):
+    (path := tmp_path / "spool").write_bytes(NOISE * 10)
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY) as body:
+        body[-len(PAYLOAD) :] = PAYLOAD.encode()
+        assert holds(post(body, "image/png"), PAYLOAD)
+        assert body[-len(PAYLOAD) :] == PAYLOAD.encode()
+
+
+@pytest.mark.parametrize("before_edge", [0, 3, 9, 14, 3000])
+def test_nothing_is_cut_where_a_long_body_is_passed_over_in_steps(before_edge):
+    start = (NOISE * 4)[: STEP - before_edge - 1] + b"\0"
+    tag = "<img alt=é onerror" + " " * 5000 + "=f()>"
+    assert holds(post(start + tag.encode() + b"\0" + NOISE, "image/png"), tag)
+    first = upload(b"")[: -len(b"\r\n--cut--\r\n")]
+    body = first + start[len(first) :] + b"\r\n" + multipart(part(BREAKOUT))
+    assert BREAKOUT in [field.text for field in post(body, MULTIPART).fields]

@@ -4,7 +4,7 @@ Training and serving both come through here, so they see the same input.
 """
 
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from xssguard.detect.contexts.bare_script import bare_script
@@ -16,7 +16,7 @@ from xssguard.detect.evidence import CONCLUSIVE, Evidence, Sign
 from xssguard.detect.gate import Spans, find_signals
 from xssguard.detect.signals import OPENINGS, Signal
 from xssguard.limits import Budget
-from xssguard.text.escapes import prose_spans
+from xssguard.text.escapes import prose_edges
 from xssguard.text.windows import MARGIN, WINDOW, cut_window, to_classes, window_start
 from xssguard.verdict import Context
 
@@ -134,9 +134,9 @@ class Analysis:
 
     def _points(self) -> Iterator[tuple[int, Signal | None]]:
         # Code that rich text only talks about cannot be a bare script or an attribute.
-        prose: list[int] = []
+        prose: Sequence[int] = ()
         if not self._spans.keys().isdisjoint(_TALKED_ABOUT):
-            prose = [edge for span in prose_spans(self._text, self._budget) for edge in span]
+            prose = prose_edges(self._text, self._budget)
         backtick = self._text.find("`")
         for signal, spans in self._spans.items():
             if self._is_asked(signal):

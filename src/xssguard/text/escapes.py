@@ -4,7 +4,9 @@ import binascii
 import html
 import re
 import unicodedata
-from collections.abc import Callable
+from array import array
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain, islice
 from typing import NamedTuple
 
 from xssguard.limits import Budget
@@ -17,7 +19,8 @@ _DECODING_COST = 800
 class Decoder(NamedTuple):
     """`decode` is worth calling only where all of `trigger` matches. Triggers are RE2 patterns.
 
-    Its work is `cost` for each character, and more for each of the `marks` that the text holds.
+    Its work is `cost` for each character, `wide_cost` for each outside ASCII, and more for each of
+    the `marks` that the text holds.
     """
 
     name: str
@@ -25,11 +28,15 @@ class Decoder(NamedTuple):
     decode: Callable[[str], str]
     cost: int = 1
     marks: tuple[tuple[str, int], ...] = ()
+    wide_cost: int = 0
 
     def run(self, text: str, budget: Budget) -> str:
-        budget.spend(_DECODING_COST + len(text) * self.cost)
+        work = _DECODING_COST + len(text) * self.cost
         for mark, cost in self.marks:
-            budget.spend(text.count(mark) * cost)
+            work += text.count(mark) * cost
+        if self.wide_cost:
+            work += (len(text) - len(text.encode("ascii", "ignore"))) * self.wide_cost
+        budget.spend(work)
         return self.decode(text)
 
 
@@ -71,6 +78,8 @@ _LONG_NUMBER = re.compile(r"(&#[xX]?)0*([0-9a-fA-F]{1,8})(?:(?<=\d{8})\d++)?")
 _PROSE_ELEMENT = (
     r"(?:p|pre|code|div|span|li|td|th|dd|dt|h[1-6]|blockquote|b|i|u|em|strong|a|kbd|samp|tt|br)"
 )
+_PIECES_AT_ONCE = 1024
+_UNESCAPED_AT_ONCE = 16 * 1024
 _RICH_TEXT_START = re.compile(r"\s*+<[a-zA-Z]")
 _PROSE_TAG = rf"</?{_PROSE_ELEMENT}(?:[\s/][^<>]*+)?>"
 _NEXT_PROSE_TAG = rf"(?=</?{_PROSE_ELEMENT}[\s/>])"
@@ -78,21 +87,32 @@ _PROSE = re.compile(rf"{_PROSE_TAG}([^<>]*+){_NEXT_PROSE_TAG}", re.IGNORECASE)
 _ESCAPED_PROSE = re.compile(rf"({_PROSE_TAG}[^<>&]*+)(&[^<>]*+){_NEXT_PROSE_TAG}", re.IGNORECASE)
 
 
-def prose_spans(text: str, budget: Budget) -> list[tuple[int, int]]:
-    """Where rich text has its own words, between one ordinary tag and the next."""
+def prose_edges(text: str, budget: Budget) -> Sequence[int]:
+    """Where rich text's own words start and end, between one ordinary tag and the next."""
     if not _RICH_TEXT_START.match(text):
         return []
     budget.spend(len(text) + text.count("<") * 70)
-    return [match.span(1) for match in _PROSE.finditer(text)]
+    return array("l", chain.from_iterable(match.span(1) for match in _PROSE.finditer(text)))
 
 
 def decode_entities(text: str) -> str:
     """Leave the text between rich text's own tags: that is how an editor makes it inert."""
     text = _LONG_NUMBER.sub(r"\1\2", _AMPERSAND_PILE.sub("&amp;amp;amp;", text))
-    pieces = _ESCAPED_PROSE.split(text)
-    return "".join(
-        piece if index % 3 == 2 else html.unescape(piece) for index, piece in enumerate(pieces)
-    )
+    # Joined a few at a time: each piece is an object several times its size.
+    pieces = _unescaped_pieces(text)
+    return "".join(map("".join, iter(lambda: [*islice(pieces, _PIECES_AT_ONCE)], [])))
+
+
+def _unescaped_pieces(text: str) -> Iterator[str]:
+    position = 0
+    prose = (match.span(2) for match in _ESCAPED_PROSE.finditer(text))
+    for start, end in chain(prose, [(len(text), len(text))]):
+        while (cut := text.find("&", position + _UNESCAPED_AT_ONCE, start)) >= 0:
+            yield html.unescape(text[position:cut])
+            position = cut
+        yield html.unescape(text[position:start])
+        yield text[start:end]
+        position = end
 
 
 _SCRIPT_ESCAPE = re.compile(
@@ -160,8 +180,8 @@ ENTITIES = Decoder(
     "entities",
     (r"&(?:#[xX]?[0-9a-fA-F]|[a-zA-Z]{2,};|(?i:lt|gt|quot)\b)",),
     decode_entities,
-    cost=2,
-    marks=(("&", 200), ("<", 35)),
+    # Code is full of ampersands that start no reference.
+    marks=(("&", 200), ("&&", -190), ("& ", -190), ("<", 35)),
 )
 DECODERS = (
     Decoder(
@@ -190,7 +210,8 @@ DECODERS = (
         "look-alikes",
         (r"[＜﹤‹〈〈˂¼][a-zA-Z/ａ-ｚＡ-Ｚ]|[＂＇ʺʹ]|[ａ-ｚſ\x{1d400}-\x{1d7ff}]",),
         fold_look_alikes,
-        cost=10,
+        cost=2,
+        wide_cost=20,
     ),
     Decoder(
         "invisible",

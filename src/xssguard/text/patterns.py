@@ -80,6 +80,7 @@ class Finder:
                 reach *= 4
 
     def _search(self, data: bytes, start: int, stop: int, budget: Budget) -> tuple[int, int] | None:
-        budget.spend(_SEARCH_COST + (stop - start) // 4)
         match = self._compiled.search(data, start, stop)
-        return match.span() if match else None
+        span = match.span() if match else None
+        budget.spend(_SEARCH_COST + ((span[1] if span else stop) - start) // 4)
+        return span

@@ -6,8 +6,8 @@ from typing import cast
 
 from tree_sitter import Node
 
-from xssguard.detect.contexts.syntax import syntax_tree
 from xssguard.limits import Budget
+from xssguard.text.syntax import syntax_tree
 
 # Parsing costs as much as scoring three times over, so it gets less once spare work is used up.
 _LONGEST_PARSED, _LONGEST_WITHOUT_SPARE = 16 * 1024, 512

@@ -1,6 +1,7 @@
 """A reading placed in HTML: as text, in an attribute, a comment or a raw-text element."""
 
 import re
+from array import array
 from bisect import bisect_left
 from collections.abc import Iterator
 
@@ -79,13 +80,13 @@ def _holds(points: list[int], start: int, end: int) -> bool:
 
 
 def _tags_at(text: str, points: list[int], budget: Budget) -> Iterator[Tag]:
-    tried = set()
+    tried = bytearray(len(text))
     for match in TAG.finditer(text):
-        tried.add(match.start())
+        tried[match.start()] = True
         if _holds(points, *match.span()):
             yield read_tag(match, budget)
     # A tag inside another's attribute is a tag too, once the page or a reparse ends the outer one.
-    starts = [match.start() for match in _TAG_START.finditer(text)]
+    starts = array("l", map(re.Match.start, _TAG_START.finditer(text)))
     raw_ends = [match.end() for match in _RAW_TEXT_END.finditer(text)]
     budget.spend(len(points) * _COST_PER_POINT)
     for point in points:
@@ -95,8 +96,8 @@ def _tags_at(text: str, points: list[int], budget: Budget) -> Iterator[Tag]:
         first = bisect_left(starts, raw_ends[resumed - 1]) if resumed else nearest
         candidates = starts[max(0, nearest - _INNER_STARTS_TRIED) : nearest]
         for start in candidates + starts[first : min(first + _INNER_STARTS_TRIED, nearest)]:
-            if start not in tried:
-                tried.add(start)
+            if not tried[start]:
+                tried[start] = True
                 inner = TAG.match(text, start, start + _LONGEST_INNER_TAG)
                 budget.spend((inner.end() - start if inner else 0) * 5)
                 if inner and inner.end() > point:
@@ -141,16 +142,21 @@ def _script_sign(tag: Tag, text: str, budget: Budget) -> tuple[Sign, int]:
     if any(tag.attributes.get(name, "").strip() for name in ("src", "href", "xlink:href")):
         return Sign.SCRIPT_ELEMENT, end
     code = text[tag.end : code_end]
-    forms = dict.fromkeys((code, ENTITIES.run(_NOT_SVG_TEXT.sub("", code), budget)))
-    works = any(judge_code(form, budget) in (Code.WORKING, Code.OVERSIZED) for form in forms)
+    works = _works(code, budget) or (
+        (in_svg := ENTITIES.run(_NOT_SVG_TEXT.sub("", code), budget)) != code
+        and _works(in_svg, budget)
+    )
     return (Sign.SCRIPT_ELEMENT if works else Sign.IDLE_SCRIPT_ELEMENT), end
+
+
+def _works(code: str, budget: Budget) -> bool:
+    return judge_code(code, budget) in (Code.WORKING, Code.OVERSIZED)
 
 
 def _attribute_signs(attributes: dict[str, str], budget: Budget, depth: int) -> Iterator[Sign]:
     for name, value in attributes.items():
         if name in EVENTS:
-            works = judge_code(value, budget) in (Code.WORKING, Code.OVERSIZED)
-            yield Sign.HANDLER if works else Sign.IDLE_HANDLER
+            yield Sign.HANDLER if _works(value, budget) else Sign.IDLE_HANDLER
         elif name in URL_ATTRIBUTES:
             for address in value.split(";", 8) if name == "values" else (value,):
                 if sign := judge_url(address, budget):

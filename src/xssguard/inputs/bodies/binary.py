@@ -3,10 +3,11 @@
 import json
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 
 import re2
 
-from xssguard.inputs.bodies.content import Span
+from xssguard.inputs.bodies.content import STEP, Span, release_pages
 from xssguard.inputs.charsets import decode
 
 _CONTROLS = bytes([*range(0x09), 0x0B, *range(0x0E, 0x1B), *range(0x1C, 0x20), 0x7F])
@@ -22,6 +23,7 @@ _ISLAND_MARGIN = 2048
 _ISLAND_LEAST_TAIL = 256
 
 _WORDS = re.compile(rb"[\t\n\r -~]{8}")
+_NOT_TEXT = re.compile(rb"[^\s -~]")
 # Parsers and browsers commit to a format at its first bytes, whatever comes later.
 _DOCUMENT = re.compile(
     rb"(?:\xef\xbb\xbf)?\s*+(?:<[A-Za-z!?][\s -~]{6}"
@@ -137,16 +139,31 @@ def active_islands(span: Span, *, only_active: bool) -> Iterator[bytes]:
     """
     data, position, end = span
     wanted = _ACTIVE if only_active or is_noise(_sample(span)) else _ACTIVE_OR_TEXT
-    while position < end and (match := wanted.search(data, position, end)):
-        found, found_end = match.span()
-        before = data[max(position, found - _ISLAND_MARGIN) : found].translate(_CONTROLS_TO_NUL)
-        start = found - len(before.rpartition(b"\x00")[2])
-        after = data[found_end : min(end, found_end + _ISLAND_MARGIN)].translate(_CONTROLS_TO_NUL)
-        cut = after.find(0, _ISLAND_LEAST_TAIL)
-        stop = found_end + (len(after) if cut < 0 else cut)
-        yield data[start:stop]
-        # Islands overlap, so that the end of one cannot cut the next payload in two.
-        position = stop if stop == end else max(found_end, stop - _ISLAND_LEAST_TAIL // 2)
+    for step_start, step_end in pairwise(_step_edges(span)):
+        while position < step_end and (
+            match := wanted.search(data, max(position, step_start), step_end)
+        ):
+            found, found_end = match.span()
+            before = data[max(position, found - _ISLAND_MARGIN) : found].translate(_CONTROLS_TO_NUL)
+            start = found - len(before.rpartition(b"\x00")[2])
+            after = data[found_end : min(end, found_end + _ISLAND_MARGIN)].translate(
+                _CONTROLS_TO_NUL
+            )
+            cut = after.find(0, _ISLAND_LEAST_TAIL)
+            stop = found_end + (len(after) if cut < 0 else cut)
+            yield data[start:stop]
+            # Islands overlap, so that the end of one cannot cut the next payload in two.
+            position = stop if stop == end else max(found_end, stop - _ISLAND_LEAST_TAIL // 2)
+
+
+def _step_edges(span: Span) -> Iterator[int]:
+    """A step ends at a byte that is not text, so that no match is cut in two."""
+    yield span.start
+    for edge in range(span.start - span.start % STEP + STEP, span.end, STEP):
+        if found := _NOT_TEXT.search(span.data, edge, min(span.end, edge + _SMALL)):
+            yield found.start()
+            release_pages(span.data)
+    yield span.end
 
 
 def wrapped_text(span: Span) -> bytes:
@@ -162,5 +179,9 @@ def wrapped_text(span: Span) -> bytes:
 def _sample(span: Span) -> bytes:
     if span.size <= _SMALL:
         return span.read()
-    starts = range(span.start, span.end - _SAMPLE_BYTES, span.size // _SAMPLES)
-    return b"".join([span.data[start : start + _SAMPLE_BYTES] for start in starts])
+    sample = b""
+    for start in range(span.start, span.end - _SAMPLE_BYTES, span.size // _SAMPLES):
+        sample += span.data[start : start + _SAMPLE_BYTES]
+        if span.size > STEP:  # The kernel maps far more than was read.
+            release_pages(span.data)
+    return sample

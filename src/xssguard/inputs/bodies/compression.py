@@ -7,6 +7,7 @@ from typing import NamedTuple
 import brotli
 import zstandard
 
+from xssguard.inputs.bodies.content import release_pages
 from xssguard.inputs.collector import Collector
 from xssguard.inputs.request import CHUNK_SIZE, Body
 
@@ -53,6 +54,7 @@ def unpack_in_windows(body: Body, coding: bytes, out: Collector) -> Iterator[byt
         if len(window) >= _WINDOW:
             yield bytes(window)
             del window[:-_WINDOW_OVERLAP]
+            release_pages(body)
     yield bytes(window)
 
 

@@ -4,14 +4,13 @@ import binascii
 import re
 
 from xssguard.inputs.bodies.binary import is_active, is_document, is_noise, sniff_codec
-from xssguard.inputs.bodies.content import Span
+from xssguard.inputs.bodies.content import STEP, Span, release_pages
 
 _STRIDE = 2048
 _PROBE = 1024
 _LEAST_MEDIA = 4096
 # Both ends stay: `src=AAAA/onerror=` ends in a handler's name.
 _KEPT = 64
-_CHUNK = 1024 * 1024
 _OVERLAP = 512
 _LEAST_ALPHABET = 48
 
@@ -38,8 +37,9 @@ def without_media(span: Span, most: int) -> bytes | None:
         if not sample or len(sample[0]) <= _PROBE - 6:
             searched = probe
         elif len(set(sample[0])) >= _LEAST_ALPHABET:
-            runs = _RUN_OR_ESCAPE.finditer(data, searched, end)
+            runs = _RUN_OR_ESCAPE.finditer(data, searched, probe + _PROBE)
             start, searched = next(run.span() for run in runs if run.end() > probe + 6)
+            searched = _end_of_run(span, searched)
             if searched - start >= _LEAST_MEDIA and _is_media(Span(data, start, searched)):
                 kept += data[kept_from : _outside_escape(span, start + _KEPT)]
                 kept_from = _outside_escape(span, searched - _KEPT)
@@ -49,12 +49,20 @@ def without_media(span: Span, most: int) -> bytes | None:
     return bytes(kept) + data[kept_from:end] if kept else data[kept_from:end]
 
 
+def _end_of_run(span: Span, position: int) -> int:
+    while more := _RUN.match(span.data, position, min(span.end, position + STEP)):
+        position = more.end()
+        if position - more.start() > STEP // 2:
+            release_pages(span.data)
+    return position
+
+
 def _is_media(run: Span) -> bool:
     """Whether all of it decodes to binary content with nothing active inside."""
     position = run.start
     digits = b""
     while position < run.end:
-        stop = run.end if run.end - position <= _CHUNK else _outside_escape(run, position + _CHUNK)
+        stop = run.end if run.end - position <= STEP else _outside_escape(run, position + STEP)
         digits += _plain_digits(run.data[position:stop])
         # Behind a prefix, the token may start at any digit. Read from another, text is noise.
         for offset in range(4):
@@ -63,6 +71,7 @@ def _is_media(run: Span) -> bool:
             if is_active(span) or (position == run.start and not _is_file(span)):
                 return False
         digits, position = digits[-_OVERLAP:], stop
+        release_pages(run.data)
     return True
 
 

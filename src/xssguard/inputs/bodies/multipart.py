@@ -43,7 +43,7 @@ def cut_parts(span: Span, boundary: bytes, out: Collector, *, django: bool) -> l
     on_a_line: list[tuple[int, int]] = []
     between_crlfs: list[tuple[int, int]] = []
     position = span.start
-    while (found := data.find(delimiter, position, span.end)) >= 0:
+    while (found := span.find(delimiter, position)) >= 0:
         out.count_extra()
         position = found + len(delimiter)
         before = data[max(span.start, found - 2) : found]

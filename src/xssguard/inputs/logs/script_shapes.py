@@ -2,10 +2,11 @@
 
 from typing import NamedTuple
 
-import tree_sitter_javascript
-from tree_sitter import Language, Parser
+from xssguard.limits import SPARE_WORK, Budget, OutOfWorkError
+from xssguard.text.syntax import syntax_tree
 
-_JAVASCRIPT = Language(tree_sitter_javascript.language())
+# Enough for any honest script. One that needs more is compared as it stands, data and all.
+_WORK_PER_BYTE = 5000
 _DATA = frozenset({"string", "number", "true", "false", "null"})
 
 
@@ -16,8 +17,11 @@ class Shape(NamedTuple):
 
 def shape_of(script: str) -> Shape:
     source = script.strip().encode("utf-8", "replace")
-    root = Parser(_JAVASCRIPT).parse(source).root_node
-    if root.has_error:
+    try:
+        root = syntax_tree(source.decode(), Budget(SPARE_WORK + _WORK_PER_BYTE * len(source)))
+    except OutOfWorkError:
+        root = None
+    if root is None:
         return Shape(source, ())
     pieces, strings, position = [], [], 0
     waiting = [root]
