@@ -139,6 +139,13 @@ def test_the_threshold_meets_the_false_alarm_rate():
     assert choose_threshold(np.zeros(10), 0.001) == choose_threshold(np.zeros(0), 0.001) == 0.5
 
 
+def test_few_rows_cannot_lower_the_threshold_of_a_model_that_is_trained_further():
+    plan = Plan(start=Bundle.load(), false_alarm_rate=0.001)
+    assert plan.threshold(np.zeros(2999)) == plan.start.manifest.threshold > 0.5
+    assert plan.threshold(np.full(20, 0.999)) > 0.999
+    assert plan.threshold(np.zeros(3000)) == Plan().threshold(np.zeros(20)) == 0.5
+
+
 def test_train_writes_a_bundle_that_has_learned(rows, tmp_path):
     write_rows(tmp_path / "rows.jsonl", rows)
     result = xssguard("train", tmp_path / "rows.jsonl", "--epochs", 5, "--out", tmp_path / "b")

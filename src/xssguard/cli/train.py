@@ -39,6 +39,7 @@ def command(
     if not (files or corpus or generated):
         raise TrainingError("Name a data set, or give --corpus or --generated.")
     from xssguard.detect.bundle import Bundle
+    from xssguard.learn.calibration import can_confirm
     from xssguard.learn.export import check_destination, load_network
     from xssguard.learn.material import Origins, gather
     from xssguard.learn.models import build_model
@@ -78,7 +79,7 @@ def command(
     print(
         f"Validation: caught {caught:,} of {attacks:,}; flagged {flagged:,} of {benign:,} benign."
     )
-    if benign * false_alarm_rate < 3:
+    if not can_confirm(benign, false_alarm_rate):
         typer.echo(
             f"Note: {benign:,} benign validation rows are too few to confirm a false-alarm rate of "
             f"{false_alarm_rate:.3%}. Try the bundle in monitor mode first.",

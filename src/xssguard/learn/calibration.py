@@ -24,6 +24,11 @@ def score_rows(model: nn.Module, rows: Sequence[Encoded]) -> NDArray[np.float64]
     return scores
 
 
+def can_confirm(benign_rows: int, false_alarm_rate: float) -> bool:
+    """The rule of three: with fewer rows, even no false alarm leaves the rate in doubt."""
+    return benign_rows * false_alarm_rate >= 3
+
+
 def choose_threshold(benign_scores: NDArray[np.float64], false_alarm_rate: float) -> float:
     """The lowest threshold at which no more than that share of the benign rows is flagged."""
     if not len(benign_scores):

@@ -9,11 +9,12 @@ from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from xssguard.detect.bundle import Bundle
 from xssguard.errors import TrainingError
 from xssguard.learn.batches import ExampleSet
-from xssguard.learn.calibration import choose_threshold, score_rows
+from xssguard.learn.calibration import can_confirm, choose_threshold, score_rows
 from xssguard.learn.examples import Encoded, Example, encode, to_examples
 from xssguard.learn.export import Network, check_destination, export_bundle, load_network
 from xssguard.learn.material import Material
@@ -46,6 +47,13 @@ class Plan:
             # A full rate would undo what the starting weights know.
             return replace(schedule, learning_rate=schedule.learning_rate / 5)
         return schedule
+
+    def threshold(self, benign_scores: NDArray[np.float64]) -> float:
+        """Rows too few to confirm the rate may raise the starting threshold, but not lower it."""
+        threshold = choose_threshold(benign_scores, self.false_alarm_rate)
+        if self.start and not can_confirm(len(benign_scores), self.false_alarm_rate):
+            return max(threshold, self.start.manifest.threshold)
+        return threshold
 
 
 @dataclass(frozen=True)
@@ -116,7 +124,7 @@ def train_bundle(lessons: Lessons, plan: Plan, out: Path, progress: Progress = s
     model = train(plan.model)
     scores = score_rows(model.module, lessons.validation)
     benign = np.array([not row.label for row in lessons.validation], bool)
-    threshold = choose_threshold(scores[benign], plan.false_alarm_rate)
+    threshold = plan.threshold(scores[benign])
     training: dict[str, Any] = {
         "schedule": asdict(plan.schedule(plan.model)),
         "started_from": plan.start.model_id if plan.start else None,
