@@ -57,7 +57,7 @@ def check_taming(text):
 
 
 def check_skimming(request):
-    if Skimmer(Seen(MIB)).clears(request, Limits()):
+    if Skimmer(Seen(MIB)).skim(request, Limits()).is_clear:
         fields, gaps, _ = extract(request, Limits())
         assert gaps == []
         assert [text for field in fields for text in flagged_readings(field.text)] == []

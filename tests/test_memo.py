@@ -48,6 +48,6 @@ def test_distinct_requests_fill_no_memory_past_its_bound(monkeypatch, headers, l
         value = f"{number}" + "x" * length
         block = "".join(f"H{index}: {value}\r\n" for index in range(headers))
         raw = f'POST /{value} HTTP/1.1\r\n{block}\r\n["{value}"]'.encode()
-        assert skimmer.clears(Request.parse(raw), Limits())
+        assert skimmer.skim(Request.parse(raw), Limits()).is_clear
         if number % 9 == 0:
             assert all(len(m) > 0 and bytes_held(m) < 2 * capacity for m in memories)

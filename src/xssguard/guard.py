@@ -11,6 +11,7 @@ from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from xssguard.detect.skim import NOT_SKIMMED, Skim
 from xssguard.errors import XssGuardError
 from xssguard.inputs.extract import extract
 from xssguard.inputs.fields import Extraction
@@ -75,16 +76,16 @@ class Guard:
     def inspect(self, request: Request) -> Verdict:
         if not isinstance(request, Request):
             raise TypeError("inspect() takes a Request. For saved bytes, use Request.parse(raw)")
-        state, route = self._state, None
+        state, route, skim = self._state, None, NOT_SKIMMED
         # The operator's rules and lists may match what the gate passes.
         if state.rules is None and state.intelligence is None:
             try:
                 route = state.router.match(request)
-                if state.detector.skimmer.clears(request, route.limits):
+                if (skim := state.detector.skimmer.skim(request, route.limits)).is_clear:
                     return state.clean_verdict
             except Exception as error:
                 _report_failure("Skimming", error)
-        return _decide(state, request, partial(extract, request), matched=route)
+        return _decide(state, request, partial(extract, request), matched=route, skim=skim)
 
     def inspect_message(self, handshake: Request, text: str) -> Verdict:
         """Judge a WebSocket text message under the route of its handshake."""
@@ -155,13 +156,16 @@ def _decide(
     read: Callable[[Limits], Extraction],
     context: Context | None = None,
     matched: RoutePolicy | None = None,
+    skim: Skim = NOT_SKIMMED,
 ) -> Verdict:
     route = matched or state.router.default
     try:
         if request is not None and matched is None:
             route = state.router.match(request)
         fields, unread, work = read(route.limits)
-        findings, score, gaps = judge(state, route, fields, Budget(work), context)
+        budget = Budget(max(work - skim.work, 0))
+        budget.inert.update(skim.inert)
+        findings, score, gaps = judge(state, route, fields, budget, context)
         gaps = unread + gaps
         if request is not None and state.intelligence is not None:
             findings += _listed_sender(state, state.intelligence, request)

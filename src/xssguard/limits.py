@@ -43,6 +43,8 @@ class Budget:
 
     def __init__(self, work: int) -> None:
         self.left = work
+        # Texts that the request has already paid to have passed by the gate.
+        self.inert: set[str] = set()
         self._spare_until = work - SPARE_WORK
 
     @cached_property

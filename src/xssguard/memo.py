@@ -12,6 +12,8 @@ Value = TypeVar("Value")
 Text = TypeVar("Text", str, bytes)
 
 _ENTRY_BYTES = 100
+# More text than this at once seldom comes again, and would push out what does.
+_MOST_AT_ONCE = 8192
 
 
 class Memo(dict[Key, Value]):
@@ -22,6 +24,8 @@ class Memo(dict[Key, Value]):
 
     def keep(self, key: Key, value: Value, size: int) -> None:
         """`size` is roughly the bytes that the key and the value hold."""
+        if size > self._capacity // 4:
+            return
         if self._used > self._capacity:
             self._used = 0
             self.clear()
@@ -36,8 +40,10 @@ class Seen(set[Text]):
         self._capacity, self._used = capacity, 0
 
     def keep(self, items: Collection[Text]) -> None:
+        if (length := sum(map(len, items))) > _MOST_AT_ONCE:
+            return
         if self._used > self._capacity:
             self._used = 0
             self.clear()
-        self._used += 2 * sum(map(len, items)) + _ENTRY_BYTES * len(items)
+        self._used += 2 * length + _ENTRY_BYTES * len(items)
         self.update(items)

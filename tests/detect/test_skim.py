@@ -2,6 +2,7 @@ import base64
 import gzip
 import json
 import mmap
+import random
 import tracemalloc
 from urllib.parse import urlencode
 
@@ -13,11 +14,13 @@ from hypothesis import strategies as st
 from invariants import ample, check_skimming, check_taming, check_verdict, forgetful, judge_in_full
 
 from xssguard import Request
+from xssguard.detect import detector
+from xssguard.detect.analysis import analyse
 from xssguard.detect.skim import Skimmer
-from xssguard.detect.tame import is_tame, untamed
+from xssguard.detect.tame import TAMED_AT_ONCE, is_tame, untamed
 from xssguard.inputs.bodies import reader
 from xssguard.inputs.fields import Field
-from xssguard.limits import MIB, Limits
+from xssguard.limits import MIB, SPARE_WORK, Budget, Limits
 from xssguard.memo import Seen
 from xssguard.verdict import Place
 
@@ -25,7 +28,7 @@ TOKEN = base64.b64encode(b"<svg/onload=f()>     ")
 
 
 def clears(request, **limits):
-    return Skimmer(Seen(MIB)).clears(request, Limits(**limits))
+    return Skimmer(Seen(MIB)).skim(request, Limits(**limits)).is_clear
 
 
 @pytest.mark.parametrize("place", sorted(PLACES))
@@ -89,9 +92,9 @@ def test_deep_tame_text_has_no_gap_on_either_path(guard):
 
 def test_a_remembered_request_is_still_held_to_the_limits():
     skimmer, request = Skimmer(Seen(MIB)), Request("POST", "/?a&b&c", {"A": "b"}, '[[["x"]]]')
-    assert skimmer.clears(request, Limits())
+    assert skimmer.skim(request, Limits()).is_clear
     for limits in (Limits(fields=2), Limits(text_bytes=12), Limits(depth=2)):
-        assert not skimmer.clears(request, limits)
+        assert not skimmer.skim(request, limits).is_clear
 
 
 def many_fields(count, last="tea"):
@@ -124,6 +127,44 @@ def test_a_query_and_a_body_share_the_limit_on_fields():
     request = Request("POST", half["query"].target, {}, half["json"].body)
     assert clears(request, fields=4000)
     assert not clears(request, fields=3999)
+
+
+def test_what_the_skim_has_gated_is_not_paid_for_again(guard, monkeypatch):
+    texts = [f"it's tea no. {number}" for number in range(20_000)]
+    request = Request("POST", "/", {}, json.dumps([*texts, ATTACKS[0]]))
+    skim = Skimmer(Seen(MIB)).skim(request, Limits())
+    assert 0 < skim.work < Limits().work_for(len(request.body)) / 2
+    assert len(skim.inert) >= len(texts) - TAMED_AT_ONCE
+
+    gated = []
+    monkeypatch.setattr(detector, "analyse", lambda *args: gated.append(args) or analyse(*args))
+    verdict = guard.inspect(request)
+    assert verdict.is_attack
+    assert not verdict.gaps
+    assert len(gated) < 2 * TAMED_AT_ONCE
+
+
+def test_the_skim_and_the_full_inspection_share_one_budget(guard, monkeypatch):
+    spent, spend = [], Budget.spend
+    monkeypatch.setattr(Budget, "spend", lambda self, work: spent.append(work) or spend(self, work))
+    body = json.dumps([f"{number}'%41&lt;\\n:\\g+" for number in range(6000)])
+    verdict = guard.inspect(Request("POST", "/", {}, body))
+    assert [gap.setting for gap in verdict.gaps] == ["limits.work"]
+    assert sum(spent) < Limits().work_for(len(body)) + 1.1 * SPARE_WORK
+
+
+def test_a_large_cookie_is_cleared_up_to_the_limit_on_fields():
+    request = Request("GET", "/", {"Cookie": "; ".join(f"tea{n}=green" for n in range(9000))})
+    assert clears(request, fields=9000)
+    assert not clears(request, fields=8999)
+
+
+def test_media_is_left_out_of_a_skimmed_body_and_text_is_not():
+    image = base64.b64encode(random.Random(0).randbytes(300_000)).decode()
+    assert clears(Request("POST", "/", {}, json.dumps({"image": image})))
+    assert not clears(Request("POST", "/", {}, json.dumps({"image": image, "name": ATTACKS[0]})))
+    page = base64.b64encode(b"Some words. " * 20_000 + b"<svg/onload=f()>").decode()
+    assert not clears(Request("POST", "/", {}, json.dumps({"image": page})))
 
 
 def test_a_large_upload_is_not_copied_to_be_skimmed():

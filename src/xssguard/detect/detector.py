@@ -99,7 +99,8 @@ class Detector:
         return run.finish()
 
     def _doubtful(self, texts: list[str], budget: Budget) -> set[str]:
-        doubtful = [t for t in texts if t not in self._inert and not _PLAIN.fullmatch(t)]
+        new = set(texts).difference(self._inert, budget.inert)
+        doubtful = [text for text in texts if text in new and not _PLAIN.fullmatch(text)]
         if len(doubtful) < _FEWEST_TAMED:
             return set(doubtful)
         short = [text for text in doubtful if len(text) <= ALWAYS_BRANCHED]

@@ -5,6 +5,7 @@ text by text. A request that this cannot clear is inspected in full, so it decid
 """
 
 import re
+from collections.abc import Set
 from itertools import chain
 from typing import NamedTuple
 
@@ -12,12 +13,7 @@ from xssguard.detect.gate import find_signals
 from xssguard.detect.tame import TAMED_AT_ONCE, is_tame, untamed
 from xssguard.inputs.extract import extract
 from xssguard.inputs.request import Header, Request
-from xssguard.inputs.texts import (
-    is_regular_type,
-    starts_with_many_texts,
-    texts_of_body,
-    texts_of_query,
-)
+from xssguard.inputs.texts import is_regular_type, texts_of_body, texts_of_query
 from xssguard.limits import MIB, SPARE_WORK, Budget, Limits, OutOfWorkError
 from xssguard.memo import Memo, Seen
 from xssguard.text.decoding import is_closely_read, iter_readings
@@ -25,9 +21,8 @@ from xssguard.text.octets import percent_decode, to_text
 from xssguard.text.windows import to_classes
 
 _METHODS = frozenset({"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"})
+# A request up to this size is worth taking apart here too, at the risk of doing it twice.
 _SMALL = 96 * 1024
-# Enough to tame a large request. One that needs more is mostly gated, which is no faster here.
-_WORK_PER_BYTE = 20
 _ABOUT_THE_BODY = (b"content-type", b"content-encoding", b"transfer-encoding")
 _REJOINS_COOKIES = re.compile(rb"[()}#]")
 _STRIPPED_SPACE = re.compile(rb" (?<![^;=\s] )")
@@ -35,6 +30,17 @@ _STRIPPED_SPACE = re.compile(rb" (?<![^;=\s] )")
 _ENTITY_TAG = re.compile(rb'(?:W/)?"([0-9a-f][0-9a-f-]*+)"')
 _HEADER_BYTES = 200
 _LONGEST_LENGTH = 10
+
+
+class Skim(NamedTuple):
+    """A full inspection need not read the `inert` texts again, and has `work` less to spend."""
+
+    is_clear: bool
+    work: int = 0
+    inert: Set[str] = frozenset()
+
+
+_CLEAR, NOT_SKIMMED = Skim(True), Skim(False)
 
 
 class _Head(NamedTuple):
@@ -45,14 +51,17 @@ class _Head(NamedTuple):
     is_regular: bool
 
 
-def _is_worth_skimming(request: Request, head_size: int, size: int, limits: Limits) -> bool:
-    """For a large request: whether it is within the limits so far, and made of many texts."""
+def _pairs_in(target: bytes) -> int:
+    return target.count(b"&") + (b"?" in target)
+
+
+def _has_few_fields(request: Request, limits: Limits) -> bool:
+    """Outside its body. Headers have an allowance of their own."""
     path, _, query = request.target.partition(b"?")
-    if size > limits.text_bytes or head_size + len(path) > min(_SMALL, limits.fields):
-        return False
-    if query.count(b";") > limits.fields:
-        return False
-    return len(request.body) <= _SMALL or starts_with_many_texts(request.body[:_SMALL])
+    values = b";".join(value for _, value in request.headers)
+    in_headers = 1 + sum(map(values.count, b";&/%"))
+    in_path = len(path) + query.count(b";")
+    return max(_pairs_in(request.target), in_headers, in_path) <= limits.fields
 
 
 def _is_tame(sent: bytes, budget: Budget) -> bool:
@@ -84,43 +93,45 @@ class Skimmer:
         self._headers: Memo[Header, bytes] = Memo(3 * MIB)
         self._targets: Seen[bytes] = Seen(MIB)
 
-    def clears(self, request: Request, limits: Limits) -> bool:
-        """Whether the request is within its limits, and the gate passes all of its readings."""
+    def skim(self, request: Request, limits: Limits) -> Skim:
+        """Clear if the request is within its limits, and the gate passes all of its readings."""
         target, headers, body = request.target, request.headers, request.body
         if request.method not in _METHODS:
-            return False
+            return NOT_SKIMMED
         head = self._heads.get(headers)
         head_size = head.size if head else len(headers) + sum(map(len, chain(*headers)))
         size = head_size + len(request.method) + len(target) + len(body)
         # No reader finds more fields than there are bytes, or more text than twice their number.
         is_small = size <= _SMALL and size <= limits.fields and 2 * size <= limits.text_bytes
         if is_small and head and head.is_regular and not body and target in self._targets:
-            return True
-        pairs_left = limits.fields
-        if not is_small:
-            pairs_left -= target.count(b"&") + (b"?" in target)
-            if pairs_left < 0 or not _is_worth_skimming(request, head_size, size, limits):
-                return False
-        budget = Budget(SPARE_WORK + _WORK_PER_BYTE * size)
+            return _CLEAR
+        if not is_small and (size > limits.text_bytes or not _has_few_fields(request, limits)):
+            return NOT_SKIMMED
+        share = 0 if is_small else 3 * limits.work_for(size) // 4
+        budget = Budget(SPARE_WORK + share)
         try:
             head = head or self._clear_headers(headers, head_size, limits, budget)
-            if head is None:
-                return False
-            if head.is_regular:
-                if target not in self._targets and not self._clears_target(target, limits, budget):
-                    return False
-                if not body:
-                    return True
-                content_type = head.about_body[0][1] if head.about_body else b""
-                texts = texts_of_body(body[:], content_type, pairs_left, limits.depth)
-                if texts is not None:
-                    # A full inspection reads a long text as fast, and leaves out its media.
-                    are_short = is_small or max(map(len, texts), default=0) <= _SMALL
-                    return are_short and self._are_inert(texts, budget)
-            rest = Request("", "" if head.is_regular else target, head.about_body, body)
-            return is_small and self._clears_fields(rest, limits, budget)
+            if head and self._clears_rest(request, head, is_small, limits, budget):
+                return _CLEAR
         except OutOfWorkError:
-            return False
+            pass
+        return Skim(False, share - min(max(budget.left, 0), share), budget.inert)
+
+    def _clears_rest(
+        self, request: Request, head: _Head, is_small: bool, limits: Limits, budget: Budget
+    ) -> bool:
+        target, body = request.target, request.body
+        if head.is_regular:
+            if target not in self._targets and not self._clears_target(target, limits, budget):
+                return False
+            if not body:
+                return True
+            content_type = head.about_body[0][1] if head.about_body else b""
+            pairs_left = limits.fields - _pairs_in(target)
+            if (texts := texts_of_body(body, content_type, pairs_left, limits.depth)) is not None:
+                return self._are_inert(texts, budget)
+        rest = Request("", "" if head.is_regular else target, head.about_body, body)
+        return is_small and self._clears_fields(rest, limits, budget)
 
     def _clear_headers(
         self, headers: tuple[Header, ...], size: int, limits: Limits, budget: Budget
@@ -163,8 +174,7 @@ class Skimmer:
             if texts is not None and _is_tame(path, budget):
                 return self._are_inert(texts, budget)
             return self._clears_fields(Request("", target), limits, budget)
-        if len(target) <= _SMALL:
-            self._targets.keep((target,))
+        self._targets.keep((target,))
         return True
 
     def _clears_fields(self, part: Request, limits: Limits, budget: Budget) -> bool:
@@ -183,6 +193,7 @@ class Skimmer:
         for reading in iter_readings(text, budget, wanted=self._doubtful):
             if reading.unfinished or find_signals(to_classes(reading.text), budget):
                 return False
+        budget.inert.add(text)
         if is_closely_read(text, budget):
             self._texts.keep((text,))
         return True

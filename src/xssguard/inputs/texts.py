@@ -8,8 +8,11 @@ that are long enough to be hex.
 import re
 from functools import lru_cache
 
+from xssguard.inputs.bodies.content import Span
 from xssguard.inputs.bodies.forms import looks_like_form
+from xssguard.inputs.bodies.media import without_media
 from xssguard.inputs.pairs import unescape
+from xssguard.inputs.request import Body
 from xssguard.text.json_strings import strings_of_json
 from xssguard.text.tokens import SHORTEST_RUN
 
@@ -28,7 +31,8 @@ _MARKS = bytes.maketrans(_CONTROLS + _DIGITS, bytes(len(_CONTROLS)) + b"0" * len
 _LONG_NUMBER = re.compile(rf"[0-9eE]{{{SHORTEST_RUN},}}+")
 _LONG_NUMBER_MARKS = b"0" * SHORTEST_RUN
 _CONTAINERS_PER_PAIR = 4
-_MANY = 24
+# A body longer than this may be an upload, or hold one as base64.
+_LONG_BODY = 64 * 1024
 
 
 @lru_cache(maxsize=16)
@@ -37,24 +41,21 @@ def is_regular_type(content_type: bytes) -> bool:
     return bool(_PLAIN_TYPE.fullmatch(content_type) or _MULTIPART_TYPE.fullmatch(content_type))
 
 
-def starts_with_many_texts(start: bytes) -> bool:
-    """A guess, to spare reading all of a large upload or article here in vain."""
-    if 0 in start:
-        return False
-    if start.startswith((b"{", b"[", b"--")):
-        return start.count(b",") + start.count(b"\n") >= _MANY
-    return b" " not in start and start.count(b"&") >= _MANY
-
-
 def texts_of_query(query: bytes) -> list[str] | None:
     is_one_piece = b"=" not in query and b"&" not in query and b"#" not in query
     return [unescape(query)] if is_one_piece else _texts_of_pairs(query)
 
 
 def texts_of_body(
-    body: bytes, content_type: bytes, most_pairs: int, deepest: int
+    sent: Body, content_type: bytes, most_pairs: int, deepest: int
 ) -> list[str] | None:
-    """`content_type` is regular or empty, and `body` has no content coding."""
+    """`content_type` is regular or empty, and the body has no content coding."""
+    if len(sent) <= _LONG_BODY:
+        body = sent[:]
+    elif 0 in sent[:_LONG_BODY]:
+        return None
+    else:
+        body = without_media(Span.of(sent), len(sent)) or sent[:]
     if b"urlencoded" in content_type.lower():
         return None if body.startswith(b"[") else _texts_of_form(body, most_pairs)
     marks = body.translate(_MARKS)

@@ -13,6 +13,7 @@ _LEAST_MEDIA = 4096
 _KEPT = 64
 _OVERLAP = 512
 _LEAST_ALPHABET = 48
+_EVERY_BYTE = bytes(range(256))
 
 # Base64 as it stands in MIME, JSON and forms.
 _ESCAPES = {
@@ -36,7 +37,7 @@ def without_media(span: Span, most: int) -> bytes | None:
         sample = _RUN.match(data, probe, probe + _PROBE)
         if not sample or len(sample[0]) <= _PROBE - 6:
             searched = probe
-        elif len(set(sample[0])) >= _LEAST_ALPHABET:
+        elif _distinct_bytes(sample[0]) >= _LEAST_ALPHABET:
             runs = _RUN_OR_ESCAPE.finditer(data, searched, probe + _PROBE)
             start, searched = next(run.span() for run in runs if run.end() > probe + 6)
             searched = _end_of_run(span, searched)
@@ -47,6 +48,10 @@ def without_media(span: Span, most: int) -> bytes | None:
     if len(kept) + end - kept_from > most:
         return None
     return bytes(kept) + data[kept_from:end] if kept else data[kept_from:end]
+
+
+def _distinct_bytes(data: bytes) -> int:
+    return len(_EVERY_BYTE) - len(_EVERY_BYTE.translate(None, data))
 
 
 def _end_of_run(span: Span, position: int) -> int:
