@@ -98,8 +98,10 @@ PLACES = {
     "xml": _body("text/xml", lambda data: b"<a>%s</a>" % data),
     "multipart": _body(MULTIPART),
     "part": _body(MULTIPART, lambda data: multipart(part(data))),
-    "json lines": _body("text/plain", lambda data: b'{"a":1}\n{"b":%s}\n' % _as_json(data)),
-    "json in json": _body("application/json", lambda data: _as_json(_as_json(data))),
+    "json lines": _body(
+        "text/plain", lambda data: b'{"a":1}\n{"b":%s}\n' % _as_json(data).encode()
+    ),
+    "json in json": _body("application/json", lambda data: _as_json(_as_json(data).encode())),
     "upload": _body(MULTIPART, upload),
     "utf-7 form": _body(FORM + "; charset=utf-7"),
     "gzip": _body("text/plain", gzip.compress, **{"Content-Encoding": "gzip"}),
