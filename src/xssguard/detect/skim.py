@@ -88,7 +88,7 @@ class Skimmer:
 
     def __init__(self, inert_texts: Seen[str]) -> None:
         self._texts = inert_texts
-        self._heads: Memo[tuple[Header, ...], _Head] = Memo(3 * MIB)
+        self._heads: Memo[bytes | tuple[Header, ...], _Head] = Memo(3 * MIB)
         # Each header, with the name by which a framework would file it.
         self._headers: Memo[Header, bytes] = Memo(3 * MIB)
         self._targets: Seen[bytes] = Seen(MIB)
@@ -98,8 +98,11 @@ class Skimmer:
         target, headers, body = request.target, request.headers, request.body
         if request.method not in _METHODS:
             return NOT_SKIMMED
-        head = self._heads.get(headers)
-        head_size = head.size if head else len(headers) + sum(map(len, chain(*headers)))
+        block = request.header_block
+        if head := self._heads.get(block or headers):
+            head_size = head.size
+        else:
+            head_size = len(block) if block else len(headers) + sum(map(len, chain(*headers)))
         size = head_size + len(request.method) + len(target) + len(body)
         # No reader finds more fields than there are bytes, or more text than twice their number.
         is_small = size <= _SMALL and size <= limits.fields and 2 * size <= limits.text_bytes
@@ -110,7 +113,8 @@ class Skimmer:
         share = 0 if is_small else 3 * limits.work_for(size) // 4
         budget = Budget(SPARE_WORK + share)
         try:
-            head = head or self._clear_headers(headers, head_size, limits, budget)
+            if not head and (head := self._clear_headers(headers, head_size, limits, budget)):
+                self._heads.keep(block or headers, head, head_size + _HEADER_BYTES * len(headers))
             if head and self._clears_rest(request, head, is_small, limits, budget):
                 return _CLEAR
         except OutOfWorkError:
@@ -148,9 +152,7 @@ class Skimmer:
             and b"content-type" in distinct
             and is_regular_type(about_body[0][1])
         )
-        head = _Head(size, about_body, is_regular)
-        self._heads.keep(headers, head, size + _HEADER_BYTES * len(headers))
-        return head
+        return _Head(size, about_body, is_regular)
 
     def _clear_header(self, header: Header, limits: Limits, budget: Budget) -> bytes | None:
         name, value = header

@@ -3,7 +3,7 @@
 import mmap
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self, TypeAlias, cast
 
 from xssguard.limits import MIB
@@ -40,6 +40,8 @@ class Request:
     headers: tuple[Header, ...]
     body: Body
     client: str | None
+    # The headers as they were parsed, if in one piece. It is much quicker to look up than they are.
+    header_block: bytes | None = field(init=False, compare=False)
 
     def __init__(
         self,
@@ -60,6 +62,7 @@ class Request:
         assign(self, "headers", tuple(encoded))
         assign(self, "body", body if isinstance(body, mmap.mmap) else _encode(body))
         assign(self, "client", client)
+        assign(self, "header_block", None)
 
     def __repr__(self) -> str:
         # Targets, headers and bodies hold secrets, and a repr ends up in logs.
@@ -80,6 +83,7 @@ class Request:
             assign(request, "headers", usual[2])
             assign(request, "body", usual[3])
             assign(request, "client", client)
+            assign(request, "header_block", usual[4])
             return request
         data = _encode(raw).removeprefix(b"\xef\xbb\xbf").lstrip(b"\r\n \t")
         if b"\n" not in data:
@@ -141,7 +145,7 @@ def parse_headers(block: bytes) -> list[Header]:
     return headers
 
 
-def _split_usual(raw: bytes) -> tuple[str, bytes, tuple[Header, ...], bytes] | None:
+def _split_usual(raw: bytes) -> tuple[str, bytes, tuple[Header, ...], bytes, bytes] | None:
     """The parts of a request that is written as the standard says, and is not chunked."""
     head, _, body = raw.partition(b"\r\n\r\n")
     first, _, block = head.partition(b"\r\n")
@@ -156,7 +160,7 @@ def _split_usual(raw: bytes) -> tuple[str, bytes, tuple[Header, ...], bytes] | N
         headers = cast("tuple[Header, ...]", tuple(lines))
         if len(block) <= _LONGEST_REMEMBERED:
             _HEADER_BLOCKS.keep(block, headers, 2 * len(block) + _HEADER_BYTES * len(headers))
-    return words[0].decode(), words[1], headers, body
+    return words[0].decode(), words[1], headers, body, block
 
 
 def _read_usual_line(line: bytes) -> Header | None:

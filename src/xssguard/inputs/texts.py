@@ -18,7 +18,7 @@ from xssguard.text.tokens import SHORTEST_RUN
 
 # A media type that changes how nothing is read, or only says that the body is a form.
 _PLAIN_TYPE = re.compile(rb'(?i)(?!.*multipart)[\w.+-]++/[\w.+-]++(?:; ?charset=("?)utf-?8\1)?;?')
-_MULTIPART_TYPE = re.compile(rb"multipart/form-data; ?boundary=(?!(?i:.*urlencoded))([\w-]*\w)")
+_MULTIPART_TYPE = re.compile(rb"multipart/form-data; ?boundary=(?!(?i:.*urlencoded))[\w-]*\w")
 # What an encoder writes: plain names, and no separator or markup left as it is in a value.
 _PAIR = rb"[\w.$\[\]-]*+(?:=[\w.%+~*,:/@!$|()\[\]{}-]*+)?"
 _REGULAR_PAIRS = re.compile(rb"%s(?:&%s)*+" % (_PAIR, _PAIR))
@@ -68,8 +68,8 @@ def texts_of_body(
         text = body.decode()
     except UnicodeDecodeError:
         return None
-    if multipart := _MULTIPART_TYPE.fullmatch(content_type):
-        return _texts_of_parts(text, multipart[1].decode(), most_pairs)
+    if content_type.startswith(b"multipart"):
+        return _texts_of_parts(text, content_type.partition(b"=")[2].decode(), most_pairs)
     if text[0] in "{[":
         strings = _texts_of_json(text, deepest) if _has_few_values(body, most_pairs) else None
         if strings is not None and has_long_number:
