@@ -9,6 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from xssguard.alerts import metrics
+from xssguard.alerts.cut_passwords import SEARCHED_BYTES, hide_cut_passwords
 from xssguard.alerts.describe import describe
 from xssguard.alerts.dispatch import Dispatcher
 from xssguard.alerts.notices import cause, notice, trace
@@ -75,25 +76,31 @@ class Checkpoint:
                 # The outcome is settled, so the refusal should be quick.
                 return self._verdict_for(gap, route), None
             request = _with_body(head, body.view() if isinstance(body, Spool) else body)
-            verdict = self.guard.inspect(request)
+            verdict, rewritten = self.guard.inspect(request), None
             if gap:
                 action = route.on_gap if verdict.action is Action.ALLOW else verdict.action
-                return replace(verdict, action=action, gaps=(gap, *verdict.gaps)), None
-            if verdict.action is Action.SANITISE and channel in ("http", "api"):
-                return verdict, self.guard.sanitise(request, verdict)
-            return verdict, None
+                verdict = replace(verdict, action=action, gaps=(gap, *verdict.gaps))
+            elif verdict.action is Action.SANITISE and channel in ("http", "api"):
+                rewritten = self.guard.sanitise(request, verdict)
+            return hide_cut_passwords(verdict, request, route), rewritten
 
         return self._rule(inspect, head, route, channel)
 
     def rule_on_message(self, handshake: Request, message: str | bytes) -> Ruling:
+        route, path = self.route(handshake), handshake.target.partition(b"?")[0]
+
         def inspect() -> tuple[Verdict, None]:
             if isinstance(message, str):
-                return self.guard.inspect_message(handshake, message), None
-            # Applications decode binary frames too, so content decides, as it does for a body.
-            path = handshake.target.partition(b"?")[0]
-            return self.guard.inspect(Request(handshake.method, path, body=message)), None
+                verdict = self.guard.inspect_message(handshake, message)
+            else:
+                # Applications decode binary frames too, so content decides, as it does for a body.
+                verdict = self.guard.inspect(Request(handshake.method, path, body=message))
+            if verdict.is_clean:
+                return verdict, None
+            start = Request(handshake.method, path, body=message[:SEARCHED_BYTES])
+            return hide_cut_passwords(verdict, start, route), None
 
-        return self._rule(inspect, handshake, self.route(handshake), "websocket")
+        return self._rule(inspect, handshake, route, "websocket")
 
     def rule_on_value(self, text: str, context: str | None) -> Ruling:
         route = self.route(Request("GET", "/"))
