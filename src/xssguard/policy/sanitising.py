@@ -2,9 +2,9 @@
 
 import json
 from datetime import UTC, datetime
+from itertools import chain
 
 from xssguard.detect.detector import has_secret_name
-from xssguard.inputs.extract import extract
 from xssguard.inputs.fields import Field
 from xssguard.inputs.request import Request
 from xssguard.limits import Budget
@@ -20,7 +20,9 @@ from xssguard.verdict import Verdict, field_label
 def clean_request(state: State, route: RoutePolicy, request: Request, verdict: Verdict) -> Request:
     """Raises OutOfWorkError if cleaning would cost too much."""
     offenders = {(finding.place, finding.name) for finding in verdict.findings}
-    judging, parsing = Budget(extract(request, route.limits).work), Budget(cleaning.WORK)
+    size = sum(map(len, (request.target, request.body, *chain.from_iterable(request.headers))))
+    judging = Budget(route.limits.work_for(min(size, route.limits.text_bytes)))
+    parsing = Budget(cleaning.WORK)
     today = datetime.now(UTC).date()
 
     def replace(field: Field) -> str | None:
