@@ -1,6 +1,5 @@
 """The list, one alert, triage and exceptions."""
 
-from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
 from typing import Annotated, Any
 from urllib.parse import parse_qsl
@@ -31,16 +30,8 @@ _Time = Annotated[int, Field(ge=0, le=10**14)]
 router = APIRouter()
 
 
-class Search(BaseModel):
+class Search(alerts.Facets):
     q: str = Field(default="", max_length=300)
-    action: str = ""
-    variant: str = ""
-    label: str = ""
-    route: str = ""
-    field: str = ""
-    sender: str = ""
-    instance: str = ""
-    campaign: str = ""
     since: _Time | None = None
     until: _Time | None = None
     after_time: _Time | None = None
@@ -95,7 +86,7 @@ def label_alerts(site: TheSite, form: SignedForm) -> Response:
     wanted = Filter(ids=marking.ids)
     if form.get("scope") == "all":
         search = Search.model_validate(dict(parse_qsl(form.get("search", ""))))
-        wanted = replace(Filter(**search.chosen()), last_id=marking.last_id)
+        wanted = Filter(**search.chosen(), last_id=marking.last_id)
     marked = labels.mark(site.database, wanted, label)
     back = local_address(form.get("back", "/alerts"))
     return see(f"{back}{'&' if '?' in back else '?'}marked={marked}")

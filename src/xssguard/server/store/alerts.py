@@ -1,9 +1,9 @@
 """Keep, find and expire alerts."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from pydantic import BaseModel
 from sqlalchemy import ColumnElement, Connection, delete, func, select, tuple_
 
 from xssguard.records.alerts import Alert
@@ -14,7 +14,6 @@ from xssguard.server.store.schema import alerts, documents
 
 DEFAULT_RETENTION_DAYS = 90
 UNREVIEWED, ATTACK, FALSE_ALARM = "unreviewed", "attack", "false-alarm"
-EXACT_FILTERS = ("action", "variant", "label", "route", "field", "sender", "instance", "campaign")
 
 _COLUMNS = [name for name in Entry._fields if name in alerts.c]
 _BATCH = 1000
@@ -39,11 +38,9 @@ class Stored(NamedTuple):
     alert: Alert
 
 
-@dataclass(frozen=True, kw_only=True)
-class Filter:
-    """Empty fields match everything. `last_id` leaves out what arrived after a page was shown."""
+class Facets(BaseModel):
+    """The columns that a filter can match exactly."""
 
-    q: str = ""
     action: str = ""
     variant: str = ""
     label: str = ""
@@ -52,13 +49,19 @@ class Filter:
     sender: str = ""
     instance: str = ""
     campaign: str = ""
+
+
+class Filter(Facets, extra="forbid"):
+    """Empty fields match everything. `last_id` leaves out what arrived after a page was shown."""
+
+    q: str = ""
     since: int | None = None
     until: int | None = None
     last_id: int | None = None
     ids: Sequence[int] | None = None
 
     def conditions(self) -> list[ColumnElement[bool]]:
-        exact = {name: value for name in EXACT_FILTERS if (value := getattr(self, name))}
+        exact = {name: value for name in Facets.model_fields if (value := getattr(self, name))}
         conditions = [alerts.c[name] == visible(value) for name, value in exact.items()]
         words = visible(self.q).lower().split()
         conditions += (alerts.c.words.contains(word, autoescape=True) for word in words)
