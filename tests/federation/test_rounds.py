@@ -3,6 +3,7 @@ import dataclasses
 
 import numpy as np
 import pytest
+from corpora import write_corpus
 from federating import (
     MARKER,
     ask,
@@ -251,6 +252,12 @@ def test_a_run_whose_budgets_are_spent_publishes_what_it_has(tmp_path, monkeypat
         prepare_run(tmp_path / "run", "run", "simulated", quick({"rounds": rounds}))
         running.advance(tmp_path / "run", LocalTransport(sites), sites.keys, tmp_path / "key")
     assert [(r.rounds_done, "spent" in r.note) for r in published] == [(1, False), (1, True)]
+
+
+def test_every_public_corpus_is_read(tmp_path):
+    corpora = tuple(write_corpus(tmp_path / name, [name], ["unseen"]) for name in ("one", "two"))
+    credits = running.PublicData.gather(quick(public=corpora)).lessons.credits
+    assert {credit["name"] for credit in credits} & {"one", "two", "unseen"} == {"one", "two"}
 
 
 def test_refining_wins_back_public_auc_and_leaves_a_good_model_alone():

@@ -1,12 +1,13 @@
-import hashlib
 import json
 import math
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
+from corpora import write_corpus
 from support import need_corpus, need_program
 from typer.testing import CliRunner
 
@@ -14,7 +15,7 @@ from xssguard import Guard
 from xssguard.cli.main import build_app
 from xssguard.detect.bundle import Bundle
 from xssguard.detect.scorer import Scorer
-from xssguard.errors import TrainingError
+from xssguard.errors import InputError, TrainingError
 from xssguard.learn import hardening
 from xssguard.learn.adversary.samples import attack_rows
 from xssguard.learn.batches import ExampleSet, predict, to_tensors
@@ -25,7 +26,7 @@ from xssguard.learn.data.files import write_rows
 from xssguard.learn.data.generate import generate_rows
 from xssguard.learn.data.splits import folded_form
 from xssguard.learn.examples import Example, encode, to_examples
-from xssguard.learn.export import load_network, reference_inputs
+from xssguard.learn.export import copy_bundle, load_network, reference_inputs
 from xssguard.learn.material import Material, Origins, gather
 from xssguard.learn.models import build_model
 from xssguard.learn.pipeline import Plan, prepare, train_bundle
@@ -146,6 +147,18 @@ def test_few_rows_cannot_lower_the_threshold_of_a_model_that_is_trained_further(
     assert plan.threshold(np.zeros(3000)) == Plan().threshold(np.zeros(20)) == 0.5
 
 
+def test_a_card_says_when_the_threshold_is_the_starting_models(tmp_path):
+    rows = [Row(label=1, text="alert(1)"), Row(label=0, text="confirm (by phone)")]
+    lessons = prepare(Material(rows, [], [Row(label=0, text="tea")]), 0)
+    plan = Plan(start=Bundle.load(), model="hybrid", overrides={"epochs": 1})
+    copy_bundle(plan.start, tmp_path)
+    bundle = train_bundle(lessons, plan, tmp_path)
+    assert bundle.manifest.threshold == plan.start.manifest.threshold
+    assert "It is the starting model's" in bundle.read("MODEL_CARD.md").decode()
+    # The bundle that it replaced had a teacher.
+    assert {path.name for path in tmp_path.iterdir()} == {*bundle.manifest.files, "manifest.json"}
+
+
 def test_train_writes_a_bundle_that_has_learned(rows, tmp_path):
     write_rows(tmp_path / "rows.jsonl", rows)
     result = xssguard("train", tmp_path / "rows.jsonl", "--epochs", 5, "--out", tmp_path / "b")
@@ -187,14 +200,35 @@ def test_no_generated_or_adversarial_row_repeats_a_validation_row(tmp_path):
     assert learned.isdisjoint(map(folded_form, material.validation))
 
 
+def test_no_variant_repeats_a_row_of_a_held_out_source(tmp_path):
+    write_rows(own := tmp_path / "own.jsonl", [Row(label=1, text="<svg onload=a(1)>")])
+    variants = gather(Origins(files=[own], generated=40), 0).adversarial
+    write_rows(held := tmp_path / "held.jsonl", [replace(row, source="held") for row in variants])
+    material = gather(Origins(files=[own, held], hold_out=["held"], generated=40), 0)
+    learned = set(map(folded_form, material.clean + material.adversarial))
+    assert len(material.validation) >= 20
+    assert learned.isdisjoint(map(folded_form, material.validation))
+
+
+@pytest.mark.parametrize("kind", ["files", "adversarial_files"])
+def test_an_empty_file_stops_a_run(tmp_path, kind):
+    (tmp_path / "export.csv").write_text("text,label\n")
+    with pytest.raises(InputError, match="has no rows"):
+        gather(Origins(**{kind: [tmp_path / "export.csv"]}, generated=10), 0)
+
+
+def test_adversarial_rows_may_come_from_a_corpus(tmp_path):
+    origins = Origins(adversarial_files=[write_corpus(tmp_path, ["train"], ["evaluate"])])
+    material = gather(origins, 0)
+    assert [row.text for row in material.adversarial] == ["train"]
+    assert material.credits[0]["licence"] == "MIT"
+    for left_out in ("skip", "hold_out"):
+        others = {"files": [tmp_path], left_out: ["train"]}
+        assert gather(replace(origins, **others), 0).adversarial == []
+
+
 def test_a_run_takes_a_corpus_folder_and_a_bare_list_as_files(tmp_path):
-    entries = []
-    for use in ("train", "evaluate"):
-        write_rows(path := tmp_path / f"{use}.jsonl", [Row(label=0, text=use)])
-        checksum = hashlib.sha256(path.read_bytes()).hexdigest()
-        terms = {"licence": "MIT", "labelled_by": "upstream authors"}
-        entries.append({"file": path.name, "sha256": checksum, "use": use, **terms})
-    (tmp_path / "sources.json").write_text(json.dumps(entries))
+    write_corpus(tmp_path, ["train"], ["evaluate"])
     (tmp_path / "list.txt").write_text("<svg onload=a()>\n")
     material = gather(Origins(files=[tmp_path, tmp_path / "list.txt"], label=1), 0)
     rows = {(row.text, row.label) for row in material.clean + material.validation}

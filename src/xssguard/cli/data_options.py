@@ -9,8 +9,7 @@ import typer
 from rich.cells import cell_len
 
 from xssguard.cli.terminal import Terminal, pad, safe
-from xssguard.errors import InputError
-from xssguard.learn.data.files import read_rows
+from xssguard.learn.data.files import read_data_sets
 from xssguard.records.rows import Row
 
 
@@ -37,13 +36,7 @@ def label_number(label: Label | None) -> int | None:
 
 
 def read_files(paths: Sequence[Path], label: Label | None) -> Iterator[Row]:
-    """An empty file is an error: it is more likely a failed export than a data set."""
-    for path in paths:
-        rows = read_rows(path, label_number(label))
-        if (first := next(rows, None)) is None:
-            raise InputError(f"{path} has no rows.")
-        yield first
-        yield from rows
+    return read_data_sets(paths, label_number(label))
 
 
 def print_table(terminal: Terminal, header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:

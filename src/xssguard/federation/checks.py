@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from xssguard.learn.adversary.samples import attack_rows
-from xssguard.learn.calibration import choose_threshold
+from xssguard.learn.calibration import can_confirm, choose_threshold
 from xssguard.learn.data.benign import benign_rows
 from xssguard.learn.examples import Encoded, encode
 
@@ -19,8 +19,6 @@ _GENERATED_OF_EACH_LABEL = 150
 _GENERATED_SEED = 2**31
 # Generated rows only guard against collapse at a site with few rows, so they get some slack.
 _GENERATED_SLACK = 0.1
-# Fewer expected false alarms than this cannot confirm a rate.
-_FEWEST_EXPECTED_ALARMS = 3
 
 
 class Contender(NamedTuple):
@@ -60,7 +58,7 @@ def generated_checks() -> list[Encoded]:
 
 def own_threshold(benign: Scores, false_alarm_rate: float) -> float | None:
     """None if the site has too little benign traffic to tell."""
-    if len(benign) * false_alarm_rate < _FEWEST_EXPECTED_ALARMS:
+    if not can_confirm(len(benign), false_alarm_rate):
         return None
     return choose_threshold(benign, false_alarm_rate)
 

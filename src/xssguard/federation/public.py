@@ -42,11 +42,7 @@ class PublicData:
 
     @classmethod
     def gather(cls, settings: RunSettings) -> "PublicData":
-        origins = Origins(
-            files=[path for path in settings.public if not path.is_dir()],
-            corpus=next((path for path in settings.public if path.is_dir()), None),
-            generated=settings.generated,
-        )
+        origins = Origins(files=settings.public, generated=settings.generated)
         return cls(prepare(gather(origins, settings.seed), settings.seed), generated_checks())
 
     def standing(self, model: nn.Module) -> Standing:

@@ -23,9 +23,18 @@ def write_card(
     )
     lines += ["", f"The threshold is {threshold:.6f}."]
     if validation := training.get("validation"):
+        rate = f"{training['false_alarm_rate']:.4%}"
+        if training.get("threshold_inherited"):
+            lines += [
+                "It is the starting model's: the validation rows below are too few to confirm a",
+                f"false-alarm rate of {rate} at a lower one.",
+            ]
+        else:
+            lines += [
+                "It was set on the validation rows below, for a false-alarm rate of at most",
+                f"{rate}, so they understate false alarms on new traffic.",
+            ]
         lines += [
-            "It was set on the validation rows below, for a false-alarm rate of at most",
-            f"{training['false_alarm_rate']:.4%}, so they understate false alarms on new traffic.",
             "",
             "## Validation",
             "",

@@ -109,8 +109,8 @@ def _write(folder: Path, files: dict[str, bytes], manifest: bytes) -> None:
         partial = folder / f"{name}.partial"
         partial.write_bytes(data)
         partial.replace(folder / name)
-    # An earlier bundle's words would go out with this one, whose card says nothing of them.
-    for name in set(layout.LEXICON_OF.values()) - set(files):
+    # An earlier bundle's words or teacher would go out with this one, whose card omits them.
+    for name in {*layout.LEXICON_OF.values(), *_FILES["teacher"]} - set(files):
         (folder / name).unlink(missing_ok=True)
 
 

@@ -12,7 +12,7 @@ from xssguard.errors import TrainingError
 from xssguard.learn.adversary.samples import attack_rows, lookalike_rows, transform_benign
 from xssguard.learn.data.benign import benign_rows
 from xssguard.learn.data.corpus import Source, read_sources
-from xssguard.learn.data.files import read_rows
+from xssguard.learn.data.files import read_data_sets
 from xssguard.learn.data.splits import deduplicate, folded_form, split_at_random
 from xssguard.learn.wear import worn_attacks, worn_benign
 from xssguard.records.rows import Row
@@ -25,7 +25,7 @@ _PADDING_TEXTS = 5000
 class Origins:
     """`hold_out` and `skip` name sources. `generated` is the number of rows of each kind.
 
-    A folder among `files` is a corpus. `label` is for rows that have none.
+    A folder among either kind of files is a corpus. `label` is for rows that have none.
     """
 
     files: Sequence[Path] = ()
@@ -53,11 +53,8 @@ class Material:
 
 
 def gather(origins: Origins, seed: int) -> Material:
-    # Only `train` sources are ever opened, so a corpus's `evaluate` files cannot leak in.
-    corpora = filter(None, (*filter(Path.is_dir, origins.files), origins.corpus))
-    sources = [source for corpus in corpora for source in read_sources(corpus, "train")]
-    paths = [*filterfalse(Path.is_dir, origins.files), *(source.path for source in sources)]
-    rows = [row for path in paths for row in read_rows(path, origins.label) if not row.doubtful]
+    rows, sources = _read(origins.files, origins.label, origins.corpus)
+    named, adversarial_sources = _read(origins.adversarial_files, origins.label)
     if unknown := {*origins.hold_out, *origins.skip} - {row.source for row in rows}:
         raise TrainingError(f"No training source is named {', '.join(sorted(unknown))}.")
     rows = [row for row in rows if row.source not in origins.skip]
@@ -72,13 +69,25 @@ def gather(origins: Origins, seed: int) -> Material:
         return [row for row in added if not row.doubtful and folded_form(row) not in reserved]
 
     train = split.train + (unreserved(generated) if kept else [])
-    named = unreserved(r for p in origins.adversarial_files for r in read_rows(p, origins.label))
+    named = unreserved(row for row in named if row.source not in (*origins.skip, *origins.hold_out))
     seen = {folded_form(row) for row in (*train, *named)} if origins.hold_out else set()
     held_out = deduplicate(row for row in rows if row.source in origins.hold_out)
     validation = split.held_out + [row for row in held_out if folded_form(row) not in seen]
+    # A cut or mangled attack may turn out the same as one in a held-out source.
+    reserved.update(map(folded_form, validation))
     adversarial = unreserved(_variants(train, origins.generated, seed)) + named
-    credits = _credits([*train, *adversarial], validation, sources)
+    credits = _credits([*train, *adversarial], validation, sources + adversarial_sources)
     return Material(train, adversarial, validation, credits)
+
+
+def _read(
+    files: Sequence[Path], label: int | None, corpus: Path | None = None
+) -> tuple[list[Row], list[Source]]:
+    """Only `train` sources are ever opened, so a corpus's `evaluate` files cannot leak in."""
+    corpora = filter(None, (*filter(Path.is_dir, files), corpus))
+    sources = [source for folder in corpora for source in read_sources(folder, "train")]
+    paths = [*filterfalse(Path.is_dir, files), *(source.path for source in sources)]
+    return [row for row in read_data_sets(paths, label) if not row.doubtful], sources
 
 
 def _variants(rows: list[Row], count: int, seed: int) -> list[Row]:

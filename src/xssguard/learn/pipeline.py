@@ -129,6 +129,7 @@ def train_bundle(lessons: Lessons, plan: Plan, out: Path, progress: Progress = s
         "schedule": asdict(plan.schedule(plan.model)),
         "started_from": plan.start.model_id if plan.start else None,
         "false_alarm_rate": plan.false_alarm_rate,
+        "threshold_inherited": threshold > choose_threshold(scores[benign], plan.false_alarm_rate),
         "examples": {"clean": len(clean), "adversarial": len(adversarial)},
         "validation": _tally(lessons.validation, (scores >= threshold).tolist()),
         "sources": _with_inherited(lessons.credits, plan.start),

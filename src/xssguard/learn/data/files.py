@@ -48,6 +48,16 @@ def read_rows(path: Path | str, label: int | None = None) -> Iterator[Row]:
         raise InputError(f"{path} is cut short, damaged or not a gzip file.") from error
 
 
+def read_data_sets(paths: Iterable[Path], label: int | None = None) -> Iterator[Row]:
+    """An empty file is an error: it is more likely a failed export than a data set."""
+    for path in paths:
+        rows = read_rows(path, label)
+        if (first := next(rows, None)) is None:
+            raise InputError(f"{path} has no rows.")
+        yield first
+        yield from rows
+
+
 def write_rows(path: Path | str, rows: Iterable[Row]) -> int:
     """Replace `path` once every row is written, and return their number.
 
