@@ -4,7 +4,6 @@ import pytest
 
 from xssguard import Request
 from xssguard.detect.skim import Skimmer
-from xssguard.inputs import request as request_module
 from xssguard.limits import MIB, Limits
 from xssguard.memo import Memo, Seen
 
@@ -34,16 +33,12 @@ def test_memories_hold_what_is_recent_in_about_their_capacity(filler):
 
 
 @pytest.mark.parametrize(("headers", "length"), [(1, 4000), (40, 1)], ids=["long", "many"])
-def test_distinct_requests_fill_no_memory_past_its_bound(monkeypatch, headers, length):
+def test_distinct_requests_fill_no_memory_past_its_bound(headers, length):
     capacity = MIB // 16
     texts = Seen(capacity)
     skimmer = Skimmer(texts)
-    skimmer._heads, skimmer._headers = Memo(capacity), Memo(capacity)
-    skimmer._targets = Seen(capacity)
-    for name in ("_HEADER_BLOCKS", "_HEADER_LINES"):
-        monkeypatch.setattr(request_module, name, Memo(capacity))
-    memories = [texts, skimmer._heads, skimmer._headers, skimmer._targets]
-    memories += [request_module._HEADER_BLOCKS, request_module._HEADER_LINES]
+    skimmer._keys, skimmer._targets = Memo(capacity), Seen(capacity)
+    memories = [texts, skimmer._keys, skimmer._targets]
     for number in range(100):
         value = f"{number}" + "x" * length
         block = "".join(f"H{index}: {value}\r\n" for index in range(headers))

@@ -1,4 +1,3 @@
-import dataclasses
 import re
 
 import pytest
@@ -18,8 +17,8 @@ def test_text_and_bytes_give_the_same_request():
     pairs = [(b"Host", b"app.example"), ("X-Note", b"one two")]
     assert request == Request(b"POST", b"/a?b=1", pairs, b"body") == Request.parse(CLEAN)
     assert (request.header("HOST"), request.header("absent")) == ("app.example", None)
-    with pytest.raises(dataclasses.FrozenInstanceError):
-        request.method = "GET"
+    with pytest.raises(AttributeError):
+        request.headers = ()
 
 
 def test_repr_shows_no_traffic():

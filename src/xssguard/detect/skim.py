@@ -5,14 +5,14 @@ text by text. A request that this cannot clear is inspected in full, so it decid
 """
 
 import re
-from collections.abc import Set
-from itertools import chain
+from collections.abc import Iterable, Sequence, Set
+from itertools import chain, islice
 from typing import NamedTuple
 
 from xssguard.detect.gate import find_signals
 from xssguard.detect.tame import TAMED_AT_ONCE, is_tame, untamed
 from xssguard.inputs.extract import extract
-from xssguard.inputs.request import Header, Request
+from xssguard.inputs.request import Header, Request, parse_header
 from xssguard.inputs.texts import is_regular_type, texts_of_body, texts_of_query
 from xssguard.limits import MIB, SPARE_WORK, Budget, Limits, OutOfWorkError
 from xssguard.memo import Memo, Seen
@@ -31,6 +31,9 @@ _ENTITY_TAG = re.compile(rb'(?:W/)?"([0-9a-f][0-9a-f-]*+)"')
 _HEADER_BYTES = 200
 _LONGEST_LENGTH = 10
 
+# A header, or a saved request's line for one.
+_Line = Header | bytes
+
 
 class Skim(NamedTuple):
     """A full inspection need not read the `inert` texts again, and has `work` less to spend."""
@@ -43,12 +46,23 @@ class Skim(NamedTuple):
 _CLEAR, NOT_SKIMMED = Skim(True), Skim(False)
 
 
-class _Head(NamedTuple):
-    """Inert headers. `is_regular` says that they name no charset, coding or odd boundary."""
+def _as_header(line: _Line) -> Header:
+    return parse_header(line.strip()) if isinstance(line, bytes) else line
 
-    size: int
-    about_body: list[Header]
-    is_regular: bool
+
+def _key_of(name: bytes) -> bytes:
+    """The name by which a framework would file a header."""
+    return name.lower().replace(b"_", b"-")
+
+
+def _regular_type(lines: Sequence[_Line], keys: list[bytes]) -> bytes | None:
+    """The content type, which may be empty. None for a charset, a coding or an odd boundary."""
+    if b"content-encoding" in keys or b"transfer-encoding" in keys:
+        return None
+    if b"content-type" not in keys:
+        return b""
+    _, content_type = _as_header(lines[keys.index(b"content-type")])
+    return content_type if is_regular_type(content_type) else None
 
 
 def _pairs_in(target: bytes) -> int:
@@ -72,6 +86,8 @@ def _is_tame(sent: bytes, budget: Budget) -> bool:
 def _is_tame_header(key: bytes, header: Header, budget: Budget) -> bool:
     """Cookies are rejoined and stripped, and credentials decoded, which `is_tame` cannot follow."""
     name, value = header
+    if key == b"content-length" and len(value) < _LONGEST_LENGTH and value.isdigit():
+        return True
     if key == b"cookie":
         value = value.replace(b"; ", b";")
         if _REJOINS_COOKIES.search(value) or (b" " in value and _STRIPPED_SPACE.search(value)):
@@ -88,81 +104,75 @@ class Skimmer:
 
     def __init__(self, inert_texts: Seen[str]) -> None:
         self._texts = inert_texts
-        self._heads: Memo[bytes | tuple[Header, ...], _Head] = Memo(3 * MIB)
-        # Each header, with the name by which a framework would file it.
-        self._headers: Memo[Header, bytes] = Memo(3 * MIB)
+        self._keys: Memo[_Line, bytes] = Memo(3 * MIB)
         self._targets: Seen[bytes] = Seen(MIB)
 
     def skim(self, request: Request, limits: Limits) -> Skim:
         """Clear if the request is within its limits, and the gate passes all of its readings."""
-        target, headers, body = request.target, request.headers, request.body
         if request.method not in _METHODS:
             return NOT_SKIMMED
         block = request.header_block
-        if head := self._heads.get(block or headers):
-            head_size = head.size
-        else:
-            head_size = len(block) if block else len(headers) + sum(map(len, chain(*headers)))
-        size = head_size + len(request.method) + len(target) + len(body)
+        size = len(block) or len(request.headers) + sum(map(len, chain(*request.headers)))
+        size += len(request.method) + len(request.target) + len(request.body)
         # No reader finds more fields than there are bytes, or more text than twice their number.
         is_small = size <= _SMALL and size <= limits.fields and 2 * size <= limits.text_bytes
-        if is_small and head and head.is_regular and not body and target in self._targets:
-            return _CLEAR
         if not is_small and (size > limits.text_bytes or not _has_few_fields(request, limits)):
             return NOT_SKIMMED
         share = 0 if is_small else 3 * limits.work_for(size) // 4
         budget = Budget(SPARE_WORK + share)
         try:
-            if not head and (head := self._clear_headers(headers, head_size, limits, budget)):
-                self._heads.keep(block or headers, head, head_size + _HEADER_BYTES * len(headers))
-            if head and self._clears_rest(request, head, is_small, limits, budget):
-                return _CLEAR
+            lines = block[:-1].split(b"\n") if block else request.headers
+            keys = self._clear_headers(lines, limits, budget)
+            if keys is not None:
+                content_type = _regular_type(lines, keys)
+                if self._clears_rest(request, content_type, is_small, limits, budget):
+                    return _CLEAR
         except OutOfWorkError:
             pass
         return Skim(False, share - min(max(budget.left, 0), share), budget.inert)
 
     def _clears_rest(
-        self, request: Request, head: _Head, is_small: bool, limits: Limits, budget: Budget
+        self,
+        request: Request,
+        regular_type: bytes | None,
+        is_small: bool,
+        limits: Limits,
+        budget: Budget,
     ) -> bool:
         target, body = request.target, request.body
-        if head.is_regular:
+        if regular_type is not None:
             if target not in self._targets and not self._clears_target(target, limits, budget):
                 return False
             if not body:
                 return True
-            content_type = head.about_body[0][1] if head.about_body else b""
             pairs_left = limits.fields - _pairs_in(target)
-            if (texts := texts_of_body(body, content_type, pairs_left, limits.depth)) is not None:
+            if (texts := texts_of_body(body, regular_type, pairs_left, limits.depth)) is not None:
                 return self._are_inert(texts, budget)
-        rest = Request("", "" if head.is_regular else target, head.about_body, body)
-        return is_small and self._clears_fields(rest, limits, budget)
+        if not is_small:
+            return False
+        about_body = [each for each in request.headers if _key_of(each[0]) in _ABOUT_THE_BODY]
+        rest = Request("", target if regular_type is None else "", about_body, body)
+        return self._clears_fields(rest, limits, budget)
 
     def _clear_headers(
-        self, headers: tuple[Header, ...], size: int, limits: Limits, budget: Budget
-    ) -> _Head | None:
-        known = self._headers.get
-        keys = [known(header) or self._clear_header(header, limits, budget) for header in headers]
-        distinct = set(keys)
+        self, lines: Sequence[_Line], limits: Limits, budget: Budget
+    ) -> list[bytes] | None:
+        """The key of each, if all are inert."""
+        known, keys = self._keys.get, []
+        for line in lines:
+            if not (key := known(line) or self._clear_header(line, limits, budget)):
+                return None
+            keys.append(key)
         # Servers join repeated headers.
-        if None in distinct or len(distinct) < len(keys):
-            return None
-        about_body = [headers[keys.index(key)] for key in _ABOUT_THE_BODY if key in distinct]
-        is_regular = not about_body or (
-            len(about_body) == 1
-            and b"content-type" in distinct
-            and is_regular_type(about_body[0][1])
-        )
-        return _Head(size, about_body, is_regular)
+        return keys if len(set(keys)) == len(keys) else None
 
-    def _clear_header(self, header: Header, limits: Limits, budget: Budget) -> bytes | None:
-        name, value = header
-        key = name.lower().replace(b"_", b"-")
-        if key == b"content-length" and len(value) < _LONGEST_LENGTH and value.isdigit():
-            return key
+    def _clear_header(self, line: _Line, limits: Limits, budget: Budget) -> bytes | None:
+        name, value = header = _as_header(line)
+        key = _key_of(name)
         tame = _is_tame_header(key, header, budget)
         if not tame and not self._clears_fields(Request("", "", [header]), limits, budget):
             return None
-        self._headers.keep(header, key, len(name) + len(value) + _HEADER_BYTES)
+        self._keys.keep(line, key, len(name) + len(value) + _HEADER_BYTES)
         return key
 
     def _clears_target(self, target: bytes, limits: Limits, budget: Budget) -> bool:
@@ -184,9 +194,10 @@ class Skimmer:
         fields, gaps, _ = extract(part, limits, give_up_at=2 * _SMALL)
         return not gaps and self._are_inert([field.text for field in fields], budget)
 
-    def _are_inert(self, texts: list[str], budget: Budget) -> bool:
-        for start in range(0, len(texts), TAMED_AT_ONCE):
-            for text in self._doubtful(texts[start : start + TAMED_AT_ONCE], budget):
+    def _are_inert(self, texts: Iterable[str], budget: Budget) -> bool:
+        waiting = iter(texts)
+        while batch := [*islice(waiting, TAMED_AT_ONCE)]:
+            for text in self._doubtful(batch, budget):
                 if not self._is_inert(text, budget):
                     return False
         return True

@@ -3,11 +3,8 @@
 import mmap
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
-from typing import Self, TypeAlias, cast
+from typing import Self, TypeAlias
 
-from xssguard.limits import MIB
-from xssguard.memo import Memo
 from xssguard.text.octets import percent_decode, to_text
 
 Body: TypeAlias = bytes | mmap.mmap
@@ -16,32 +13,22 @@ HeadersLike: TypeAlias = (
     Mapping[str, str] | Mapping[bytes, bytes] | Iterable[tuple[str | bytes, str | bytes]]
 )
 
+_USUAL_HEAD = re.compile(rb"([A-Z]++) (\S++) HTTP/1\.1\r\n((?:\w[^\n]*+\n)++)\r\n")
 _END_OF_HEAD = re.compile(rb"\n\r?\n")
 _TOKEN = re.compile(rb"[\w!#$%&'*+.^`|~-]++[ \t]*+")
 _VERSION = re.compile(rb"HTTP/\d(?:\.\d)?", re.IGNORECASE)
 _ORIGIN = re.compile(rb"[A-Za-z][A-Za-z0-9+.-]*+://[^/?#]*+")
 CHUNK_SIZE = re.compile(rb"([0-9A-Fa-f]{1,32})[ \t]*+(?:;([^\r\n]*+))?\r?\n")
 _CHUNK_END = re.compile(rb"\r?\n|\Z")
-_LONGEST_REMEMBERED = 8192
-_HEADER_BYTES = 150
-_HEADER_BLOCKS: Memo[bytes, tuple[Header, ...]] = Memo(3 * MIB)
-_HEADER_LINES: Memo[bytes, Header] = Memo(2 * MIB)
 
 
-@dataclass(frozen=True, slots=True, init=False, repr=False)
 class Request:
     """`target` is what the request line holds, still percent-encoded. `client` is the peer.
 
     Text is encoded as UTF-8. The body has no chunking left, but may still be compressed.
     """
 
-    method: str
-    target: bytes
-    headers: tuple[Header, ...]
-    body: Body
-    client: str | None
-    # The headers as they were parsed, if in one piece. It is much quicker to look up than they are.
-    header_block: bytes | None = field(init=False, compare=False)
+    __slots__ = ("_headers", "body", "client", "header_block", "method", "target")
 
     def __init__(
         self,
@@ -51,18 +38,30 @@ class Request:
         body: Body | str = b"",
         client: str | None = None,
     ) -> None:
+        self.method = to_text(_encode(method))
+        self.target = _encode(target)
+        self.body = body if isinstance(body, mmap.mmap) else _encode(body)
+        self.client = client
         # Frameworks' header objects have `items` without being a Mapping.
         pairs = headers.items() if hasattr(headers, "items") else headers
-        assign = object.__setattr__
-        assign(self, "method", to_text(_encode(method)))
-        assign(self, "target", _encode(target))
         encoded = [
             (n, v) if type(n) is bytes is type(v) else (_encode(n), _encode(v)) for n, v in pairs
         ]
-        assign(self, "headers", tuple(encoded))
-        assign(self, "body", body if isinstance(body, mmap.mmap) else _encode(body))
-        assign(self, "client", client)
-        assign(self, "header_block", None)
+        self._headers: tuple[Header, ...] | None = tuple(encoded)
+        # A saved request's headers, if each is one whole line. Most are never taken apart.
+        self.header_block = b""
+
+    @property
+    def headers(self) -> tuple[Header, ...]:
+        if self._headers is None:
+            self._headers = tuple(parse_headers(self.header_block))
+        return self._headers
+
+    def _parts(self) -> tuple[object, ...]:
+        return self.method, self.target, self.headers, self.body, self.client
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Request) and self._parts() == other._parts()
 
     def __repr__(self) -> str:
         # Targets, headers and bodies hold secrets, and a repr ends up in logs.
@@ -75,16 +74,15 @@ class Request:
         The body is all that follows the head, because saved requests often carry a stale
         Content-Length. Chunking is undone, and trailers join the headers.
         """
-        if type(raw) is bytes and (usual := _split_usual(raw)):
+        if type(raw) is bytes and (usual := _USUAL_HEAD.match(raw)):
             # The parts need no encoding, and this is the path that most requests take.
-            request, assign = object.__new__(cls), object.__setattr__
-            assign(request, "method", usual[0])
-            assign(request, "target", usual[1])
-            assign(request, "headers", usual[2])
-            assign(request, "body", usual[3])
-            assign(request, "client", client)
-            assign(request, "header_block", usual[4])
-            return request
+            method, target, block = usual.groups()
+            if b"chunked" not in block.lower():
+                request = object.__new__(cls)
+                request.method, request.target, request.client = method.decode(), target, client
+                request.header_block, request._headers = block, None
+                request.body = raw[usual.end() :]
+                return request
         data = _encode(raw).removeprefix(b"\xef\xbb\xbf").lstrip(b"\r\n \t")
         if b"\n" not in data:
             data = data.replace(b"\r", b"\n")  # Saved with the line ends of old Macs.
@@ -133,46 +131,19 @@ def parse_headers(block: bytes) -> list[Header]:
             folded[-1].append(line.strip())
         else:
             folded.append([line.strip()])
-    headers = []
-    for lines in folded:
-        line = b" ".join(lines)
-        # An HTTP/2 pseudo-header, as browsers' tools save it, starts with a colon.
-        name, _, value = line[1:].partition(b":")
-        if line[0] != ord(":") and not _TOKEN.fullmatch(line[:1] + name):
-            # Not a header: cutting at the colon would split `javascript:` from its code.
-            name, value = line[1:], b""
-        headers.append(((line[:1] + name).rstrip(), value.lstrip()))
-    return headers
+    return [parse_header(b" ".join(lines)) for lines in folded]
 
 
-def _split_usual(raw: bytes) -> tuple[str, bytes, tuple[Header, ...], bytes, bytes] | None:
-    """The parts of a request that is written as the standard says, and is not chunked."""
-    head, _, body = raw.partition(b"\r\n\r\n")
-    first, _, block = head.partition(b"\r\n")
-    words = first.split()
-    if len(words) != 3 or words[2] != b"HTTP/1.1" or not words[0].isalpha() or b"\n" in first:
-        return None
-    if (headers := _HEADER_BLOCKS.get(block)) is None:
-        known = _HEADER_LINES.get
-        lines = [known(line) or _read_usual_line(line) for line in block.split(b"\r\n")]
-        if not all(lines):
-            return None
-        headers = cast("tuple[Header, ...]", tuple(lines))
-        if len(block) <= _LONGEST_REMEMBERED:
-            _HEADER_BLOCKS.keep(block, headers, 2 * len(block) + _HEADER_BYTES * len(headers))
-    return words[0].decode(), words[1], headers, body, block
-
-
-def _read_usual_line(line: bytes) -> Header | None:
+def parse_header(line: bytes) -> Header:
+    """`line` is stripped, and not empty."""
     name, colon, value = line.partition(b":")
-    header = (name, value.strip())
-    if not colon or not name.translate(None, b"-_").isalnum() or b"\n" in value:
-        return None
-    if _says_chunked(header):
-        return None
-    if len(line) <= _LONGEST_REMEMBERED:
-        _HEADER_LINES.keep(line, header, 2 * len(line) + _HEADER_BYTES)
-    return header
+    if not name:  # An HTTP/2 pseudo-header, as browsers' tools save it.
+        name, _, value = value.partition(b":")
+        name = colon + name
+    elif not _TOKEN.fullmatch(name):
+        # Not a header: cutting at the colon would split `javascript:` from its code.
+        return line, b""
+    return name.rstrip(), value.lstrip()
 
 
 def _says_chunked(header: Header) -> bool:
