@@ -1,6 +1,7 @@
 """Each fast reader beside the general one, or the standard library's."""
 
 import json
+from unittest.mock import patch
 from urllib.parse import unquote_to_bytes
 
 import pytest
@@ -8,11 +9,15 @@ from extracting import FORM, MULTIPART, get, multipart, part, post, upload
 from fragments import HARMLESS, SYNTAX, soup, to_bytes
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from invariants import check_parsing
+from invariants import ample, check_parsing, check_skimming
 
+from xssguard import Request
 from xssguard.inputs.texts import texts_of_body, texts_of_query
+from xssguard.limits import MIB
+from xssguard.text import json_strings
+from xssguard.text.decoding import readings
 from xssguard.text.json_strings import strings_of_json
-from xssguard.text.octets import percent_decode, to_text, without_surrogates
+from xssguard.text.octets import percent_decode, to_text
 from xssguard.verdict import Place
 
 HEAD_PIECES = ["\r\n", "\n", "\r", " ", "\t", "\x0b", ":", "-", "_", "A", "é", "\r\n\r\n"]
@@ -23,9 +28,9 @@ PAIR_PIECES += ["%00", "(", "}", ";", "<", "$", ":"]
 PART_PIECES = ["a", "<", '"', "\r", "\n", "\r\n", "--", "--cut", "\r\n--cut", "\r\n--cut--", "\0"]
 PART_PIECES += ['\r\n--cut\r\nContent-Disposition: form-data; name="', '"\r\n\r\n', '"; filename="']
 
-strings = soup(HARMLESS + SYNTAX + ["\ud83d", "\x02"], 4)
+strings = soup(HARMLESS + SYNTAX + ["\U0001f600", "\x02"], 4)
 documents = st.recursive(
-    strings | st.integers() | st.floats() | st.none(),
+    strings | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | st.none(),
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(strings, inner, max_size=3),
     max_leaves=6,
 )
@@ -46,7 +51,8 @@ def texts_in(extraction, *places):
     st.sampled_from(["", "\r\n", "\r\n\r\n", "\r\n\r\n1\r\na\r\n0\r\n\r\n", "\n\nb\r\n\r\nc"]),
 )
 def test_both_ways_of_parsing_a_request_agree(first, lines, end):
-    check_parsing(("\r\n".join([first, *lines]) + end).encode())
+    check_parsing(raw := ("\r\n".join([first, *lines]) + end).encode())
+    check_skimming(Request.parse(raw))
 
 
 @settings(max_examples=300)
@@ -89,7 +95,7 @@ def test_json_lines_give_the_strings_of_every_line(lines, line_end):
 
 def strings_in(node):
     if isinstance(node, str):
-        return {without_surrogates(node)}
+        return {node}
     inside = [*node, *node.values()] if isinstance(node, dict) else node
     return set().union(*map(strings_in, inside)) if isinstance(inside, list) else set()
 
@@ -104,16 +110,46 @@ def test_json_gives_its_keys_and_strings_on_both_paths(document, indent):
 
 
 def test_json_keeps_the_values_of_repeated_keys():
-    assert strings_of_json(r'{"a": "b\\", "a": "\"c"}') == ["a", "b\\", '"c']
+    assert [*strings_of_json(r'{"a": "b\\", "a": "\"c"}')] == ["a", "b\\", '"c']
 
 
-@pytest.mark.parametrize("text", ['["a"', '["a"] x', '["\x01"]', '["\\x41"]', "[" * 5000])
+@given(st.lists(documents, max_size=4), st.integers(1, 12), st.integers(1, 4))
+def test_json_gives_the_same_in_steps_of_any_size(document, step, deepest):
+    def read():
+        strings = strings_of_json(json.dumps(document), deepest)
+        return None if strings is None else set(strings) - {""}
+
+    at_once = read()
+    with patch.object(json_strings, "_STEP", step):
+        assert read() == at_once
+
+
+@pytest.mark.parametrize("offset", range(12))
+def test_no_pair_is_cut_where_a_long_form_is_divided(offset):
+    padding = "a" * (MIB - offset)
+    texts = quick_texts(f"{padding}&b=%c3%a9+c&d".encode(), FORM)
+    assert set(texts) - {""} == {padding, "b", "é c", "d"}
+
+
+@pytest.mark.parametrize(
+    "text",
+    ['["a"', '["a"] x', '["\x01"]', '["\\x41"]', '["\\ud83d"]', '["\ud83d"]', "[" * 5000],
+    ids=range(7),
+)
 def test_malformed_json_is_left_to_the_general_reader(text):
     assert strings_of_json(text) is None
 
 
+@pytest.mark.parametrize("odd", ["NaN", "-Infinity", r'"\ud83d"'])
+def test_json_that_only_lax_parsers_take_is_still_read(odd):
+    text = rf'["a", {odd}, "\u003cb"]'
+    assert quick_texts(text.encode()) is None
+    assert "<b" in texts_in(post(text), Place.JSON)
+    assert "<b" in {reading.text for reading in readings(text, ample())}
+
+
 def test_only_brackets_outside_strings_count_as_depth():
-    assert strings_of_json('[["[[[["], []]', deepest=2) == ["[[[["]
+    assert [*strings_of_json('[["[[[["], []]', deepest=2)] == ["[[[["]
     assert strings_of_json('[[["]]]]"]]]', deepest=2) is None
 
 

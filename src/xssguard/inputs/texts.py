@@ -6,13 +6,15 @@ that are long enough to be hex.
 """
 
 import re
-from functools import lru_cache
+from collections.abc import Iterable
+from itertools import chain
 
 from xssguard.inputs.bodies.content import Span
 from xssguard.inputs.bodies.forms import looks_like_form
 from xssguard.inputs.bodies.media import without_media
 from xssguard.inputs.pairs import unescape
 from xssguard.inputs.request import Body
+from xssguard.limits import MIB
 from xssguard.text.json_strings import strings_of_json
 from xssguard.text.tokens import SHORTEST_RUN
 
@@ -33,22 +35,23 @@ _LONG_NUMBER_MARKS = b"0" * SHORTEST_RUN
 _CONTAINERS_PER_PAIR = 4
 # A body longer than this may be an upload, or hold one as base64.
 _LONG_BODY = 64 * 1024
+# Each text is an object, so a long form's are made in steps.
+_WHOLE_PAIRS = re.compile(rb"(?s).{1,%d}[^&]*+" % MIB)
 
 
-@lru_cache(maxsize=16)
 def is_regular_type(content_type: bytes) -> bool:
     """Whether it names no charset but UTF-8, and no boundary but as a browser writes one."""
     return bool(_PLAIN_TYPE.fullmatch(content_type) or _MULTIPART_TYPE.fullmatch(content_type))
 
 
-def texts_of_query(query: bytes) -> list[str] | None:
+def texts_of_query(query: bytes) -> Iterable[str] | None:
     is_one_piece = b"=" not in query and b"&" not in query and b"#" not in query
     return [unescape(query)] if is_one_piece else _texts_of_pairs(query)
 
 
 def texts_of_body(
     sent: Body, content_type: bytes, most_pairs: int, deepest: int
-) -> list[str] | None:
+) -> Iterable[str] | None:
     """`content_type` is regular or empty, and the body has no content coding."""
     if len(sent) <= _LONG_BODY:
         body = sent[:]
@@ -73,44 +76,50 @@ def texts_of_body(
     if text[0] in "{[":
         strings = _texts_of_json(text, deepest) if _has_few_values(body, most_pairs) else None
         if strings is not None and has_long_number:
-            strings += _LONG_NUMBER.findall(text)
+            return chain(strings, _LONG_NUMBER.findall(text))
         return strings
     if not text[0].isalnum():
         return None
     return _texts_of_form(body, most_pairs) if looks_like_form(text) else [text]
 
 
-def _texts_of_pairs(data: bytes) -> list[str] | None:
+def _texts_of_pairs(data: bytes) -> Iterable[str] | None:
     if b"%00" in data or not _REGULAR_PAIRS.fullmatch(data):
         return None
+    if len(data) <= MIB:
+        return _unescape_pairs(data)
+    return chain.from_iterable(_unescape_pairs(step[0]) for step in _WHOLE_PAIRS.finditer(data))
+
+
+def _unescape_pairs(data: bytes) -> list[str]:
     return unescape(data.translate(_SEPARATORS_TO_NUL)).split("\0")
 
 
-def _texts_of_form(body: bytes, most_pairs: int) -> list[str] | None:
+def _texts_of_form(body: bytes, most_pairs: int) -> Iterable[str] | None:
     return _texts_of_pairs(body) if body.count(b"&") < most_pairs else None
 
 
-def _texts_of_json(text: str, deepest: int) -> list[str] | None:
+def _texts_of_json(text: str, deepest: int) -> Iterable[str] | None:
     """One document, or one on each line."""
     if (strings := strings_of_json(text, deepest)) is not None or "\n" not in text:
         return strings
-    strings = []
+    distinct: dict[str, None] = {}
     for line in text.rstrip("\r\n").split("\n"):
         if not line.startswith("{") or (found := strings_of_json(line, deepest)) is None:
             return None
-        strings += found
-    return strings
+        distinct.update(dict.fromkeys(found))
+    return distinct
 
 
 def _has_few_values(document: bytes, most: int) -> bool:
-    """Those in strings count too. The parser would build every value before a limit stopped it."""
+    """Within the limit on fields, even if the marks in its strings counted too."""
     return len(document) <= most or (
         document.count(b",") + document.count(b"\n{") < most
         and document.count(b"[") + document.count(b"{") <= _CONTAINERS_PER_PAIR * most
     )
 
 
-def _texts_of_parts(text: str, boundary: str, most_pairs: int) -> list[str] | None:
+def _texts_of_parts(text: str, boundary: str, most_pairs: int) -> Iterable[str] | None:
     """A browser's form without files, which every framework cuts alike."""
     delimiter = "--" + boundary
     count = text.count(delimiter) - 1

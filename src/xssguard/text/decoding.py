@@ -17,8 +17,6 @@ ALWAYS_BRANCHED, _LONGEST_BRANCHED = 256, 2048
 _LONGEST_STEPPED = 16 * 1024
 # A decoder that saves this share of a text is taken to undo a layer round all of it.
 _WHOLE_LAYER = 1 / 16
-# Checking JSON builds each of its arrays.
-_MOST_ARRAYS = 128 * 1024
 # Which of a JSON document's strings have readings of their own. Decoding it whole frees the quotes
 # in them, so it is cut only once. With all taken, it is decoded only for what spans several.
 _NONE_TAKEN, _SOME_TAKEN, _ALL_TAKEN = range(3)
@@ -116,9 +114,9 @@ def _take_strings(
     budget.spend(_VALIDATING_COST + len(text) * JSON.cost)
     is_escaped = "\\" in text
     if not decoders and not is_escaped:
-        strings, taken = text.split('"')[1::2], _SOME_TAKEN
-    elif text.count("[") <= _MOST_ARRAYS and (whole := strings_of_json(text)) is not None:
-        strings, taken = whole, _ALL_TAKEN
+        strings, taken = [*dict.fromkeys(text.split('"')[1::2])], _SOME_TAKEN
+    elif (whole := strings_of_json(text)) is not None:
+        strings, taken = [*whole], _ALL_TAKEN
     else:
         values = _unpack(JSON, text, unpacked, budget)
         return values, _SOME_TAKEN if values else _NONE_TAKEN
