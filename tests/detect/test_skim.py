@@ -201,3 +201,22 @@ def test_an_attack_is_found_among_many_tame_fields(guard, attack, encoding, posi
     assert forgetful(guard).judge(fields, ample()) == alone
     assert is_tame(wild, ample()) or wild in untamed(texts, ample())
     assert len(untamed(texts, ample())) <= 6
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["A: x", " onfocus=f()"],
+        ["A: java", "\tscript:f(x)"],
+        ["A: x onfocus", " =f(x)"],
+        ["A: x", "", "<svg onload=f()>"],
+    ],
+)
+def test_a_saved_header_is_not_cleared_apart_from_its_other_lines(guard, lines):
+    def saved(*lines):
+        return Request.parse("\r\n".join(["GET / HTTP/1.1", *lines, "", ""]).encode())
+
+    for line in lines:
+        guard.inspect(saved(line))
+    check_verdict(guard, saved(*lines), judge_in_full(guard, saved(*lines))[0])
+    assert not guard._state.detector.skimmer.skim(saved(*lines), Limits()).is_clear

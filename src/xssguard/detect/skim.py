@@ -33,6 +33,7 @@ _LONGEST_LENGTH = 10
 
 # A header, or a saved request's line for one.
 _Line = Header | bytes
+_ByKey = dict[bytes, _Line]
 
 
 class Skim(NamedTuple):
@@ -50,18 +51,13 @@ def _as_header(line: _Line) -> Header:
     return parse_header(line.strip()) if isinstance(line, bytes) else line
 
 
-def _key_of(name: bytes) -> bytes:
-    """The name by which a framework would file a header."""
-    return name.lower().replace(b"_", b"-")
-
-
-def _regular_type(lines: Sequence[_Line], keys: list[bytes]) -> bytes | None:
+def _regular_type(by_key: _ByKey) -> bytes | None:
     """The content type, which may be empty. None for a charset, a coding or an odd boundary."""
-    if b"content-encoding" in keys or b"transfer-encoding" in keys:
+    if b"content-encoding" in by_key or b"transfer-encoding" in by_key:
         return None
-    if b"content-type" not in keys:
+    if (line := by_key.get(b"content-type")) is None:
         return b""
-    _, content_type = _as_header(lines[keys.index(b"content-type")])
+    _, content_type = _as_header(line)
     return content_type if is_regular_type(content_type) else None
 
 
@@ -104,6 +100,7 @@ class Skimmer:
 
     def __init__(self, inert_texts: Seen[str]) -> None:
         self._texts = inert_texts
+        # The name by which a framework would file each header.
         self._keys: Memo[_Line, bytes] = Memo(3 * MIB)
         self._targets: Seen[bytes] = Seen(MIB)
 
@@ -121,26 +118,19 @@ class Skimmer:
         share = 0 if is_small else 3 * limits.work_for(size) // 4
         budget = Budget(SPARE_WORK + share)
         try:
-            lines = block[:-1].split(b"\n") if block else request.headers
-            keys = self._clear_headers(lines, limits, budget)
-            if keys is not None:
-                content_type = _regular_type(lines, keys)
-                if self._clears_rest(request, content_type, is_small, limits, budget):
-                    return _CLEAR
+            lines = block.split(b"\r\n") if block else request.headers
+            by_key = self._clear_headers(lines, limits, budget)
+            if by_key is not None and self._clears_rest(request, by_key, is_small, limits, budget):
+                return _CLEAR
         except OutOfWorkError:
             pass
         return Skim(False, share - min(max(budget.left, 0), share), budget.inert)
 
     def _clears_rest(
-        self,
-        request: Request,
-        regular_type: bytes | None,
-        is_small: bool,
-        limits: Limits,
-        budget: Budget,
+        self, request: Request, by_key: _ByKey, is_small: bool, limits: Limits, budget: Budget
     ) -> bool:
         target, body = request.target, request.body
-        if regular_type is not None:
+        if (regular_type := _regular_type(by_key)) is not None:
             if target not in self._targets and not self._clears_target(target, limits, budget):
                 return False
             if not body:
@@ -150,25 +140,26 @@ class Skimmer:
                 return self._are_inert(texts, budget)
         if not is_small:
             return False
-        about_body = [each for each in request.headers if _key_of(each[0]) in _ABOUT_THE_BODY]
+        about_body = [_as_header(by_key[key]) for key in _ABOUT_THE_BODY if key in by_key]
         rest = Request("", target if regular_type is None else "", about_body, body)
         return self._clears_fields(rest, limits, budget)
 
     def _clear_headers(
         self, lines: Sequence[_Line], limits: Limits, budget: Budget
-    ) -> list[bytes] | None:
-        """The key of each, if all are inert."""
-        known, keys = self._keys.get, []
+    ) -> _ByKey | None:
+        known, by_key = self._keys.get, {}
         for line in lines:
             if not (key := known(line) or self._clear_header(line, limits, budget)):
                 return None
-            keys.append(key)
+            by_key[key] = line
         # Servers join repeated headers.
-        return keys if len(set(keys)) == len(keys) else None
+        return by_key if len(by_key) == len(lines) else None
 
     def _clear_header(self, line: _Line, limits: Limits, budget: Budget) -> bytes | None:
+        if isinstance(line, bytes) and not line[:1].isalnum():
+            return None  # It may go on from the line before.
         name, value = header = _as_header(line)
-        key = _key_of(name)
+        key = name.lower().replace(b"_", b"-")
         tame = _is_tame_header(key, header, budget)
         if not tame and not self._clears_fields(Request("", "", [header]), limits, budget):
             return None

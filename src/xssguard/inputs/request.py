@@ -13,7 +13,6 @@ HeadersLike: TypeAlias = (
     Mapping[str, str] | Mapping[bytes, bytes] | Iterable[tuple[str | bytes, str | bytes]]
 )
 
-_USUAL_HEAD = re.compile(rb"([A-Z]++) (\S++) HTTP/1\.1\r\n((?:\w[^\n]*+\n)++)\r\n")
 _END_OF_HEAD = re.compile(rb"\n\r?\n")
 _TOKEN = re.compile(rb"[\w!#$%&'*+.^`|~-]++[ \t]*+")
 _VERSION = re.compile(rb"HTTP/\d(?:\.\d)?", re.IGNORECASE)
@@ -48,7 +47,7 @@ class Request:
             (n, v) if type(n) is bytes is type(v) else (_encode(n), _encode(v)) for n, v in pairs
         ]
         self._headers: tuple[Header, ...] | None = tuple(encoded)
-        # A saved request's headers, if each is one whole line. Most are never taken apart.
+        # A saved request's header lines. Most never need to be taken apart.
         self.header_block = b""
 
     @property
@@ -74,15 +73,12 @@ class Request:
         The body is all that follows the head, because saved requests often carry a stale
         Content-Length. Chunking is undone, and trailers join the headers.
         """
-        if type(raw) is bytes and (usual := _USUAL_HEAD.match(raw)):
+        if type(raw) is bytes and (usual := _split_usual(raw)):
             # The parts need no encoding, and this is the path that most requests take.
-            method, target, block = usual.groups()
-            if b"chunked" not in block.lower():
-                request = object.__new__(cls)
-                request.method, request.target, request.client = method.decode(), target, client
-                request.header_block, request._headers = block, None
-                request.body = raw[usual.end() :]
-                return request
+            request = object.__new__(cls)
+            request.method, request.target, request.header_block, request.body = usual
+            request.client, request._headers = client, None
+            return request
         data = _encode(raw).removeprefix(b"\xef\xbb\xbf").lstrip(b"\r\n \t")
         if b"\n" not in data:
             data = data.replace(b"\r", b"\n")  # Saved with the line ends of old Macs.
@@ -144,6 +140,18 @@ def parse_header(line: bytes) -> Header:
         # Not a header: cutting at the colon would split `javascript:` from its code.
         return line, b""
     return name.rstrip(), value.lstrip()
+
+
+def _split_usual(raw: bytes) -> tuple[str, bytes, bytes, bytes] | None:
+    """The parts of a request that is written as the standard says, and is not chunked."""
+    head, _, body = raw.partition(b"\r\n\r\n")
+    first, _, block = head.partition(b"\r\n")
+    words = first.split()
+    if len(words) != 3 or words[2] != b"HTTP/1.1" or not words[0].isalpha():
+        return None
+    if head.count(b"\n") != head.count(b"\r\n") or (body and b"chunked" in block.lower()):
+        return None
+    return words[0].decode(), words[1], block, body
 
 
 def _says_chunked(header: Header) -> bool:

@@ -1,6 +1,5 @@
 """Every reading of a value that could reach a page."""
 
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -57,9 +56,8 @@ def iter_readings(
     """Of the values packed in a reading, `wanted` may choose those that are worth reading on."""
     seen = {text}
     unpacked: set[tuple[object, object]] = set()
-    waiting = deque([(Reading(text), 0, _NONE_TAKEN)])
-    while waiting:
-        reading, depth, taken_earlier = waiting.popleft()
+    waiting = [(Reading(text), 0, _NONE_TAKEN)]
+    for reading, depth, taken_earlier in waiting:
         if depth < MAX_LAYERS:
             yield reading
         budget.spend(_READING_COST + len(reading.text))

@@ -80,6 +80,8 @@ def decode_token(token: bytes) -> Found:
 
 
 def _decode(token: bytes) -> Found:
+    if not _MAY_HOLD_TEXT.matches(token):
+        return ()
     found = []
     # Encoded text that holds punctuation has capitals; words, slugs and hashes mostly do not.
     if token != token.lower():
