@@ -87,10 +87,13 @@ def _judge_batch(batch: list[Located]) -> list[Outcome]:
         for file, part in batch
         for record in (part.records() if isinstance(part, LineRun) else [part])
     )
-    merged = []
+    merged: list[Outcome] = []
     for key, alike in groupby(outcomes, _kind_if_clean):
-        first, *rest = alike
-        merged += [first, *rest] if key is None else [first._replace(records=1 + len(rest))]
+        if key is None:
+            merged += alike
+        else:
+            first = next(alike)
+            merged.append(first._replace(records=1 + sum(1 for _ in alike)))
     return merged
 
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, TextIO, TypeVar
 
 from xssguard.errors import InputError
 from xssguard.inputs.logs.access import read_access_line
@@ -15,14 +15,19 @@ from xssguard.inputs.logs.json_lines import read_json_line
 from xssguard.inputs.logs.records import Record, Value, unread_line
 from xssguard.inputs.logs.saved_requests import read_saved_requests, starts_request
 from xssguard.inputs.logs.snapshots import baseline_beside, is_snapshot, read_snapshot
-from xssguard.inputs.logs.streams import TOO_LONG, Line, Source, decompressed, read_lines
+from xssguard.inputs.logs.streams import (
+    TOO_LONG,
+    Line,
+    Source,
+    decompressed,
+    read_lines,
+    read_whole_lines,
+)
 from xssguard.inputs.logs.table_rows import looks_like_table, read_rows
 
 WHOLE_FILE = 0
 RUN_CHARS = 128 * 1024
 _SAMPLE_LINES = 50
-# Added to each line's length, because even the shortest takes time and memory.
-_LINE_CHARS = 128
 _NOT_UTF8 = "it is not UTF-8; save the file as UTF-8"
 _NOT_TEXT = re.compile("[\0-\x08\x0e-\x1a\x1c-\x1f\ufffd]")
 _SIGNATURES = {
@@ -39,13 +44,23 @@ _Part = TypeVar("_Part")
 class LineRun(NamedTuple):
     """Lines that have not been parsed yet, and that read the same wherever that is done."""
 
-    # Plain tuples cross to another process several times faster than a `Line`.
-    lines: list[tuple[int, str, bool, bool]]
+    text: str
+    ending: str
+    lines_before: int
     wanted: InputFormat
-    size: int
+
+    @property
+    def size(self) -> int:
+        return len(self.text)
+
+    def lines(self) -> Iterator[Line]:
+        # StringIO would turn line feeds into the ending.
+        data = io.BytesIO(self.text.encode(errors="surrogateescape"))
+        file = io.TextIOWrapper(data, "utf-8", "surrogateescape", newline=self.ending)
+        return read_lines(file, self.ending, self.lines_before)
 
     def records(self) -> Iterator[Record]:
-        return _read_each(map(Line._make, self.lines), self.wanted)
+        return _read_each(self.lines(), self.wanted)
 
 
 def read_records(
@@ -59,7 +74,7 @@ def read_records(
     A DOM snapshot is compared with `baseline`, or with the known-good one beside the path `name`.
     A fault of the whole file is an unread record at the line `WHOLE_FILE`.
     """
-    return _read_file(read, name, wanted, baseline, _read_each)
+    return _read_file(read, name, wanted, baseline, _read_here)
 
 
 def read_in_runs(
@@ -74,7 +89,7 @@ def _read_file(
     name: str,
     wanted: InputFormat,
     baseline: Path | None,
-    read_each: Callable[[Iterable[Line], InputFormat], Iterator[_Part]],
+    read_text: Callable[[TextIO, str, InputFormat], Iterator[_Part]],
 ) -> Iterator[Record | _Part]:
     raw = Source(read)
     source = decompressed(raw)
@@ -102,8 +117,10 @@ def _read_file(
         yield from read_document(io.TextIOWrapper(binary, "utf-8-sig", "replace"))
     else:
         file = io.TextIOWrapper(binary, "utf-8-sig", "surrogateescape", newline=ending)
-        lines = read_lines(file, ending)
-        yield from _read_table(lines) if wanted is InputFormat.CSV else read_each(lines, wanted)
+        if wanted is InputFormat.CSV:
+            yield from _read_table(read_lines(file, ending))
+        else:
+            yield from read_text(file, ending, wanted)
     if fault := raw.fault or source.fault:
         yield Record(line=WHOLE_FILE, kind="", unread=fault)
 
@@ -193,21 +210,20 @@ def _read_each(lines: Iterable[Line], wanted: InputFormat) -> Iterator[Record]:
         yield record
 
 
-def _gather_runs(lines: Iterable[Line], wanted: InputFormat) -> Iterator[LineRun]:
-    run: list[tuple[int, str, bool, bool]] = []
-    size, next_wanted = 0, wanted
-    for line in lines:
-        run.append(line[:])
-        size += len(line.text) + _LINE_CHARS
+def _read_here(file: TextIO, ending: str, wanted: InputFormat) -> Iterator[Record]:
+    return _read_each(read_lines(file, ending), wanted)
+
+
+def _gather_runs(file: TextIO, ending: str, wanted: InputFormat) -> Iterator[LineRun]:
+    lines_before = 0
+    while text := read_whole_lines(file, ending, RUN_CHARS):
+        yield (run := LineRun(text, ending, lines_before, wanted))
+        lines_before += text.count(ending)
         # As in `_read_each`, a logged request settles the format. Each has a quote, as JSON does.
-        may_settle = next_wanted is InputFormat.AUTO and '"' in line.text
-        if may_settle and any(record.lacks for record in _read_each([line], wanted)):
-            next_wanted = InputFormat.ACCESS_LOG
-        if size >= RUN_CHARS:
-            yield LineRun(run, wanted, size)
-            run, size, wanted = [], 0, next_wanted
-    if run:
-        yield LineRun(run, wanted, size)
+        if wanted is InputFormat.AUTO and '"' in text:
+            quoting = (line for line in run.lines() if '"' in line.text)
+            if any(record.lacks for record in _read_each(quoting, wanted)):
+                wanted = InputFormat.ACCESS_LOG
 
 
 def _read_table(lines: Iterable[Line]) -> Iterator[Record]:

@@ -75,17 +75,35 @@ class Line(NamedTuple):
     is_utf8: bool = True
 
 
-def read_lines(file: TextIO, ending: str) -> Iterator[Line]:
+def read_lines(file: TextIO, ending: str, lines_before: int = 0) -> Iterator[Line]:
     """`file` decodes with `surrogateescape`."""
-    number = 0
+    number = lines_before
     while text := file.readline(MAX_LINE_CHARS):
         number += 1
-        rest, is_cut = text, False
-        while not rest.endswith(ending) and (rest := file.readline(_BLOCK)):
-            is_cut = is_cut or bool(rest.strip())
+        is_cut = not text.endswith(ending) and bool(_skip_line(file, ending))
         clean = (
             text
             if text.isascii()
             else text.encode(errors="surrogateescape").decode(errors="replace")
         )
         yield Line(number, clean, is_cut, clean == text)
+
+
+def read_whole_lines(file: TextIO, ending: str, least: int) -> str:
+    """Of an endless line, this keeps enough for `read_lines` to cut it as it would in the file."""
+    text = file.read(least)
+    if text and not text.endswith(ending):
+        text += (rest := file.readline(MAX_LINE_CHARS))
+        if len(rest) == MAX_LINE_CHARS and not rest.endswith(ending):
+            text += _skip_line(file, ending) + ending
+    return text
+
+
+def _skip_line(file: TextIO, ending: str) -> str:
+    """Returns the first character in the rest of the line that is no space, if any."""
+    first = ""
+    while block := file.readline(_BLOCK):
+        first = first or block.lstrip()[:1]
+        if block.endswith(ending):
+            break
+    return first
