@@ -24,7 +24,7 @@ from xssguard.text.windows import WINDOW
 
 SIZES = (16_000, 160_000, 1_600_000, 16_000_000)
 WARMING_SIZES = (2000, 15_000)
-ENOUGH_SECONDS = 1.0
+ENOUGH_SECONDS = 2.0
 MOST_RUNS = 5
 
 
@@ -50,8 +50,8 @@ def inspect(guard: Guard, request: Request) -> Cost:
     return Cost(seconds, resident("VmHWM") - before, outcome)
 
 
-def measure(shape: Shape, size: int) -> Cost:
-    """The best of a few runs. Each is a fork, so that none remembers the request."""
+def measure_once(shape: Shape, size: int) -> Cost:
+    """In a fork, so that no run remembers the request."""
 
     def run(results: multiprocessing.SimpleQueue) -> None:
         guard = Guard()
@@ -59,16 +59,23 @@ def measure(shape: Shape, size: int) -> Cost:
             guard.inspect(shape(warming))
         results.put(inspect(guard, shape(size)))
 
-    costs: list[Cost] = []
     forks = multiprocessing.get_context("fork")
-    while len(costs) < MOST_RUNS and sum(cost.seconds for cost in costs) < ENOUGH_SECONDS:
-        process = forks.Process(target=run, args=(results := forks.SimpleQueue(),))
-        process.start()
-        process.join()
-        if process.exitcode:
-            raise SystemExit("A run failed.")
-        costs.append(results.get())
-    return min(costs)
+    process = forks.Process(target=run, args=(results := forks.SimpleQueue(),))
+    process.start()
+    process.join()
+    if process.exitcode:
+        raise SystemExit("A run failed.")
+    return results.get()
+
+
+def measure(shape: Shape, sizes: list[int]) -> list[Cost]:
+    """The best of a few runs. The sizes take turns, because a shared machine's speed drifts."""
+    runs: dict[int, list[Cost]] = {size: [] for size in sizes}
+    for _ in range(MOST_RUNS):
+        for size, costs in runs.items():
+            if sum(cost.seconds for cost in costs) < ENOUGH_SECONDS:
+                costs.append(measure_once(shape, size))
+    return [min(costs) for costs in runs.values()]
 
 
 def student_seconds(scorer: Scorer) -> float:
@@ -85,7 +92,7 @@ def student_seconds(scorer: Scorer) -> float:
 def growth(sizes: list[int]) -> None:
     print("| text | ms | growth | added MB | growth | verdict |", "|---" * 6 + "|", sep="\n")
     for name, shape in GROWING.items():
-        costs = [measure(shape, size) for size in sizes]
+        costs = measure(shape, sizes)
         # Memory comes in pages and arenas, so less than 1 MB counts as 1.
         cells = (
             [f"{1000 * cost.seconds:,.1f}" for cost in costs],
@@ -102,7 +109,7 @@ def worst(names: list[str]) -> None:
     print("| 1 MiB of | seconds | times the student's | verdict |", "|---" * 4 + "|", sep="\n")
     for name in names:
         student = student_seconds(scorer)
-        seconds, _, outcome = measure(HOSTILE[name], MIB)
+        [(seconds, _, outcome)] = measure(HOSTILE[name], [MIB])
         student = min(student, student_seconds(scorer))
         print(f"| {name} | {seconds:.2f} | {seconds / student:.1f} | {outcome} |", flush=True)
 
