@@ -238,6 +238,7 @@ def test_no_secret_is_shown(tmp_path, output):
     files = {
         "a.log": log_line(f"/a;jsessionid=tulip?token=tulip&q={ENCODED}")
         + log_line(f"/?password=tulip{ENCODED}")
+        + log_line(f"/?password=a&tulip{ENCODED}")
         + log_line(f"/?next=%2Fa%3Fpwd%3Dtulip%26q%3D{ENCODED}")
         + log_line(referer=f"https://sam:tulip@a.example/?sid=tulip&q={ENCODED}")
         + log_line(extra=f' "theme=tulip{ATTACK}"')

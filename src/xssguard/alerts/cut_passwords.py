@@ -1,7 +1,8 @@
 """Hide the rest of a password that an unencoded `&`, `;` or `#` cut into other fields.
 
 No finding shows that by itself, so this reads the request. Where a client did not encode what
-follows a password's name, nothing marks the password's end, and all of it counts as secret.
+follows a password's name, nothing marks the password's end, and all of it counts as secret. Only a
+named pair's working attack is shown, or a sender could blind alerts by putting a password first.
 """
 
 import re
@@ -25,6 +26,7 @@ _NAMED = re.compile(rb'(?<![\w.$%%\[\]-])(%s)(?:(=)|"\s*+:)' % ORDINARY_NAME)
 # Servers issue these, in alphabets with no separator. Nearly every form starts with one.
 _ISSUED = re.compile(r"token|[cx]srf|nonce|sig|sess|sid|jwt", re.IGNORECASE)
 _TYPED = re.compile(r"pass|pw", re.IGNORECASE)
+_WORDS = re.compile(ORDINARY_NAME.decode())
 _SEPARATOR = re.compile(rb"[&;#]")
 # Encoders differ on `'()!*`, and some leave base64's padding.
 _UNENCODED = re.compile(rb'[<>"`\s;#]|=[^=]')
@@ -39,10 +41,11 @@ class _Source(NamedTuple):
 
 
 class _Cut(NamedTuple):
-    """`before` is the decoded text ahead of the password, and `labels` the fields up to it."""
+    """The decoded text on both sides of the password's name. `labels` are the fields up to it."""
 
     source: _Source
     before: str
+    after: str
     labels: frozenset[str]
 
     def covers(self, label: str) -> bool:
@@ -52,9 +55,18 @@ class _Cut(NamedTuple):
         if not self.covers(finding.field):
             return finding
         if finding.field not in self.labels:
+            if finding.conclusive and self._is_named_value(finding):
+                attack = finding.reading[slice(*finding.span)]
+                return replace(finding, reading=attack, span=(0, len(attack)))
             name = self.source.prefix.partition(":")[2] + REDACTED
             return replace(finding, name=name, reading="")
         return finding if finding.reading in self.before else replace(finding, reading="")
+
+    def _is_named_value(self, finding: Finding) -> bool:
+        name = finding.field.removeprefix(self.source.prefix)
+        return (
+            not finding.in_name and f"&{name}=" in self.after and _WORDS.fullmatch(name) is not None
+        )
 
     def hide_gap(self, gap: Gap) -> Gap:
         if not self.covers(gap.field) or gap.field in self.labels:
@@ -103,7 +115,8 @@ def _find_cut(source: _Source, is_password: Callable[[str], bool]) -> _Cut | Non
                 return None
             # In JSON a quote ends the password, and the usual redaction finds it.
             source = source if named[2] else source._replace(whole=source.prefix)
-            return _Cut(source, unescape(source.data[: named.start()]), frozenset(labels))
+            before, after = unescape(source.data[: named.start()]), unescape(rest)
+            return _Cut(source, before, after if named[2] else "", frozenset(labels))
     return None
 
 

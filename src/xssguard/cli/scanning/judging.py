@@ -3,6 +3,7 @@
 from functools import lru_cache
 from typing import NamedTuple
 
+from xssguard.alerts.cut_passwords import hide_cut_passwords
 from xssguard.alerts.redaction import NAME_CHARS, redact_start
 from xssguard.cli.explaining import ShownFinding, show_finding, show_gap
 from xssguard.guard import Guard
@@ -39,7 +40,9 @@ def judge(guard: Guard, file: str, record: Record) -> Outcome:
     gaps: list[Gap] = []
     subject = record.requests[0] if record.requests else None
     for request in record.requests:
-        verdict = guard.inspect(request)
+        if (verdict := guard.inspect(request)).is_clean:
+            continue
+        verdict = hide_cut_passwords(verdict, request, guard.route(request))
         if verdict.findings and not findings:
             subject = request
         findings += verdict.findings
