@@ -114,6 +114,11 @@ def test_a_row_overrides_one_part_of_a_default_table():
         ('"rules"\nlists = true', '"lstm"\noptions = { heads = 2 }', "It has: width, pooling"),
         ('"rules"\nlists = true', '"drgat"\noptions = { attention = "false" }', "with no quotes"),
         ('"rules"\nlists = true', '"hybrid"\noptions = { layers = -1 }', "number from 0"),
+        ('"rules"\nlists = true', '"cmablstm"\noptions = { heads = 3 }', "not shared by 3 heads"),
+        ('"rules"\nlists = true', '"bilstm"\noptions = { width = 0 }', "width of 0"),
+        ('"rules"\nlists = true', '"word-lstm"\noptions = { cell = "new" }', "no cell named"),
+        ('"rules"\nlists = true', '"mlp"\nprotocol = {}', "not by a protocol"),
+        ('"rules"\nlists = true', '"lstm"\noptions.words = true\nprotocol = {}', "not by a proto"),
         ('title = "Mine"', "format_version = 2", "newer release"),
     ],
 )

@@ -6,10 +6,10 @@ from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
-from xssguard.errors import InputError
+from xssguard.errors import InputError, TrainingError
 from xssguard.experiments.cases import check_set_name
 from xssguard.experiments.measures import OF_SCORES, OF_TRAINING, PERCENTILES
-from xssguard.experiments.models import PRODUCT, SIGNATURES
+from xssguard.experiments.models import PRETRAINED, PRODUCT, SIGNATURES, build_network
 from xssguard.experiments.settings import Settings, Trial
 from xssguard.federation.storage import FORMAT_VERSION, read_model
 
@@ -35,6 +35,14 @@ class Entry(Settings):
             raise ValueError(f"{PRODUCT} is measured as it ships, with no lists")
         if self.model in (PRODUCT, SIGNATURES) and self.cleaned:
             raise ValueError(f"{self.model} is not trained here, so it has no rows to clean")
+        # Hours of earlier rows may come before this one is trained.
+        if (self.options or self.protocol) and self.model != PRETRAINED:
+            try:
+                network = build_network(self.model, self.options)
+            except TrainingError as error:
+                raise ValueError(str(error).removesuffix(".")) from error
+            if self.protocol and hasattr(network, "learn_words"):
+                raise ValueError("word vectors are learned from pooled data, so not by a protocol")
         return self
 
     def trials(self) -> list[Trial]:

@@ -13,7 +13,7 @@ from xssguard.experiments.networks import Trimmed
 from xssguard.learn.models import build_model, schedule_for
 from xssguard.learn.training import Schedule
 
-PRODUCT, SIGNATURES = "xssguard", "rules"
+PRODUCT, SIGNATURES, PRETRAINED = "xssguard", "rules", "distilbert"
 
 
 class Recipe(NamedTuple):
@@ -43,7 +43,7 @@ NETWORKS = {
     "cnn-lstm": Recipe(lambda: Trimmed(neural.CharacterBaseline(neural.ConvolutionThenLSTM))),
     "word-cnn": Recipe(lambda: neural.on_words(neural.Convolutions)),
     "mlp": Recipe(lambda: neural.on_words(neural.Perceptron)),
-    "distilbert": Recipe(
+    PRETRAINED: Recipe(
         DistilBert, {"pretrained": str}, Schedule(batch_size=16, learning_rate=5e-5)
     ),
 }

@@ -83,8 +83,6 @@ def _train_network(trial: Trial, data: Parts, path: Path, say: Say) -> tuple[Tex
     # A process's first optimiser, and gensim, take seconds to import. No model is charged for it.
     torch.optim.AdamW(network.parameters())
     if learn_words := getattr(network, "learn_words", None):
-        if trial.protocol:
-            raise TrainingError("Word vectors are learned from pooled data, so not by a protocol.")
         import_module("gensim.models")
         # The same seed gives the same words, so they need not be stored.
         began = time.process_time()
