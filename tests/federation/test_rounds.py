@@ -19,6 +19,7 @@ from xssguard.federation import messages as m
 from xssguard.federation import running, weights
 from xssguard.federation.compression import Codec, site_weights
 from xssguard.federation.errors import FederationError
+from xssguard.federation.report_page import PAGE, write_page
 from xssguard.federation.run_folder import prepare_run
 from xssguard.federation.settings import Plan, Privacy
 from xssguard.federation.simulation import LocalTransport, build_sites
@@ -244,14 +245,16 @@ def test_update_noise_has_the_stated_size(tmp_path):
 
 
 def test_a_run_whose_budgets_are_spent_publishes_what_it_has(tmp_path, monkeypatch):
-    published = []
+    published, public = [], public_data()
     monkeypatch.setattr(running, "publish", lambda run, *_: published.append(run.report))
-    monkeypatch.setattr(running.PublicData, "gather", lambda settings: public_data())
+    monkeypatch.setattr(running.PublicData, "gather", lambda settings: public)
     sites = sites_for(tmp_path, quick())
     for rounds in (1, 2):
         prepare_run(tmp_path / "run", "run", "simulated", quick({"rounds": rounds}))
         running.advance(tmp_path / "run", LocalTransport(sites), sites.keys, tmp_path / "key")
     assert [(r.rounds_done, "spent" in r.note) for r in published] == [(1, False), (1, True)]
+    write_page(tmp_path, published[1])
+    assert published[1].note in (tmp_path / PAGE).read_text("utf-8")
 
 
 def test_every_public_corpus_is_read(tmp_path):

@@ -42,6 +42,7 @@ def write_page(folder: Path, report: RunReport) -> None:
         f"# Run {report.name}",
         "",
         f"{report.state.capitalize()}: {report.rounds_done} of {report.planned_rounds} rounds.",
+        *filter(None, [report.note]),
         f"Started from `{report.start_model}`. Candidate: `{report.candidate or 'none'}`.",
         "",
         f"![Learning curves]({CURVES})",

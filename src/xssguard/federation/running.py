@@ -49,7 +49,7 @@ def advance(
         if not report.rounds_done:
             raise
         # A crash in the last round leaves nothing to repeat it with. What was paid for is kept.
-        report.note = "It ended early: the sites' privacy budgets are spent."
+        report.note = "It ended early: the sites have spent their privacy budgets for this run."
     if report.note or report.rounds_done >= settings.plan.rounds:
         publish(coordinator, start, key, members())
     else:
