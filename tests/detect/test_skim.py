@@ -7,7 +7,7 @@ import tracemalloc
 from urllib.parse import urlencode
 
 import pytest
-from extracting import FORM, MULTIPART, multipart, part
+from extracting import FORM, MULTIPART, multipart, part, upload
 from fragments import ATTACKS, ENCODINGS, HARMLESS, PLACES, requests, soup, to_bytes, values
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -167,10 +167,33 @@ def test_media_is_left_out_of_a_skimmed_body_and_text_is_not():
     assert not clears(Request("POST", "/", {}, json.dumps({"image": page})))
 
 
-def test_a_large_upload_is_not_copied_to_be_skimmed():
-    with mmap.mmap(-1, 8 * MIB) as upload:
+@pytest.mark.parametrize("length", [1, 30, 45, 70])
+def test_media_in_one_part_does_not_hide_the_next(guard, length):
+    image, boundary = base64.b64encode(random.Random(0).randbytes(90_000)).decode(), "B" * length
+    opening = f'--{boundary}\r\nContent-Disposition: form-data; name="a"\r\n'
+
+    def followed_by(rest):
+        body = f"{opening}\r\n{image}\r\n{opening}{rest}\r\n--{boundary}--\r\n"
+        headers = {"Content-Type": f"multipart/form-data; boundary={boundary}"}
+        return Request("POST", "/", headers, body)
+
+    assert clears(followed_by("\r\ntea"))
+    encoded = "Content-Transfer-Encoding: quoted-printable\r\n\r\n=3Csvg onl=6Fad=3Df()=3E"
+    assert guard.inspect(followed_by(encoded)).is_attack
+    for attack in ATTACKS:
+        assert not clears(followed_by("\r\n" + attack))
+
+
+@pytest.mark.parametrize(
+    ("headers", "start"),
+    [({}, b""), ({"Content-Type": MULTIPART}, upload("tea " * 20_000))],
+    ids=["binary", "text file"],
+)
+def test_a_large_upload_is_not_copied_to_be_skimmed(headers, start):
+    with mmap.mmap(-1, 8 * MIB) as body:
+        body.write(start)
         tracemalloc.start()
-        assert not clears(Request("POST", "/", {}, upload))
+        assert not clears(Request("POST", "/", headers, body))
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
     assert peak < MIB

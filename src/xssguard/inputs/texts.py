@@ -11,7 +11,7 @@ from itertools import chain
 
 from xssguard.inputs.bodies.content import Span
 from xssguard.inputs.bodies.forms import looks_like_form
-from xssguard.inputs.bodies.media import without_media
+from xssguard.inputs.bodies.media import LEAST_MEDIA, without_media
 from xssguard.inputs.pairs import unescape
 from xssguard.inputs.request import Body
 from xssguard.limits import MIB
@@ -57,8 +57,12 @@ def texts_of_body(
         body = sent[:]
     elif 0 in sent[:_LONG_BODY]:
         return None
+    elif content_type.startswith(b"multipart"):
+        if Span.of(sent).find(b"; filename=", 0) >= 0:
+            return None
+        body = sent[:]  # A run of base64 goes on into a delimiter, so media is cut part by part.
     else:
-        body = without_media(Span.of(sent), len(sent)) or sent[:]
+        body = _without_media(sent)
     if b"urlencoded" in content_type.lower():
         return None if body.startswith(b"[") else _texts_of_form(body, most_pairs)
     marks = body.translate(_MARKS)
@@ -134,5 +138,13 @@ def _texts_of_parts(text: str, boundary: str, most_pairs: int) -> Iterable[str] 
     for part in parts:
         if (match := _NAME_AND_VALUE.match(part)) is None:
             return None
-        texts += match.groups()
+        name, value = match.groups()
+        texts += (
+            name,
+            value if len(value) < LEAST_MEDIA else _without_media(value.encode()).decode(),
+        )
     return texts
+
+
+def _without_media(data: Body) -> bytes:
+    return without_media(Span.of(data), len(data)) or data[:]

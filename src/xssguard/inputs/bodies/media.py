@@ -8,7 +8,7 @@ from xssguard.inputs.bodies.content import STEP, Span, release_pages
 
 _STRIDE = 2048
 _PROBE = 1024
-_LEAST_MEDIA = 4096
+LEAST_MEDIA = 4096
 # Both ends stay: `src=AAAA/onerror=` ends in a handler's name.
 _KEPT = 64
 _OVERLAP = 512
@@ -41,7 +41,7 @@ def without_media(span: Span, most: int) -> bytes | None:
             runs = _RUN_OR_ESCAPE.finditer(data, searched, probe + _PROBE)
             start, searched = next(run.span() for run in runs if run.end() > probe + 6)
             searched = _end_of_run(span, searched)
-            if searched - start >= _LEAST_MEDIA and _is_media(Span(data, start, searched)):
+            if searched - start >= LEAST_MEDIA and _is_media(Span(data, start, searched)):
                 kept += data[kept_from : _outside_escape(span, start + _KEPT)]
                 kept_from = _outside_escape(span, searched - _KEPT)
         probe = max(probe + _STRIDE, searched)
