@@ -19,6 +19,7 @@ from xssguard.detect.analysis import analyse
 from xssguard.detect.skim import Skimmer
 from xssguard.detect.tame import TAMED_AT_ONCE, is_tame, untamed
 from xssguard.inputs.bodies import reader
+from xssguard.inputs.extract import extract
 from xssguard.inputs.fields import Field
 from xssguard.limits import MIB, SPARE_WORK, Budget, Limits
 from xssguard.memo import Seen
@@ -243,3 +244,46 @@ def test_a_saved_header_is_not_cleared_apart_from_its_other_lines(guard, lines):
         guard.inspect(saved(line))
     check_verdict(guard, saved(*lines), judge_in_full(guard, saved(*lines))[0])
     assert not guard._state.detector.skimmer.skim(saved(*lines), Limits()).is_clear
+
+
+# Only the order of decoders that is not the cheapest shows this attack.
+NEEDS_SPARE = "&lt;" * 80 + " %22%3E%3Ch1%3E"
+DEAR = [f"{number}'%41&lt;\\n:\\g+" + " tea" * 400 for number in range(200)]
+
+
+def test_spare_work_goes_to_the_first_texts(guard):
+    request = Request("POST", "/", {}, json.dumps([NEEDS_SPARE, *DEAR]))
+    assert judge_in_full(guard, request)[0].findings
+    assert not clears(request)
+
+
+@pytest.mark.parametrize("place", ["header", "cookie", "referer", "parameter", "json value"])
+def test_what_was_decoded_the_cheaper_way_is_not_remembered(place):
+    skimmer, request = Skimmer(Seen(MIB)), PLACES[place](NEEDS_SPARE.encode())
+    assert not clears(request)
+    headers = [*((f"H{n}", text) for n, text in enumerate(DEAR)), *request.headers]
+    skimmer.skim(Request(request.method, request.target, headers, request.body), Limits())
+    assert not skimmer.skim(request, Limits()).is_clear
+
+
+@pytest.mark.parametrize("coding", [{}, {"Content-Encoding": "gzip"}])
+@pytest.mark.parametrize(
+    ("target", "text", "limits"),
+    [
+        ("/", "tea " * 240, {"text_bytes": 1000}),
+        ("/?" + "a&" * 100, json.dumps([""] * 900), {"fields": 950}),
+    ],
+    ids=["text", "fields"],
+)
+def test_an_unpacked_body_shares_the_limits_with_the_head(coding, target, text, limits):
+    headers = {"A": "b" * 300, "Content-Type": "text/plain", **coding}
+    request = Request("POST", target, headers, gzip.compress(text.encode()))
+    assert extract(request, Limits(**limits)).gaps
+    assert clears(request)
+    assert not clears(request, **limits)
+
+
+def test_taking_headers_apart_is_charged():
+    headers = [(f"H{number}", '"') for number in range(20_000)]
+    skim = Skimmer(Seen(MIB)).skim(Request("GET", "/", [*headers, ("A", ATTACKS[0])]), Limits())
+    assert skim.work > 0

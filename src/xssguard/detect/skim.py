@@ -30,6 +30,7 @@ _STRIPPED_SPACE = re.compile(rb" (?<![^;=\s] )")
 _ENTITY_TAG = re.compile(rb'(?:W/)?"([0-9a-f][0-9a-f-]*+)"')
 _HEADER_BYTES = 200
 _LONGEST_LENGTH = 10
+_EXTRACTING_COST = 1000
 
 # A header, or a saved request's line for one.
 _Line = Header | bytes
@@ -142,7 +143,7 @@ class Skimmer:
             return False
         about_body = [_as_header(by_key[key]) for key in _ABOUT_THE_BODY if key in by_key]
         rest = Request("", target if regular_type is None else "", about_body, body)
-        return self._clears_fields(rest, limits, budget)
+        return self._clears_fields(rest, limits, budget, _pairs_in(target))
 
     def _clear_headers(
         self, lines: Sequence[_Line], limits: Limits, budget: Budget
@@ -163,7 +164,8 @@ class Skimmer:
         tame = _is_tame_header(key, header, budget)
         if not tame and not self._clears_fields(Request("", "", [header]), limits, budget):
             return None
-        self._keys.keep(line, key, len(name) + len(value) + _HEADER_BYTES)
+        if budget.has_spare:  # Otherwise it was decoded the cheaper way.
+            self._keys.keep(line, key, len(name) + len(value) + _HEADER_BYTES)
         return key
 
     def _clears_target(self, target: bytes, limits: Limits, budget: Budget) -> bool:
@@ -180,15 +182,25 @@ class Skimmer:
         self._targets.keep((target,))
         return True
 
-    def _clears_fields(self, part: Request, limits: Limits, budget: Budget) -> bool:
+    def _clears_fields(
+        self, part: Request, limits: Limits, budget: Budget, other_pairs: int = 0
+    ) -> bool:
+        """A body may unpack to more than was sent, and must leave room for the other parts."""
+        budget.spend(_EXTRACTING_COST)
         # Much text would be read here in vain, and then again.
-        fields, gaps, _ = extract(part, limits, give_up_at=2 * _SMALL)
-        return not gaps and self._are_inert([field.text for field in fields], budget)
+        fields, gaps, _ = extract(part, limits, give_up_at=min(2 * _SMALL, limits.text_bytes // 2))
+        if gaps or len(fields) + other_pairs > limits.fields:
+            return False
+        return self._are_inert([field.text for field in fields], budget)
 
     def _are_inert(self, texts: Iterable[str], budget: Budget) -> bool:
         waiting = iter(texts)
         while batch := [*islice(waiting, TAMED_AT_ONCE)]:
-            for text in self._doubtful(batch, budget):
+            doubtful = self._doubtful(batch, budget)
+            # Spare work goes to the first texts, as in a full inspection.
+            if len(doubtful) > 1:
+                doubtful = [*dict.fromkeys(filter(set(doubtful).__contains__, batch))]
+            for text in doubtful:
                 if not self._is_inert(text, budget):
                     return False
         return True
