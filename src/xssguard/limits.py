@@ -2,7 +2,6 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 from xssguard.memo import Memo
@@ -41,16 +40,21 @@ class Budget:
     A unit is about 10 ns: the student needs some 40 to score one character.
     """
 
+    # Python 3.11's `cached_property` has one lock for all instances, which a fork can leave held.
+    _paid: Memo[Hashable, Any] | None = None
+
     def __init__(self, work: int) -> None:
         self.left = work
         # Texts that the request has already paid to have passed by the gate.
         self.inert: set[str] = set()
         self._spare_until = work - SPARE_WORK
 
-    @cached_property
+    @property
     def paid(self) -> Memo[Hashable, Any]:
         """Results that the request has already been charged for."""
-        return Memo(4 * MIB)
+        if self._paid is None:
+            self._paid = Memo(4 * MIB)
+        return self._paid
 
     @property
     def has_spare(self) -> bool:

@@ -6,7 +6,7 @@ they do not share a set.
 """
 
 from collections.abc import Iterable, Iterator
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Any
 
 import re2
@@ -54,10 +54,7 @@ class Finder:
 
     def __init__(self, pattern: str) -> None:
         self._pattern = pattern
-
-    @cached_property
-    def _compiled(self) -> Any:
-        return re2.compile(self._pattern.encode(), options(latin1=True))
+        self._compiled: Any = None
 
     def first(self, data: bytes, budget: Budget) -> tuple[int, int] | None:
         return self._search(data, 0, len(data), budget)
@@ -80,6 +77,8 @@ class Finder:
                 reach *= 4
 
     def _search(self, data: bytes, start: int, stop: int, budget: Budget) -> tuple[int, int] | None:
+        if self._compiled is None:
+            self._compiled = re2.compile(self._pattern.encode(), options(latin1=True))
         match = self._compiled.search(data, start, stop)
         span = match.span() if match else None
         budget.spend(_SEARCH_COST + ((span[1] if span else stop) - start) // 4)
