@@ -109,3 +109,9 @@ def test_a_gap_does_not_name_the_rest():
 )
 def test_fields_that_are_no_part_of_a_password_stay_readable(pairs):
     assert ("form:bio", ATTACK) in shown(alert_of(CARRIERS["form"](pairs)))
+
+
+def test_only_the_first_of_very_many_findings_are_sought_before_the_password():
+    request = CARRIERS["form"](f"bio={quote(ATTACK)}&" * 300 + "password=a&b")
+    verdict = hide_cut_passwords(Guard().inspect(request), request, CHECKPOINT.route(request))
+    assert [finding.reading for finding in verdict.findings] == [ATTACK] * 100 + [""] * 200

@@ -9,6 +9,7 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from datetime import UTC, datetime
+from itertools import starmap
 from typing import NamedTuple
 
 from xssguard.alerts.redaction import REDACTED
@@ -20,13 +21,15 @@ from xssguard.text.secrets import is_secret_name
 from xssguard.verdict import Finding, Gap, Place, Verdict, field_label
 
 SEARCHED_BYTES = 128 * 1024
+# A search for a finding's text may pass over all those bytes. Later findings lose theirs unsought.
+_MOST_SOUGHT = 100
 
 # With a quote and a colon it is JSON, which is also read as a form if it is labelled as one.
 _NAMED = re.compile(rb'(?<![\w.$%%\[\]-])(%s)(?:(=)|"\s*+:)' % ORDINARY_NAME)
 # Servers issue these, in alphabets with no separator. Nearly every form starts with one.
 _ISSUED = re.compile(r"token|[cx]srf|nonce|sig|sess|sid|jwt", re.IGNORECASE)
 _TYPED = re.compile(r"pass|pw", re.IGNORECASE)
-_WORDS = re.compile(ORDINARY_NAME.decode())
+_LATER_NAME = re.compile(f"&({ORDINARY_NAME.decode()})=")
 _SEPARATOR = re.compile(rb"[&;#]")
 # Encoders differ on `'()!*`, and some leave base64's padding.
 _UNENCODED = re.compile(rb'[<>"`\s;#]|=[^=]')
@@ -41,32 +44,27 @@ class _Source(NamedTuple):
 
 
 class _Cut(NamedTuple):
-    """The decoded text on both sides of the password's name. `labels` are the fields up to it."""
+    """The decoded text before the password's name, the fields up to it, and the pairs after it."""
 
     source: _Source
     before: str
-    after: str
     labels: frozenset[str]
+    later_labels: frozenset[str]
 
     def covers(self, label: str) -> bool:
         return label == self.source.whole or label.startswith(self.source.prefix)
 
-    def hide(self, finding: Finding) -> Finding:
+    def hide(self, index: int, finding: Finding) -> Finding:
         if not self.covers(finding.field):
             return finding
         if finding.field not in self.labels:
-            if finding.conclusive and self._is_named_value(finding):
+            if finding.conclusive and not finding.in_name and finding.field in self.later_labels:
                 attack = finding.reading[slice(*finding.span)]
                 return replace(finding, reading=attack, span=(0, len(attack)))
             name = self.source.prefix.partition(":")[2] + REDACTED
             return replace(finding, name=name, reading="")
-        return finding if finding.reading in self.before else replace(finding, reading="")
-
-    def _is_named_value(self, finding: Finding) -> bool:
-        name = finding.field.removeprefix(self.source.prefix)
-        return (
-            not finding.in_name and f"&{name}=" in self.after and _WORDS.fullmatch(name) is not None
-        )
+        is_before = index < _MOST_SOUGHT and finding.reading in self.before
+        return finding if is_before else replace(finding, reading="")
 
     def hide_gap(self, gap: Gap) -> Gap:
         if not self.covers(gap.field) or gap.field in self.labels:
@@ -89,7 +87,8 @@ def hide_cut_passwords(verdict: Verdict, request: Request, route: RoutePolicy) -
 
     for source in _sources(request):
         if cut := _find_cut(source, is_password):
-            findings, gaps = map(cut.hide, verdict.findings), map(cut.hide_gap, verdict.gaps)
+            findings = starmap(cut.hide, enumerate(verdict.findings))
+            gaps = map(cut.hide_gap, verdict.gaps)
             verdict = replace(verdict, findings=tuple(findings), gaps=tuple(gaps))
     return verdict
 
@@ -115,8 +114,9 @@ def _find_cut(source: _Source, is_password: Callable[[str], bool]) -> _Cut | Non
                 return None
             # In JSON a quote ends the password, and the usual redaction finds it.
             source = source if named[2] else source._replace(whole=source.prefix)
-            before, after = unescape(source.data[: named.start()]), unescape(rest)
-            return _Cut(source, before, after if named[2] else "", frozenset(labels))
+            names = _LATER_NAME.findall(unescape(rest)) if named[2] else []
+            later = frozenset(source.prefix + name for name in names)
+            return _Cut(source, unescape(source.data[: named.start()]), frozenset(labels), later)
     return None
 
 
