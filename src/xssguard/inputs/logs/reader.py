@@ -27,6 +27,8 @@ from xssguard.inputs.logs.table_rows import looks_like_table, read_rows
 
 WHOLE_FILE = 0
 RUN_CHARS = 128 * 1024
+# Even the shortest line takes time, and memory if there is something to say about it.
+_RUN_LINES = 1024
 _SAMPLE_LINES = 50
 _NOT_UTF8 = "it is not UTF-8; save the file as UTF-8"
 _NOT_TEXT = re.compile("[\0-\x08\x0e-\x1a\x1c-\x1f\ufffd]")
@@ -51,7 +53,7 @@ class LineRun(NamedTuple):
 
     @property
     def size(self) -> int:
-        return len(self.text)
+        return max(len(self.text), RUN_CHARS * self.text.count(self.ending) // _RUN_LINES)
 
     def lines(self) -> Iterator[Line]:
         # StringIO would turn line feeds into the ending.
@@ -216,7 +218,7 @@ def _read_here(file: TextIO, ending: str, wanted: InputFormat) -> Iterator[Recor
 
 def _gather_runs(file: TextIO, ending: str, wanted: InputFormat) -> Iterator[LineRun]:
     lines_before = 0
-    while text := read_whole_lines(file, ending, RUN_CHARS):
+    for text in _texts_of_runs(file, ending):
         yield (run := LineRun(text, ending, lines_before, wanted))
         lines_before += text.count(ending)
         # As in `_read_each`, a logged request settles the format. Each has a quote, as JSON does.
@@ -224,6 +226,12 @@ def _gather_runs(file: TextIO, ending: str, wanted: InputFormat) -> Iterator[Lin
             quoting = (line for line in run.lines() if '"' in line.text)
             if any(record.lacks for record in _read_each(quoting, wanted)):
                 wanted = InputFormat.ACCESS_LOG
+
+
+def _texts_of_runs(file: TextIO, ending: str) -> Iterator[str]:
+    few_lines = re.compile(f"(?:[^{ending}]*+{ending}|[^{ending}]++){{1,{_RUN_LINES}}}+")
+    while text := read_whole_lines(file, ending, RUN_CHARS):
+        yield from few_lines.findall(text) if text.count(ending) > _RUN_LINES else [text]
 
 
 def _read_table(lines: Iterable[Line]) -> Iterator[Record]:
