@@ -169,3 +169,9 @@ def test_a_token_under_an_escape_is_found_inside_json():
 def test_references_are_undone_across_the_pieces_of_a_long_text(shift):
     text = "x" * shift + "&lt;&#65&amp;b" * 3000 + "<p>&lt;</p>" * 2000
     assert decode_entities(text) == "x" * shift + "<A&b" * 3000 + "<p>&lt;</p>" * 2000
+
+
+@pytest.mark.parametrize("other", ["%20", "%20\n", "%20&amp;"])
+def test_a_token_behind_a_plus_is_found_inside_json(other):
+    token = base64.b64encode(b"<svg onload=f()>").decode().rstrip("=")
+    assert "<svg onload=f()>" in read(json.dumps({"a": other, "b": "x+" + token}))

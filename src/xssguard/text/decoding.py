@@ -21,7 +21,7 @@ _WHOLE_LAYER = 1 / 16
 _NONE_TAKEN, _SOME_TAKEN, _ALL_TAKEN = range(3)
 _BACKSLASHES = ("script-escapes", "css-escapes")
 # Other decoders also change strings that are too plain to be taken out of JSON.
-_MARKED = frozenset({"percent", "form", "entities"})
+_MARKED = frozenset({"percent", "entities"})
 _READING_COST = 600
 _VALIDATING_COST = 800
 _CALL_COST = 400
