@@ -14,7 +14,7 @@ from tree_sitter import Language, Node, Parser
 from xssguard.limits import Budget
 
 _LONGEST_REPAIRED = 256
-_REPAIR_BEGINS = "resume version"
+_REPAIR_BEGINS, _ACCEPTED = "resume version", "accept"
 # Whole characters only: the parser crashes if it asks for the rest of one and gets nothing.
 _CHUNK = re.compile(rb"(?s).{0,8}[\x80-\xbf]*+")
 _PARSE_COST = 1200
@@ -48,12 +48,14 @@ def syntax_tree(code: str, budget: Budget) -> Node | None:
 
 
 def _has_error(source: bytes, budget: Budget) -> bool:
-    messages, has_error = 0, False
+    messages, has_error, is_accepted = 0, False, False
 
     def log(_: object, message: str) -> None:
-        nonlocal messages, has_error
+        nonlocal messages, has_error, is_accepted
         messages += 1
-        has_error = has_error or message.startswith(_REPAIR_BEGINS)
+        # Of two ways to read ambiguous code, one may be repaired after the other has succeeded.
+        is_accepted = is_accepted or message == _ACCEPTED
+        has_error = has_error or (not is_accepted and message.startswith(_REPAIR_BEGINS))
 
     def read(offset: int, _: object) -> bytes:
         chunk = None if has_error or messages > affordable else _CHUNK.match(source, offset)
