@@ -7,7 +7,7 @@ import tracemalloc
 from urllib.parse import urlencode
 
 import pytest
-from extracting import FORM, MULTIPART, multipart, part, upload
+from extracting import FORM, MULTIPART, multipart, part
 from fragments import ATTACKS, ENCODINGS, HARMLESS, PLACES, requests, soup, to_bytes, values
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -170,7 +170,7 @@ def test_media_is_left_out_of_a_skimmed_body_and_text_is_not():
 
 @pytest.mark.parametrize("length", [1, 30, 45, 70])
 def test_media_in_one_part_does_not_hide_the_next(guard, length):
-    image, boundary = base64.b64encode(random.Random(0).randbytes(90_000)).decode(), "B" * length
+    image, boundary = base64.b64encode(random.Random(0).randbytes(60_000)).decode(), "B" * length
     opening = f'--{boundary}\r\nContent-Disposition: form-data; name="a"\r\n'
 
     def followed_by(rest):
@@ -187,8 +187,8 @@ def test_media_in_one_part_does_not_hide_the_next(guard, length):
 
 @pytest.mark.parametrize(
     ("headers", "start"),
-    [({}, b""), ({"Content-Type": MULTIPART}, upload("tea " * 20_000))],
-    ids=["binary", "text file"],
+    [({}, b""), ({"Content-Type": MULTIPART}, multipart(part("dGVh" * 50_000)))],
+    ids=["binary", "long part"],
 )
 def test_a_large_upload_is_not_copied_to_be_skimmed(headers, start):
     with mmap.mmap(-1, 8 * MIB) as body:

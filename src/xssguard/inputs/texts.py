@@ -58,7 +58,7 @@ def texts_of_body(
     elif 0 in sent[:_LONG_BODY]:
         return None
     elif content_type.startswith(b"multipart"):
-        if Span.of(sent).find(b"; filename=", 0) >= 0:
+        if _has_long_part(sent, content_type.partition(b"=")[2]):
             return None
         body = sent[:]  # A run of base64 goes on into a delimiter, so media is cut part by part.
     else:
@@ -121,6 +121,12 @@ def _has_few_values(document: bytes, most: int) -> bool:
         document.count(b",") + document.count(b"\n{") < most
         and document.count(b"[") + document.count(b"{") <= _CONTAINERS_PER_PAIR * most
     )
+
+
+def _has_long_part(body: Body, boundary: bytes) -> bool:
+    """`extract` reads one without copying it, and is no slower."""
+    starts = range(0, len(body) - _LONG_BODY, _LONG_BODY)
+    return any(body.find(b"--" + boundary, start, start + _LONG_BODY) < 0 for start in starts)
 
 
 def _texts_of_parts(text: str, boundary: str, most_pairs: int) -> Iterable[str] | None:
