@@ -4,7 +4,7 @@ import json
 from urllib.parse import quote, quote_plus
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from xssguard.limits import Budget, Limits
@@ -63,6 +63,18 @@ def test_stacked_encodings_are_undone(padding, names):
 )
 def test_each_layer_is_named(text, decoded, steps):
     assert read(text)[decoded] == steps
+
+
+@settings(max_examples=300)
+@given(st.text(st.characters(codec="utf-8"), min_size=6), st.sampled_from(["base64", "base64url"]))
+def test_base64_of_any_text_is_decoded(text, name):
+    assert (text := text + "(\u2028)\xa0") in read(ENCODERS[name](text))
+
+
+@pytest.mark.parametrize("length", range(8, 14))
+def test_base64_of_short_ascii_is_decoded(length):
+    text = "<b>" + "x" * (length - 3)
+    assert text in read(ENCODERS["base64url"](text) + ".png")
 
 
 def test_junk_after_base64_text_does_not_hide_it():

@@ -1,19 +1,17 @@
 """Long words that may be base64 or hex, and the text that they decode to."""
 
 import re
-import string
 from binascii import a2b_base64
-from collections.abc import Callable
 from functools import lru_cache
 
+from xssguard.text.encoded_text import BASE64_DIGIT as _DIGIT
+from xssguard.text.encoded_text import BASE64_TEXT, HEX_TEXT
 from xssguard.text.patterns import PatternSet
 
 Found = tuple[tuple[str, str], ...]
 
 _SHORTEST_TOKEN = 11
 _LONGEST_REMEMBERED = 256
-_ALPHABET = string.ascii_uppercase + string.ascii_lowercase + string.digits + "+/"
-_DIGIT = "[A-Za-z0-9+/_-]"
 
 _DIGIT_MARKS = bytes(bool(re.match(_DIGIT, chr(byte))) for byte in range(256))
 # Spelled out, the run is a literal, which `re` finds much faster than it does a count.
@@ -33,29 +31,9 @@ _PRINTABLE_RUN = re.compile(rb"[^\x00]{%d,}" % SHORTEST_RUN)
 _STARTS_AS_UTF8 = re.compile(rb"(?:[\x00-\x7f]|[\xc2-\xf4][\x80-\xbf]++){4}")
 _HEX_MARKS = bytes(chr(byte) in "0123456789abcdefABCDEF" for byte in range(256))
 _HEX_RUN = re.compile(rb"[0-9a-fA-F]{%d,}+" % SHORTEST_RUN)
-_HEX_TEXT = re.compile(rb"(?:[2-7].){10}")
-
-
-def _digits(wanted: Callable[[int], bool]) -> str:
-    values = [*enumerate(_ALPHABET), (62, r"\-"), (63, "_")]
-    return "[" + "".join(digit for value, digit in values if wanted(value)) + "]"
-
-
-# Four digits whose three bytes are ASCII, without the control characters from 0x10 to 0x1F.
-_ASCII_TRIPLE = (
-    _digits(lambda value: value < 4 or 8 <= value < 32)
-    + _digits(lambda value: value % 16 < 8 and value % 16 != 1)
-    + f"(?:{_digits(lambda value: value % 4 == 1)}{_DIGIT}"
-    + f"|{_digits(lambda value: value % 4 == 0)}{_digits(lambda value: not 16 <= value < 32)})"
-)
+_HEX_TEXT = re.compile(HEX_TEXT.encode())
 # Few identifiers pass for encoded text, so most texts need not be cut into tokens at all.
-_MAY_HOLD_TEXT = PatternSet(
-    [
-        [f"(?:{_ASCII_TRIPLE}){{3}}|(?:^|[^A-Za-z0-9+])(?:{_ASCII_TRIPLE}){{2}}{_DIGIT}{{3}}"],
-        ["(?:[2-7][0-9a-fA-F]){10}"],
-    ],
-    latin1=True,
-)
+_MAY_HOLD_TEXT = PatternSet([[BASE64_TEXT], [HEX_TEXT]], latin1=True)
 
 
 def tokens_in(text: str) -> list[bytes]:
