@@ -145,10 +145,9 @@ def _texts_of_parts(text: str, boundary: str, most_pairs: int) -> Iterable[str] 
         if (match := _NAME_AND_VALUE.match(part)) is None:
             return None
         name, value = match.groups()
-        texts += (
-            name,
-            value if len(value) < LEAST_MEDIA else _without_media(value.encode()).decode(),
-        )
+        if len(value) >= LEAST_MEDIA:
+            value = _without_media(value.encode()).decode()
+        texts += name, value
     return texts
 
 
