@@ -60,7 +60,8 @@ def _canaries(private: bool, world: World) -> Result:
     data = {}
     for index, (name, site) in enumerate(list(world.sites.items())[:_SITES]):
         planted = [Value(canary, None) for canary in members[index::_SITES]]
-        data[name] = SiteData(rng.sample(site.training, _VALUES_A_SITE) + planted, [])
+        real = rng.sample(site.training, min(len(site.training), _VALUES_A_SITE))
+        data[name] = SiteData(real + planted, [])
     settings = RunSettings(
         plan=Plan(differential_privacy=private, local_epochs=3),
         refine=False,

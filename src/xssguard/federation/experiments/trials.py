@@ -1,9 +1,10 @@
 """Run each trial once, and keep its result, so that an interrupted experiment goes on."""
 
+import hashlib
 import json
 import time
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -13,6 +14,7 @@ import torch
 from torch import nn
 
 from xssguard.federation.coordinator import Coordinator
+from xssguard.federation.errors import FederationError
 from xssguard.federation.experiments.world import World, build_world
 from xssguard.federation.settings import RunSettings
 from xssguard.federation.simulation import LocalTransport, build_sites, first_score_to_pass
@@ -20,6 +22,7 @@ from xssguard.federation.site import Site
 from xssguard.federation.storage import write_durably
 from xssguard.federation.values import SiteData
 from xssguard.learn.calibration import score_rows
+from xssguard.learn.data.corpus import read_sources
 from xssguard.records.runs import RunReport
 
 Result = dict[str, Any]
@@ -28,7 +31,14 @@ Result = dict[str, Any]
 class Trials:
     def __init__(self, corpus: Path, folder: Path, say: Callable[[str], None]) -> None:
         self._corpus, self._folder, self._say = corpus, folder, say
+        digest, stamp = hashlib.sha256(), folder / "corpus.sha256"
+        for source in read_sources(corpus):
+            digest.update(source.path.read_bytes())
+        if stamp.exists() and stamp.read_text("utf-8") != digest.hexdigest():
+            raise FederationError(f"{folder} holds another corpus's results. Name another folder.")
         folder.mkdir(parents=True, exist_ok=True)
+        # A corpus that gave no result, such as one that lacks a source, has no claim on the folder.
+        self._claim = partial(write_durably, stamp, digest.hexdigest().encode())
 
     @cached_property
     def world(self) -> World:
@@ -41,6 +51,7 @@ class Trials:
             world, began = self.world, time.process_time()
             self._say(f"Running {name}.")
             result = trial(world) | {"cpu_seconds": round(time.process_time() - began)}
+            self._claim()
             write_durably(path, json.dumps(result).encode())
         stored: Result = json.loads(path.read_text("utf-8"))
         return stored
