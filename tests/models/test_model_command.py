@@ -163,3 +163,12 @@ def test_compare_never_calls_unread_traffic_unchanged(tmp_path, log):
     result = model("compare", "deaf", "deaf", log, "wide.log")
     assert result.exit_code == 2
     assert "wide.log was not fully inspected" in result.stderr
+
+
+def test_only_the_bundle_is_installed_from_a_runs_folder(tmp_path):
+    expected = {path.name for path in (tmp_path / "deaf").iterdir()}
+    (tmp_path / "deaf/rounds").mkdir()
+    write(tmp_path / "deaf/rounds/found-1.jsonl", "a user's words")
+    write(tmp_path / "deaf/notes.txt", "private")
+    model("install", "deaf", "store", "--key", "keys/release.pub")
+    assert {path.name for path in (tmp_path / "store/current").iterdir()} == expected

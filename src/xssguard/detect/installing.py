@@ -15,7 +15,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from xssguard.detect.bundle import Bundle
+from xssguard.detect.bundle import MANIFEST, Bundle
+from xssguard.detect.signing import SIGNATURES
 from xssguard.errors import BundleError
 
 STORE_VERSION = 1
@@ -27,7 +28,7 @@ Check = Callable[[Path], Bundle]
 
 
 def install(source: Path, store: Path, check: Check) -> Bundle:
-    check(source)
+    original = check(source)
     if store.resolve().is_relative_to(source.resolve()):
         raise BundleError(f"{store} is inside the bundle. Choose a folder outside it.")
     store.mkdir(parents=True, exist_ok=True)
@@ -39,8 +40,7 @@ def install(source: Path, store: Path, check: Check) -> Bundle:
         slot = store / str(max(numbers, default=0) + 1)
         slot.mkdir()
         try:
-            # Contents only: a bundle from a private temporary folder must serve another user.
-            _copy_contents(source, slot / "bundle")
+            _copy(original, slot / "bundle")
             record = {"version": STORE_VERSION, "previous": previous}
             (slot / _RECORD).write_text(json.dumps(record) + "\n", "utf-8")
             bundle = check(slot / "bundle")
@@ -67,13 +67,12 @@ def rollback(store: Path, check: Check) -> Bundle:
     return bundle
 
 
-def _copy_contents(source: Path, target: Path) -> None:
+def _copy(bundle: Bundle, target: Path) -> None:
+    """Without permissions, so that it can serve another user, and so without a run's own files."""
     target.mkdir()
-    for path in source.iterdir():
-        if path.is_dir() and not path.is_symlink():
-            _copy_contents(path, target / path.name)
-        elif path.is_file():
-            shutil.copyfile(path, target / path.name)
+    for name in (*bundle.manifest.files, MANIFEST, SIGNATURES):
+        if (bundle.path / name).exists():
+            shutil.copyfile(bundle.path / name, target / name)
 
 
 def _current_slot(store: Path) -> str | None:
