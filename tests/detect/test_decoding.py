@@ -52,6 +52,8 @@ def test_stacked_encodings_are_undone(padding, names):
         ("%c0%bcb%c0%be", "<b>", ("percent",)),
         ("\\74b\\x3e\\u{21}", "<b>!", ("script-escapes",)),
         ("a:\\65 xp\\r\\65ss", "a:express", ("css-escapes",)),
+        ("new\t+Image(\n)", "new\t Image(\n)", ("plus",)),
+        ('a b"\tonclick+="f', 'a b"\tonclick ="f', ("plus",)),
         ("+ADw-b+AD4-", "<b>", ("utf-7",)),
         ("＜b＞", "<b>", ("look-alikes",)),
         ("<scr\0ipt>", "<script>", ("invisible",)),

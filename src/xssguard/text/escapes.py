@@ -64,7 +64,12 @@ def _as_utf8_escapes(match: re.Match[str]) -> str:
 
 
 _PLUS_FOR_SPACE = PatternSet(
-    [[r"(?i)<[a-z]+\+|\+on[a-z]{3,}\+*=|^\S*(?:\+\S*\(|\(\S*\+)\S*$|\$\{[^ ]*\+"]], latin1=True
+    [
+        [r"(?i)<[a-z]+\+|\+on[a-z]{3,}\+*=|\bon[a-z]{3,}\++=|\$\{[^ ]*\+"],
+        # Code in which no space is left. Tabs and line ends may be.
+        [r"^[^ ]*(?:\+[^ ]*\(|\([^ ]*\+)[^ ]*$"],
+    ],
+    latin1=True,
 )
 
 
