@@ -121,11 +121,17 @@ def _value_seeds():
     return plain + [bytes([n, 0]) + b"<b>tea</b> & cake" for n in range(len(_ENCODINGS))]
 
 
+_WORK_PER_PACKED_LINE = 5000
+
+
 def _run_log(data):
     wanted, rest = _choose(_FORMATS, data)
+    last_line = 0
     for record in read_records(io.BytesIO(rest).read1, "", wanted):
         assert record.line >= 0
-    return 0
+        last_line = max(last_line, record.line)
+    # A gzipped log may hold more lines than it has bytes.
+    return _WORK_PER_PACKED_LINE * last_line if rest.startswith(b"\x1f\x8b") else 0
 
 
 def _log_seeds():

@@ -27,11 +27,12 @@ class Size(NamedTuple):
     samples: int
     starts: int
     log_mb: int
+    scans: int
     heavy_clients: int
 
 
-FULL = Size(samples=15_000, starts=11, log_mb=100, heavy_clients=8)
-QUICK = Size(samples=1000, starts=3, log_mb=5, heavy_clients=1)
+FULL = Size(samples=15_000, starts=11, log_mb=100, scans=5, heavy_clients=8)
+QUICK = Size(samples=1000, starts=3, log_mb=5, scans=1, heavy_clients=1)
 
 
 def positive(text):
@@ -59,6 +60,7 @@ def main():
     parser.add_argument(
         "--line-bytes", type=positive, default=1, help="pad the log's lines, for a quicker scan"
     )
+    parser.add_argument("--scans", type=positive, help="how often to scan the log")
     parser.add_argument("--jobs", type=positive, action="append", help="scan's; default: 1 and 2")
     options = parser.parse_args()
     size, parts = QUICK if options.quick else FULL, set(options.only or PARTS)
@@ -90,7 +92,8 @@ def main():
             startup.report(size.starts, folder)
         if "scan" in parts:
             log_bytes = (options.log_mb or size.log_mb) * 10**6
-            scanning.report(requests, log_bytes, options.line_bytes, options.jobs or [1, 2], folder)
+            jobs, scans = options.jobs or [1, 2], options.scans or size.scans
+            scanning.report(requests, log_bytes, options.line_bytes, jobs, scans, folder)
         if "gateway" in parts:
             gateways.report(requests, size.heavy_clients, folder)
 

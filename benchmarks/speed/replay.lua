@@ -17,6 +17,8 @@ end
 
 function request()
   sent = sent + 1
+  -- wrk spends one call on a check. After the last request, half of one keeps a connection quiet.
+  if sent > #requests + 1 then return "GET" end
   return requests[(sent - 1) % #requests + 1]
 end
 

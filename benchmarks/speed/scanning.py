@@ -16,10 +16,12 @@ _ESCAPED_BY_NGINX = re.compile(rb'[^ -~]|["\\]')
 _SAMPLE_SECONDS = 0.25
 
 
-def report(requests, size, line_bytes, job_counts, folder):
+def report(requests, size, line_bytes, job_counts, rounds, folder):
     log = folder / "access.log"
     lines = write_log(log, requests, size, line_bytes)
-    runs = [_scan(log, lines, jobs) for jobs in job_counts]
+    # The numbers of jobs take turns, because a shared machine's speed drifts.
+    turns = [[_scan(log, lines, jobs) for jobs in job_counts] for _ in range(rounds)]
+    runs = [sorted(each)[rounds // 2] for each in zip(*turns, strict=True)]
     rows = [
         {
             "jobs": jobs,
@@ -32,7 +34,8 @@ def report(requests, size, line_bytes, job_counts, folder):
         }
         for jobs, (seconds, cpu, memory) in zip(job_counts, runs, strict=True)
     ]
-    print_table(f"Scanning {megabytes(size)} MB of access log, {lines:,} lines", rows)
+    title = f"Scanning {megabytes(size)} MB of access log, {lines:,} lines"
+    print_table(f"{title}, the median of {rounds}", rows)
 
 
 def write_log(path, requests, size, line_bytes):
