@@ -10,6 +10,7 @@ from xssguard.verdict import Context
 
 _LONGEST_EXPRESSION = 2048
 _CLOSINGS_TRIED = 8
+_SEARCH_COST = 400
 _EXPRESSION_COST = 400
 # Strings, and all from where only a parser could tell code from a template, comment or pattern.
 _NOT_CODE = re.compile(
@@ -58,6 +59,7 @@ def _closes_early(expression: str) -> bool:
 
 
 def _expression_end(text: str, start: int, closing: str, budget: Budget) -> int | None:
+    budget.spend(_SEARCH_COST)
     end = start
     for tried in range(_CLOSINGS_TRIED):
         if (end := text.find(closing, end + 1, start + _LONGEST_EXPRESSION)) < 0:
