@@ -32,6 +32,7 @@ CONCLUSIVE = [
     ("<p onclick=\"'a'instanceof{[b]:c}\">", Context.HTML),
     (f"<img {' '.join(f'a{n}=1' for n in range(500))} onerror=save()>", Context.HTML),
     (f'<img src onerror="/*{"a " * 20_000}*/save()">', Context.HTML),
+    ("<img src onerror=var&#32;a={va&bsol;u006cueOf:save}+1>", Context.HTML),
     ('"><img src onerror=save()>', Context.ATTRIBUTE),
     ('"><h1>probe</h1>', Context.ATTRIBUTE),
     ("' autofocus onfocus='name=1", Context.ATTRIBUTE),

@@ -188,14 +188,15 @@ ENTITIES = Decoder(
     # Code is full of ampersands that start no reference.
     marks=(("&", 200), ("&&", -190), ("& ", -190), ("<", 35)),
 )
+SCRIPT_ESCAPES = Decoder(
+    "script-escapes", (r"""\\[xu0-7ntrf"'`/\\<>]""",), decode_script_escapes, 1, (("\\", 70),)
+)
 DECODERS = (
     Decoder(
         "percent", (r"%(?:[0-9a-fA-F]{2}|[uU][0-9a-fA-F]{4})",), decode_percent, 3, _PERCENT_MARKS
     ),
     ENTITIES,
-    Decoder(
-        "script-escapes", (r"""\\[xu0-7ntrf"'`/\\<>]""",), decode_script_escapes, 1, (("\\", 70),)
-    ),
+    SCRIPT_ESCAPES,
     Decoder(
         "css-escapes",
         (r"(?i)style|[:@{]|^\\0*[2-7][0-9a-f]", r"(?i)\\(?:0{0,4}[2-7][0-9a-f]|[g-mo-qsv-z])"),

@@ -7,6 +7,7 @@ from typing import cast
 from tree_sitter import Node
 
 from xssguard.limits import Budget
+from xssguard.text.escapes import SCRIPT_ESCAPES
 from xssguard.text.syntax import syntax_tree
 
 # Parsing costs as much as scoring three times over, so it gets less once spare work is used up.
@@ -71,11 +72,16 @@ def judge_code(code: str, budget: Budget) -> Code:
         return cast(Code, known)
     judged = parse(code, budget)
     if not isinstance(judged, Code):
-        works = has_effect(judged, budget) or _IMPLICIT_CALL.search(code)
+        works = has_effect(judged, budget) or _may_be_converted(code, budget)
         judged = Code.WORKING if works else Code.IDLE
     if len(code) <= _LONGEST_PARSED:
         budget.paid.keep(code, judged, len(code))
     return judged
+
+
+def _may_be_converted(code: str, budget: Budget) -> bool:
+    plain = SCRIPT_ESCAPES.run(code, budget) if "\\" in code else code
+    return _IMPLICIT_CALL.search(plain) is not None
 
 
 def parse(code: str, budget: Budget) -> Node | Code:
