@@ -33,7 +33,7 @@ _reloading = threading.Lock()
 
 
 class Guard:
-    """Judges values and requests. One serves many threads, and survives a fork.
+    """Judges values and requests. One serves many threads, and survives a fork while it is idle.
 
     `config` is an xssguard.toml or a `Config`; no file is read unless it is named. `model` is a
     bundle's folder, and overrides the configuration's.

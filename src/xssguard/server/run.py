@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING
 import uvicorn
 
 from xssguard.errors import ConfigError
+from xssguard.forking import prepare_to_fork
 from xssguard.guard import Guard
 from xssguard.policy.runtime_settings import ServerSettings
-from xssguard.server.memory import prepare_to_fork
 
 if TYPE_CHECKING:
     from xssguard.server.service import Service

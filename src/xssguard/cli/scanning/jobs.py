@@ -18,6 +18,7 @@ from pathlib import Path
 
 from xssguard.cli.scanning.judging import Outcome, judge
 from xssguard.errors import XssGuardError
+from xssguard.forking import prepare_to_fork
 from xssguard.guard import Guard
 from xssguard.inputs.logs.reader import RUN_CHARS, LineRun
 from xssguard.inputs.logs.records import Record
@@ -35,6 +36,7 @@ def judge_in_parallel(
     parts: Iterable[Located], jobs: int, guard: Guard, config: Path | None, model: Path | None
 ) -> Generator[Outcome, None, None]:
     """Only a few batches are ever in flight, so memory does not grow with the input."""
+    prepare_to_fork()
     context = multiprocessing.get_context("fork" if _FORKS else "spawn")
     inherited = guard if _FORKS else None
     pool = ProcessPoolExecutor(jobs, context, _start_worker, (inherited, config, model))

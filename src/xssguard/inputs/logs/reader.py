@@ -26,7 +26,7 @@ from xssguard.inputs.logs.streams import (
 from xssguard.inputs.logs.table_rows import looks_like_table, read_rows
 
 WHOLE_FILE = 0
-RUN_CHARS = 128 * 1024
+RUN_CHARS = 256 * 1024
 # Even the shortest line takes time, and memory if there is something to say about it.
 _RUN_LINES = 1024
 _SAMPLE_LINES = 50
@@ -50,10 +50,7 @@ class LineRun(NamedTuple):
     ending: str
     lines_before: int
     wanted: InputFormat
-
-    @property
-    def size(self) -> int:
-        return max(len(self.text), RUN_CHARS * self.text.count(self.ending) // _RUN_LINES)
+    size: int
 
     def lines(self) -> Iterator[Line]:
         # StringIO would turn line feeds into the ending.
@@ -218,9 +215,10 @@ def _read_here(file: TextIO, ending: str, wanted: InputFormat) -> Iterator[Recor
 
 def _gather_runs(file: TextIO, ending: str, wanted: InputFormat) -> Iterator[LineRun]:
     lines_before = 0
-    for text in _texts_of_runs(file, ending):
-        yield (run := LineRun(text, ending, lines_before, wanted))
-        lines_before += text.count(ending)
+    for text, lines in _texts_of_runs(file, ending):
+        size = max(len(text), RUN_CHARS * lines // _RUN_LINES)
+        yield (run := LineRun(text, ending, lines_before, wanted, size))
+        lines_before += lines
         # As in `_read_each`, a logged request settles the format. Each has a quote, as JSON does.
         if wanted is InputFormat.AUTO and '"' in text:
             quoting = (line for line in run.lines() if '"' in line.text)
@@ -228,10 +226,14 @@ def _gather_runs(file: TextIO, ending: str, wanted: InputFormat) -> Iterator[Lin
                 wanted = InputFormat.ACCESS_LOG
 
 
-def _texts_of_runs(file: TextIO, ending: str) -> Iterator[str]:
+def _texts_of_runs(file: TextIO, ending: str) -> Iterator[tuple[str, int]]:
+    """Each with the number of its line ends."""
     few_lines = re.compile(f"(?:[^{ending}]*+{ending}|[^{ending}]++){{1,{_RUN_LINES}}}+")
     while text := read_whole_lines(file, ending, RUN_CHARS):
-        yield from few_lines.findall(text) if text.count(ending) > _RUN_LINES else [text]
+        if (lines := text.count(ending)) <= _RUN_LINES:
+            yield text, lines
+        else:
+            yield from ((piece, piece.count(ending)) for piece in few_lines.findall(text))
 
 
 def _read_table(lines: Iterable[Line]) -> Iterator[Record]:
