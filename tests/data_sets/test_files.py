@@ -142,7 +142,7 @@ def test_a_rows_own_label_beats_the_files(read):
         ("a.jsonl", '{"text":"a","label":0,"doubtful":"false"}', "true or false"),
         ("a.jsonl", '{"text":"a","label":0,"context":"private"}', '"context" must be one of'),
         ("a.jsonl", '{"format":2}', "format 2, but this release reads up to 1"),
-        ("a.jsonl.gz", gzip.compress(b'{"text":"a","label":0}\n')[:-6], "cut short"),
+        ("a.jsonl.gz", gzip.compress(b'{"text":"a","label":0}\n', mtime=0)[:-6], "cut short"),
     ],
     ids=lambda value: str(value)[:24],
 )
