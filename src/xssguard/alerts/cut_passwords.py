@@ -15,7 +15,6 @@ from typing import NamedTuple
 from xssguard.alerts.redaction import REDACTED
 from xssguard.inputs.pairs import ORDINARY_NAME, is_code, unescape
 from xssguard.inputs.request import Request
-from xssguard.policy.field_types import FieldType
 from xssguard.policy.routes import RoutePolicy
 from xssguard.text.secrets import is_secret_name
 from xssguard.verdict import Finding, Gap, Place, Verdict, field_label
@@ -82,8 +81,7 @@ def hide_cut_passwords(verdict: Verdict, request: Request, route: RoutePolicy) -
         name = label.partition(":")[2]
         if is_secret_name(name):
             return bool(_TYPED.search(name)) or not _ISSUED.search(name)
-        treatment = route.treatment(label, today)
-        return treatment.hidden or treatment.type is FieldType.SECRET
+        return route.treatment(label, today).withholds_text
 
     for source in _sources(request):
         if cut := _find_cut(source, is_password):

@@ -68,7 +68,7 @@ def rollback(store: Path, check: Check) -> Bundle:
 
 
 def _copy(bundle: Bundle, target: Path) -> None:
-    """Without permissions, so that it can serve another user, and so without a run's own files."""
+    """The copy is readable, so that it can serve another user. A run's private files stay out."""
     target.mkdir()
     for name in (*bundle.manifest.files, MANIFEST, SIGNATURES):
         if (bundle.path / name).exists():

@@ -1,7 +1,6 @@
 """Every field of a request that an application could read."""
 
 import sys
-from itertools import chain
 
 from xssguard.inputs.bodies.reader import read_body
 from xssguard.inputs.charsets import declared_codecs
@@ -21,8 +20,7 @@ def extract(request: Request, limits: Limits, *, give_up_at: int = sys.maxsize) 
 
     More than `give_up_at` bytes of text is a gap too. Unlike a lower limit, it changes no reading.
     """
-    head = (request.method, request.target, *chain.from_iterable(request.headers))
-    out = Collector(limits, sum(map(len, head)) + len(request.body), give_up_at)
+    out = Collector(limits, request.size, give_up_at)
     try:
         out.count_text(len(request.method))
         out.fields.append(Field(Place.METHOD, "", request.method))

@@ -3,6 +3,7 @@
 import mmap
 import re
 from collections.abc import Iterable, Mapping
+from itertools import chain
 from typing import Self, TypeAlias
 
 from xssguard.text.octets import percent_decode, to_text
@@ -55,6 +56,12 @@ class Request:
         if self._headers is None:
             self._headers = tuple(parse_headers(self.header_block))
         return self._headers
+
+    @property
+    def size(self) -> int:
+        """Of its parts together, without the separators between them."""
+        parts = (self.method, self.target, self.body, *chain.from_iterable(self.headers))
+        return sum(map(len, parts))
 
     def _parts(self) -> tuple[object, ...]:
         return self.method, self.target, self.headers, self.body, self.client

@@ -53,12 +53,13 @@ def texts_of_body(
     sent: Body, content_type: bytes, most_pairs: int, deepest: int
 ) -> Iterable[str] | None:
     """`content_type` is regular or empty, and the body has no content coding."""
+    boundary = content_type.partition(b"=")[2] if content_type.startswith(b"multipart") else b""
     if len(sent) <= _LONG_BODY:
         body = sent[:]
     elif 0 in sent[:_LONG_BODY]:
         return None
-    elif content_type.startswith(b"multipart"):
-        if _has_long_part(sent, content_type.partition(b"=")[2]):
+    elif boundary:
+        if _has_long_part(sent, boundary):
             return None
         body = sent[:]  # A run of base64 goes on into a delimiter, so media is cut part by part.
     else:
@@ -75,8 +76,8 @@ def texts_of_body(
         text = body.decode()
     except UnicodeDecodeError:
         return None
-    if content_type.startswith(b"multipart"):
-        return _texts_of_parts(text, content_type.partition(b"=")[2].decode(), most_pairs)
+    if boundary:
+        return _texts_of_parts(text, boundary.decode(), most_pairs)
     if text[0] in "{[":
         strings = _texts_of_json(text, deepest) if _has_few_values(body, most_pairs) else None
         if strings is not None and has_long_number:

@@ -71,6 +71,10 @@ class Treatment(NamedTuple):
     excused: frozenset[Context] = frozenset()
     hidden: bool = False
 
+    @property
+    def withholds_text(self) -> bool:
+        return self.hidden or self.type is FieldType.SECRET
+
 
 USUAL = Treatment()
 

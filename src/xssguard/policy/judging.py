@@ -55,7 +55,7 @@ def judge(
             *_judge_group(state.detector, group, treatment, budget, context),
             _match(state, (f for f in group if not _is_secret(f, treatment)), matching),
         ]
-        if treatment.hidden or treatment.type is FieldType.SECRET:
+        if treatment.withholds_text:
             secrets.update(field.text[:_SECRET_START] for field in group if field.text)
             own = [part._replace(findings=[*map(_without_text, part.findings)]) for part in own]
         parts += own

@@ -2,7 +2,6 @@
 
 import json
 from datetime import UTC, datetime
-from itertools import chain
 
 from xssguard.detect.detector import has_secret_name
 from xssguard.inputs.fields import Field
@@ -20,8 +19,7 @@ from xssguard.verdict import Verdict, field_label
 def clean_request(state: State, route: RoutePolicy, request: Request, verdict: Verdict) -> Request:
     """Raises OutOfWorkError if cleaning would cost too much."""
     offenders = {(finding.place, finding.name) for finding in verdict.findings}
-    size = sum(map(len, (request.target, request.body, *chain.from_iterable(request.headers))))
-    judging = Budget(route.limits.work_for(min(size, route.limits.text_bytes)))
+    judging = Budget(route.limits.work_for(min(request.size, route.limits.text_bytes)))
     parsing = Budget(cleaning.WORK)
     today = datetime.now(UTC).date()
 

@@ -55,7 +55,7 @@ class Labeller:
 
         def is_private(field: Field) -> bool:
             treatment = route.treatment(field_label(field.place, field.name), today)
-            withheld = treatment.hidden or treatment.type in (FieldType.SECRET, FieldType.IGNORE)
+            withheld = treatment.withholds_text or treatment.type is FieldType.IGNORE
             named = withheld or is_private_name(field.name)
             return field.place is Place.COOKIE or (named and not field.in_name)
 
