@@ -15,13 +15,13 @@ from fastapi.testclient import TestClient
 
 from xssguard import Guard, Request
 from xssguard.alerts.describe import describe
+from xssguard.console.app import build_app
+from xssguard.console.site import Site
+from xssguard.console.store import alerts
+from xssguard.console.store.credentials import Kind, issue, issued
+from xssguard.console.store.database import DAY, Database, now
+from xssguard.console.store.entries import to_entry
 from xssguard.detect.bundle import Bundle
-from xssguard.server.console.app import build_app
-from xssguard.server.console.site import Site
-from xssguard.server.store import alerts
-from xssguard.server.store.credentials import Kind, issue, issued
-from xssguard.server.store.database import DAY, Database, now
-from xssguard.server.store.entries import to_entry
 
 BATCH = 20_000
 DAYS = 30

@@ -18,7 +18,7 @@ from shapes import GROWING, HOSTILE, Shape
 
 from xssguard import Guard, Request
 from xssguard.detect.bundle import Bundle
-from xssguard.detect.scorer import Scorer
+from xssguard.detect.model.scorer import Scorer
 from xssguard.limits import MIB
 from xssguard.text.windows import WINDOW
 

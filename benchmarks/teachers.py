@@ -15,14 +15,14 @@ import torch
 from sklearn.metrics import roc_auc_score
 from torch import Tensor, nn
 
-from xssguard.learn.batches import ExampleSet
-from xssguard.learn.calibration import score_rows
-from xssguard.learn.examples import Encoded
-from xssguard.learn.material import Origins, gather
 from xssguard.learn.models import build_model, schedule_for
 from xssguard.learn.models.words import WordNetwork
-from xssguard.learn.pipeline import Lessons, prepare
-from xssguard.learn.training import fit
+from xssguard.learn.training.batches import ExampleSet
+from xssguard.learn.training.calibration import score_rows
+from xssguard.learn.training.examples import Encoded
+from xssguard.learn.training.loop import fit
+from xssguard.learn.training.pipeline import Lessons, prepare
+from xssguard.learn.training.training_set import Origins, gather
 
 HELD_OUT = ("api-clients", "commonmark", "httpparams", "libinjection", "maths")
 GENERATED, CLEAN, ADVERSARIAL = 5000, 4500, 2000

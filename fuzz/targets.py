@@ -14,9 +14,9 @@ from fragments import ATTACKS, ENCODINGS, HARMLESS, PLACES, SYNTAX, to_bytes
 from support import ROOT
 
 from xssguard import Guard, Request
+from xssguard.captures.formats import InputFormat
+from xssguard.captures.reader import read_records
 from xssguard.inputs.collector import Collector
-from xssguard.inputs.logs.formats import InputFormat
-from xssguard.inputs.logs.reader import read_records
 from xssguard.limits import Budget, Limits
 from xssguard.policy.values import extract_value
 from xssguard.text.octets import to_text

@@ -5,16 +5,16 @@ from functools import cache
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from xssguard.detect.bundle import Bundle
-from xssguard.federation import messages as m
-from xssguard.federation import weights
-from xssguard.federation.coordinator import Coordinator
-from xssguard.federation.exchange import model_hashes
-from xssguard.federation.public import PublicData
-from xssguard.federation.secure_sum import Identity
-from xssguard.federation.settings import Plan, RunSettings
-from xssguard.federation.values import prepare_site_data
+from xssguard.federation.coordinator.exchange import model_hashes
+from xssguard.federation.coordinator.public import PublicData
+from xssguard.federation.coordinator.rounds import Coordinator
+from xssguard.federation.protocol import messages as m
+from xssguard.federation.protocol import weights
+from xssguard.federation.protocol.secure_sum import Identity
+from xssguard.federation.protocol.settings import Plan, RunSettings
+from xssguard.federation.site.values import prepare_site_data
 from xssguard.learn.data.generate import generate_rows
-from xssguard.learn.export import load_network
+from xssguard.learn.training.export import load_network
 from xssguard.records.rows import Row
 from xssguard.records.runs import RunReport
 

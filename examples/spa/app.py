@@ -36,7 +36,7 @@ def build_app(reports: str, enforce: bool) -> FastAPI:
 
     @app.get("/xssguard.js")
     def watcher():
-        script = files("xssguard.server.console") / "static/xssguard.js"
+        script = files("xssguard.console") / "static/xssguard.js"
         return Response(script.read_bytes(), media_type="text/javascript")
 
     @app.post("/reviews")

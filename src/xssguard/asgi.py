@@ -18,7 +18,7 @@ from xssguard.transport.asgi_io import (
     respond,
 )
 from xssguard.transport.asgi_messages import GuardedSocket
-from xssguard.transport.checkpoint import Checkpoint, Ruling
+from xssguard.transport.enforcer import Enforcer, Ruling
 from xssguard.transport.refusals import Refusal
 from xssguard.transport.rewriting import framed_headers
 from xssguard.transport.spool import CHUNK_BYTES, STALLED, TOO_SLOW, UNREAD
@@ -30,8 +30,8 @@ _READ_AHEAD_SECONDS = 0.05
 class GuardMiddleware:
     def __init__(self, app: App, guard: Guard | None = None) -> None:
         self.app = app
-        self.checkpoint = Checkpoint(guard)
-        self.guard = self.checkpoint.guard
+        self.enforcer = Enforcer(guard)
+        self.guard = self.enforcer.guard
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] not in ("http", "websocket"):
@@ -41,11 +41,11 @@ class GuardMiddleware:
             # ASGI allows an iterator, which we would use up.
             scope["headers"] = list(scope["headers"])
         head = head_from(scope)
-        route = self.checkpoint.route(head)
+        route = self.enforcer.route(head)
         if scope["type"] == "websocket":
             await self._guard_socket(scope, receive, send, head, route)
             return
-        body = RecordedBody(receive, self.checkpoint.settings, route)
+        body = RecordedBody(receive, self.enforcer.settings, route)
         try:
             serve = self._monitor if route.mode is Mode.MONITOR else self._enforce
             await serve(scope, body, send, head, route)
@@ -89,20 +89,20 @@ class GuardMiddleware:
     async def _guard_socket(
         self, scope: Scope, receive: Receive, send: Send, head: Request, route: RoutePolicy
     ) -> None:
-        ruling = await off_loop(0, self.checkpoint.rule, head, route, b"")
+        ruling = await off_loop(0, self.enforcer.rule, head, route, b"")
         if ruling.refusal:
             await receive()
             await _refuse(scope, send, ruling.refusal)
             return
         if ruling.rewritten:
             scope = _rewrite(scope, ruling.rewritten)
-        await GuardedSocket(self.checkpoint, head, receive, send).serve(self.app, scope)
+        await GuardedSocket(self.enforcer, head, receive, send).serve(self.app, scope)
 
     def _rule(
         self, head: Request, route: RoutePolicy, body: RecordedBody
     ) -> "asyncio.Future[Ruling]":
         gap = None if body.complete else body.gap or UNREAD
-        return off_loop(body.spool.size, self.checkpoint.rule, head, route, body.spool, gap)
+        return off_loop(body.spool.size, self.enforcer.rule, head, route, body.spool, gap)
 
 
 async def _refuse(scope: Scope, send: Send, refusal: Refusal, *, close: bool = False) -> None:

@@ -25,7 +25,7 @@ from xssguard.policy.values import extract_message, extract_value
 from xssguard.verdict import Action, Context, Finding, Gap, GapKind, Verdict
 
 if TYPE_CHECKING:
-    from xssguard.detect.intelligence import Intelligence
+    from xssguard.detect.operator.intelligence import Intelligence
     from xssguard.policy.config import Config
 
 log = logging.getLogger("xssguard")
@@ -95,7 +95,7 @@ class Guard:
         """`request` with its offending values cleaned, or None if it has to be blocked."""
         if not verdict.is_attack:
             return None if verdict.action is Action.BLOCK else request
-        from xssguard.policy.sanitising import clean_request
+        from xssguard.sanitise.request import clean_request
 
         state = self._state
         try:

@@ -1,6 +1,7 @@
 """How much one request may cost."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +12,11 @@ MIB = 1024 * 1024
 _SMALL_REQUEST_FACTOR = 8
 _HEAD_START = 128 * 1024
 SPARE_WORK = 12_000_000
+WORK_SLICE = 50_000
+
+# Told the units that an inspection has spent, after each `WORK_SLICE` or more. A server sets it to
+# share its processor: it may wait, or raise `AbandonedError`. It cannot change a verdict.
+pacer: ContextVar[Callable[[int], None] | None] = ContextVar("pacer", default=None)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -34,6 +40,10 @@ class OutOfWorkError(Exception):
     """Raised inside an inspection and turned into a gap; callers never see it."""
 
 
+class AbandonedError(BaseException):
+    """A pacer ended an inspection. There is no verdict, so the request must not be let through."""
+
+
 class Budget:
     """Work left for one request. It is counted, not timed, so load never changes a verdict.
 
@@ -48,6 +58,8 @@ class Budget:
         # Texts that the request has already paid to have passed by the gate.
         self.inert: set[str] = set()
         self._spare_until = work - SPARE_WORK
+        self._paced_at = work
+        self._next_stop = max(work - WORK_SLICE, 0)
 
     @property
     def paid(self) -> Memo[Hashable, Any]:
@@ -63,5 +75,12 @@ class Budget:
 
     def spend(self, units: int) -> None:
         self.left -= units
+        if self.left < self._next_stop:
+            self._stop()
+
+    def _stop(self) -> None:
         if self.left < 0:
             raise OutOfWorkError
+        if pace := pacer.get():
+            pace(self._paced_at - self.left)
+        self._paced_at, self._next_stop = self.left, max(self.left - WORK_SLICE, 0)

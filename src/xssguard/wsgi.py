@@ -8,7 +8,7 @@ from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 from xssguard.guard import Guard
 from xssguard.inputs.request import Request
 from xssguard.policy.routes import Mode, RoutePolicy
-from xssguard.transport.checkpoint import Checkpoint
+from xssguard.transport.enforcer import Enforcer
 from xssguard.transport.rewriting import PATH_CHARACTERS, framed_headers
 from xssguard.transport.spool import UNREAD
 from xssguard.transport.wsgi_body import BodyReader, RecordedInput
@@ -20,13 +20,13 @@ _RAW_TARGETS = ("RAW_URI", "REQUEST_URI")
 class GuardMiddleware:
     def __init__(self, app: WSGIApplication, guard: Guard | None = None) -> None:
         self.app = app
-        self.checkpoint = Checkpoint(guard)
-        self.guard = self.checkpoint.guard
+        self.enforcer = Enforcer(guard)
+        self.guard = self.enforcer.guard
 
     def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
         head = _head_from(environ)
-        route = self.checkpoint.route(head)
-        body = RecordedInput(environ, self.checkpoint.settings, route)
+        route = self.enforcer.route(head)
+        body = RecordedInput(environ, self.enforcer.settings, route)
         serve = self._monitor if route.mode is Mode.MONITOR else self._enforce
         try:
             return serve(environ, start_response, body, head, route)
@@ -43,7 +43,7 @@ class GuardMiddleware:
         route: RoutePolicy,
     ) -> Iterable[bytes]:
         body.read_all()
-        ruling = self.checkpoint.rule(head, route, body.spool, body.gap)
+        ruling = self.enforcer.rule(head, route, body.spool, body.gap)
         if refusal := ruling.refusal:
             body.spool.close()
             start_response(refusal.status_line, refusal.headers)
@@ -72,7 +72,7 @@ class GuardMiddleware:
                 reported = True
                 body.read_small_rest()
                 gap = None if body.complete else body.gap or UNREAD
-                self.checkpoint.rule(head, route, body.spool, gap)
+                self.enforcer.rule(head, route, body.spool, gap)
 
         def finish() -> None:
             report_once()

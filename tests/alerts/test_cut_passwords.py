@@ -10,7 +10,7 @@ from policies import ATTACK, guard_with
 from xssguard import Action, Gap, Guard, Request, Verdict
 from xssguard.alerts.cut_passwords import hide_cut_passwords
 from xssguard.alerts.describe import describe
-from xssguard.transport.checkpoint import Checkpoint
+from xssguard.transport.enforcer import Enforcer
 from xssguard.verdict import GapKind
 
 FORM = {"Content-Type": "application/x-www-form-urlencoded"}
@@ -33,12 +33,12 @@ CARRIERS = {
     "query": lambda pairs: Request("GET", f"/login?{pairs}"),
     "referer": lambda pairs: Request("GET", "/", {"Referer": f"https://shop.example/?{pairs}"}),
 }
-CHECKPOINT = Checkpoint(Guard())
+CHECKPOINT = Enforcer(Guard())
 
 
-def alert_of(request, checkpoint=CHECKPOINT):
-    route = checkpoint.route(request)
-    return describe(checkpoint.rule(request, route, request.body).verdict, request, route, "http")
+def alert_of(request, enforcer=CHECKPOINT):
+    route = enforcer.route(request)
+    return describe(enforcer.rule(request, route, request.body).verdict, request, route, "http")
 
 
 def shown(alert):
@@ -84,7 +84,7 @@ def test_a_websocket_message(frame):
 @pytest.mark.parametrize("carrier", CARRIERS)
 def test_a_field_that_the_policy_calls_secret(tmp_path, carrier):
     guard = guard_with(tmp_path, '[fields]\n"form:word" = "secret"\n"query:word" = "secret"')
-    alert = alert_of(CARRIERS[carrier](f"word=tulip&tulip{ATTACK}"), Checkpoint(guard))
+    alert = alert_of(CARRIERS[carrier](f"word=tulip&tulip{ATTACK}"), Enforcer(guard))
     assert alert.is_attack
     assert "tulip" not in alert.to_json()
 

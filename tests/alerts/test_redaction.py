@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from xssguard.alerts import redaction
 from xssguard.alerts.describe import describe_gap
 from xssguard.alerts.redaction import excerpt, redact, redact_field, redact_target
-from xssguard.cli.explaining import show_gap
+from xssguard.scanning.explaining import show_gap
 from xssguard.verdict import Finding, Gap, GapKind, Place
 
 ATTACK = "<svg onload=alert(1)>"

@@ -13,11 +13,11 @@ from playwright.sync_api import sync_playwright
 from selectolax.lexbor import LexborHTMLParser
 from support import need_program
 
+from xssguard.console.app import build_app
+from xssguard.console.site import Site
+from xssguard.console.store.credentials import Kind, issue
+from xssguard.console.store.database import Database
 from xssguard.detect.bundle import Bundle
-from xssguard.server.console.app import build_app
-from xssguard.server.console.site import Site
-from xssguard.server.store.credentials import Kind, issue
-from xssguard.server.store.database import Database
 
 
 @pytest.fixture(scope="package")

@@ -6,13 +6,13 @@ from consoles import alert_for, csp_reports, lines, request_with, texts, trace
 from fastapi.testclient import TestClient
 
 from xssguard.alerts.sinks import build_sinks
+from xssguard.console import throttle
+from xssguard.console.app import POLICY
+from xssguard.console.store import alerts, credentials
+from xssguard.console.store.credentials import Kind
+from xssguard.console.store.database import DAY, HOUR, now
 from xssguard.errors import ConfigError
 from xssguard.policy.runtime_settings import AlertSettings
-from xssguard.server.console import throttle
-from xssguard.server.console.app import POLICY
-from xssguard.server.store import alerts, credentials
-from xssguard.server.store.credentials import Kind
-from xssguard.server.store.database import DAY, HOUR, now
 
 OPEN = ("/login", "/api/alerts", "/reports/{key}")
 

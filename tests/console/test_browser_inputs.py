@@ -5,14 +5,14 @@ from pathlib import Path
 
 import pytest
 from consoles import ATTACK, alert_for, csp_reports, lines, request_with, texts, trace
-from scanning import log_line, records
+from scan_helpers import log_line, records
 from typer.testing import CliRunner
 
 from xssguard.cli.main import build_app
-from xssguard.cli.scanning.judging import judge
 from xssguard.errors import ConfigError, InputError
 from xssguard.learn.data.files import read_rows, write_rows
 from xssguard.records.rows import Row
+from xssguard.scanning.judging import judge
 
 PAGE = """<!doctype html>
 <html><head><script src="/app.js?v={number}"></script>

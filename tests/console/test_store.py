@@ -13,13 +13,13 @@ from consoles import ATTACK, LESSON, alert_for, console, copies, lines, request_
 from runtime_servers import wait_for
 from sqlalchemy import func, select, text
 
+from xssguard.console.store import alerts, labels, schema, tallies
+from xssguard.console.store.alerts import Filter
+from xssguard.console.store.database import DAY, HOUR, Database, StoreError
+from xssguard.console.store.entries import to_entry
+from xssguard.console.store.tallies import Period
 from xssguard.errors import ConfigError
 from xssguard.records.rows import Row
-from xssguard.server.store import alerts, labels, schema, tallies
-from xssguard.server.store.alerts import Filter
-from xssguard.server.store.database import DAY, HOUR, Database, StoreError
-from xssguard.server.store.entries import to_entry
-from xssguard.server.store.tallies import Period
 
 MONTH = Period(DAY, 30)
 

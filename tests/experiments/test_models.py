@@ -13,7 +13,7 @@ from xssguard.experiments.settings import Trial
 from xssguard.experiments.splits import Parts
 from xssguard.experiments.texts import windows
 from xssguard.experiments.training import train
-from xssguard.learn.batches import to_tensors
+from xssguard.learn.training.batches import to_tensors
 from xssguard.records.rows import Row
 
 PAPERS_OWN = ("cmablstm", "drgat", "word-lstm")

@@ -6,13 +6,13 @@ import pytest
 from federating import site_data
 
 from xssguard import Guard
-from xssguard.detect import installing, signing
 from xssguard.detect.bundle import BUNDLED, MANIFEST, Bundle
+from xssguard.detect.model import installing, signing
 from xssguard.errors import BundleError
-from xssguard.federation.checks import Results, own_threshold
-from xssguard.federation.decisions import read_decisions
 from xssguard.federation.folders import SiteFolder
-from xssguard.federation.review import review
+from xssguard.federation.site.checks import Results, own_threshold
+from xssguard.federation.site.decisions import read_decisions
+from xssguard.federation.site.review import review
 
 
 @pytest.fixture

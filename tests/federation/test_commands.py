@@ -9,7 +9,7 @@ from xssguard import Guard
 from xssguard.cli.main import build_app
 from xssguard.federation.errors import FederationError
 from xssguard.federation.flare import jobs, provisioning
-from xssguard.federation.messages import unpack_reply
+from xssguard.federation.protocol.messages import unpack_reply
 from xssguard.learn.data.files import write_rows
 from xssguard.records.runs import read_report
 

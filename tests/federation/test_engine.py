@@ -16,17 +16,17 @@ from nvflare.fuel.flare_api.api_spec import AuthorizationError
 from nvflare.private.admin_defs import Message
 from nvflare.private.defs import RequestHeader
 
-from xssguard.detect import signing
 from xssguard.detect.bundle import Bundle
+from xssguard.detect.model import signing
 from xssguard.federation import membership
-from xssguard.federation.decisions import read_decisions
-from xssguard.federation.demo import LocalFederation
 from xssguard.federation.errors import FederationError
 from xssguard.federation.flare import jobs
 from xssguard.federation.flare.driving import admin_session, connected_members, drive
 from xssguard.federation.flare.services import NOT_OUR_JOB, OwnJobOnly
-from xssguard.federation.ledger import Ledger
-from xssguard.federation.settings import Privacy
+from xssguard.federation.protocol.settings import Privacy
+from xssguard.federation.simulation.demo import LocalFederation
+from xssguard.federation.site.decisions import read_decisions
+from xssguard.federation.site.ledger import Ledger
 from xssguard.records.runs import read_report
 
 NAMES = ("a", "b", "c", "d", "e")

@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 from xssguard.cli.main import build_app
 from xssguard.errors import InputError
 from xssguard.learn.data.files import read_rows, write_rows
-from xssguard.learn.importing.reviews import data_set_files, read_with_reviews
+from xssguard.learn.data.importing.reviews import data_set_files, read_with_reviews
 
 ATTACK = "<svg onload=alert(1)>"
 BROKEN = "<img src=x onerror=>"

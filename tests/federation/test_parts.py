@@ -5,11 +5,11 @@ import pytest
 from federating import terms_for
 
 from xssguard.errors import InputError
-from xssguard.federation.compression import Codec
+from xssguard.federation.coordinator.selection import form_groups, select_sites
 from xssguard.federation.errors import FederationError
-from xssguard.federation.partitions import Partition, partition
-from xssguard.federation.selection import form_groups, select_sites
-from xssguard.federation.settings import Plan, RunSettings
+from xssguard.federation.protocol.compression import Codec
+from xssguard.federation.protocol.settings import Plan, RunSettings
+from xssguard.federation.simulation.partitions import Partition, partition
 from xssguard.records.rows import Row
 from xssguard.records.runs import RoundReport, RunReport, list_reports, write_report
 

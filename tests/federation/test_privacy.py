@@ -7,16 +7,16 @@ import torch
 from federating import site_data, start_bytes, terms_for
 from opacus.accountants import RDPAccountant
 
-from xssguard.federation import randomness, weights
 from xssguard.federation.errors import FederationError, RefusalError
-from xssguard.federation.ledger import Ledger
-from xssguard.federation.ledger_file import LedgerFile
-from xssguard.federation.local_training import sample
-from xssguard.federation.private_training import train_privately
-from xssguard.federation.settings import Plan, Privacy
+from xssguard.federation.protocol import randomness, weights
+from xssguard.federation.protocol.settings import Plan, Privacy
+from xssguard.federation.site.ledger import Ledger
+from xssguard.federation.site.ledger_file import LedgerFile
+from xssguard.federation.site.local_training import sample
+from xssguard.federation.site.private_training import train_privately
+from xssguard.federation.site.values import Value, prepare_site_data, values_of
 from xssguard.federation.storage import write_model
-from xssguard.federation.values import Value, prepare_site_data, values_of
-from xssguard.learn.examples import Example
+from xssguard.learn.training.examples import Example
 from xssguard.records.rows import Row
 
 
@@ -127,7 +127,7 @@ def test_noise_has_the_stated_size_even_with_no_data_and_ignores_seeds():
 def test_each_step_draws_its_own_poisson_sample_at_the_declared_rate(monkeypatch):
     draws = []
     monkeypatch.setattr(
-        "xssguard.federation.private_training.sample",
+        "xssguard.federation.site.private_training.sample",
         lambda *arguments: draws.append(sample(*arguments)) or [],
     )
     plan = Plan(local_steps=8, local_epochs=8, batch_size=100)

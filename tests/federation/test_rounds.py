@@ -15,17 +15,18 @@ from federating import (
     terms_for,
 )
 
-from xssguard.federation import messages as m
-from xssguard.federation import running, weights
-from xssguard.federation.compression import Codec, site_weights
+from xssguard.federation.coordinator import running
+from xssguard.federation.coordinator.report_page import PAGE, write_page
+from xssguard.federation.coordinator.run_folder import prepare_run
 from xssguard.federation.errors import FederationError
-from xssguard.federation.report_page import PAGE, write_page
-from xssguard.federation.run_folder import prepare_run
-from xssguard.federation.settings import Plan, Privacy
-from xssguard.federation.simulation import LocalTransport, build_sites
-from xssguard.federation.site import FAILED
-from xssguard.federation.values import SiteData
-from xssguard.learn.calibration import score_rows
+from xssguard.federation.protocol import messages as m
+from xssguard.federation.protocol import weights
+from xssguard.federation.protocol.compression import Codec, site_weights
+from xssguard.federation.protocol.settings import Plan, Privacy
+from xssguard.federation.simulation.network import LocalTransport, build_sites
+from xssguard.federation.site.participant import FAILED
+from xssguard.federation.site.values import SiteData
+from xssguard.learn.training.calibration import score_rows
 from xssguard.records.runs import read_report
 
 OPEN = {"differential_privacy": False}
@@ -228,7 +229,7 @@ def test_a_failure_is_charged_and_its_text_stays_at_the_site(tmp_path, monkeypat
     def fail(*arguments):
         raise ValueError(MARKER)
 
-    monkeypatch.setattr("xssguard.federation.site.train_privately", fail)
+    monkeypatch.setattr("xssguard.federation.site.participant.train_privately", fail)
     sites = sites_for(tmp_path, quick())
     with pytest.raises(FederationError, match=FAILED) as raised:
         play(tmp_path, quick(), sites)

@@ -6,12 +6,12 @@ from federating import identities, terms_for
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from xssguard.federation import messages as m
-from xssguard.federation.compression import Codec
+from xssguard.federation.coordinator.exchange import Exchange
 from xssguard.federation.errors import RefusalError, SumFailedError
-from xssguard.federation.exchange import Exchange
-from xssguard.federation.secure_sum import SecureSum
-from xssguard.federation.settings import Plan, RunSettings
+from xssguard.federation.protocol import messages as m
+from xssguard.federation.protocol.compression import Codec
+from xssguard.federation.protocol.secure_sum import SecureSum
+from xssguard.federation.protocol.settings import Plan, RunSettings
 
 STAGES = ("open", "share", "contribute", "confirm", "unmask")
 NAMES = ("a", "b", "c", "d", "e")

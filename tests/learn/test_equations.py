@@ -15,16 +15,16 @@ from torch import nn, tensor
 from torch_geometric.nn import RGATConv, RGCNConv
 
 from xssguard import Guard
-from xssguard.detect.scorer import to_scores
-from xssguard.learn.batches import ExampleSet
-from xssguard.learn.examples import Example
+from xssguard.detect.model.scorer import to_scores
 from xssguard.learn.models import build_model, schedule_for
 from xssguard.learn.models.cmablstm import FusedAttention
 from xssguard.learn.models.drgat import RelationalAttention
 from xssguard.learn.models.layers import BiLSTM, SelfAttention, masked_mean
 from xssguard.learn.models.skip_gram import describe
 from xssguard.learn.models.word_lstm import ChangedLSTM, neighbour_means
-from xssguard.learn.training import Schedule, example_losses, fit
+from xssguard.learn.training.batches import ExampleSet
+from xssguard.learn.training.examples import Example
+from xssguard.learn.training.loop import Schedule, example_losses, fit
 
 LN3 = log(3)
 TWO_OF_THREE = tensor([[True, True, False]])

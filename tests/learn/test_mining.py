@@ -4,7 +4,7 @@ from typer.testing import CliRunner
 
 from xssguard.cli.main import build_app
 from xssguard.errors import InputError
-from xssguard.learn.cleaning import has_url_attribute, keep_payload
+from xssguard.learn.data.cleaning import has_url_attribute, keep_payload
 from xssguard.learn.data.files import read_rows, write_rows
 from xssguard.learn.mining import mine_rules
 from xssguard.records.rows import Row

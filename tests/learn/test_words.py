@@ -7,13 +7,13 @@ from hypothesis import strategies as st
 
 from xssguard.detect.lexicon import FIRST_WORD, UNKNOWN_WORD, Lexicon
 from xssguard.errors import BundleError, TrainingError
-from xssguard.learn.batches import ExampleSet, predict, to_tensors
-from xssguard.learn.examples import Example
+from xssguard.learn.evaluation.word_graphs import graph_of
 from xssguard.learn.models import build_model, schedule_for
 from xssguard.learn.models.ontology import load_ontology
 from xssguard.learn.models.words import WordNetwork, WordVectors
-from xssguard.learn.training import fit
-from xssguard.learn.word_graphs import graph_of
+from xssguard.learn.training.batches import ExampleSet, predict, to_tensors
+from xssguard.learn.training.examples import Example
+from xssguard.learn.training.loop import fit
 from xssguard.text.windows import cut_window, to_classes
 from xssguard.text.words import split_text, split_window
 

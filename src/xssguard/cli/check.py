@@ -9,9 +9,15 @@ from typing import Annotated
 
 import typer
 
-from xssguard.cli.explaining import OUTPUT_VERSION, describe_gap, exit_code, show_finding, show_gap
-from xssguard.cli.terminal import Terminal
 from xssguard.errors import InputError
+from xssguard.scanning.explaining import (
+    OUTPUT_VERSION,
+    describe_gap,
+    exit_code,
+    show_finding,
+    show_gap,
+)
+from xssguard.terminal import Terminal
 from xssguard.verdict import Context, Verdict
 
 ModelOption = Annotated[

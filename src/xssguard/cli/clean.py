@@ -7,8 +7,8 @@ import typer
 
 from xssguard.cli.data_options import Files, LabelOption, read_files
 from xssguard.cli.mine import GENERATED, Generated
-from xssguard.cli.terminal import Terminal
 from xssguard.errors import InputError
+from xssguard.terminal import Terminal
 
 
 def command(
@@ -18,7 +18,7 @@ def command(
     generated: Generated = GENERATED,
 ) -> None:
     """Cut URLs down to their payloads, and mark as doubtful the attacks that show no attack."""
-    from xssguard.learn.cleaning import Fate, clean_rows
+    from xssguard.learn.data.cleaning import Fate, clean_rows
     from xssguard.learn.data.corpus import data_files
     from xssguard.learn.data.files import check_output_name, write_rows
 

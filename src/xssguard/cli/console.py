@@ -8,11 +8,11 @@ import typer
 from typer import Argument, Option
 
 from xssguard.cli.check import ConfigOption, ModelOption
-from xssguard.cli.terminal import Terminal
 from xssguard.errors import ConfigError, InputError
+from xssguard.terminal import Terminal
 
 if TYPE_CHECKING:
-    from xssguard.server.store.database import Database
+    from xssguard.console.store.database import Database
 
 app = typer.Typer()
 
@@ -56,11 +56,11 @@ def console(
                     f"`console {context.invoked_subcommand}` would ignore it."
                 )
         return
+    from xssguard.console.run import serve
+    from xssguard.console.site import Site
     from xssguard.detect.bundle import Bundle
     from xssguard.guard import Guard
     from xssguard.policy.runtime_settings import ServerSettings
-    from xssguard.server.console.run import serve
-    from xssguard.server.console.site import Site
 
     try:
         proxies = [str(ip_network(proxy)) for proxy in trusted_proxy or ()]
@@ -98,8 +98,8 @@ def export(
     database: DatabaseOption = None,
 ) -> None:
     """Write the labelled rows as a data set for `train` and `federate`."""
+    from xssguard.console.store.labels import labelled_rows
     from xssguard.learn.data.files import write_rows
-    from xssguard.server.store.labels import labelled_rows
 
     store = _open(context, database)
     if not (rows := labelled_rows(store)):
@@ -112,7 +112,7 @@ def export(
 @app.command()
 def password(context: typer.Context, database: DatabaseOption = None) -> None:
     """Print a new password. The old one, and every session, stop working."""
-    from xssguard.server.store.credentials import Kind, issue
+    from xssguard.console.store.credentials import Kind, issue
 
     print(issue(_open(context, database), Kind.PASSWORD))
 
@@ -125,7 +125,7 @@ def token(
     database: DatabaseOption = None,
 ) -> None:
     """Print a new ingest token. It replaces the token of that name."""
-    from xssguard.server.store.credentials import Kind, issue, revoke_token
+    from xssguard.console.store.credentials import Kind, issue, revoke_token
 
     store = _open(context, database)
     if not revoke:
@@ -136,7 +136,7 @@ def token(
 
 def _open(context: typer.Context, database: str | None) -> "Database":
     """--database may stand before or after the command, and either beats the variable."""
-    from xssguard.server.store.database import Database
+    from xssguard.console.store.database import Database
 
     named: str | None = database if database and _is_typed(context, "database") else context.obj
     store = Database(named or Path(typer.get_app_dir("xssguard")) / "console.db")

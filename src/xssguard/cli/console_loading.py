@@ -9,17 +9,17 @@ from itertools import islice
 from pathlib import Path
 
 from xssguard.alerts.redaction import redact
+from xssguard.captures.formats import InputFormat
+from xssguard.captures.reader import read_records
+from xssguard.console.intake import from_browser, read_line
+from xssguard.console.rendering import plural
+from xssguard.console.store import alerts, labels
+from xssguard.console.store.database import Database
+from xssguard.console.store.entries import Entry
 from xssguard.errors import InputError
 from xssguard.guard import Guard
-from xssguard.inputs.logs.formats import InputFormat
-from xssguard.inputs.logs.reader import read_records
 from xssguard.learn.data.files import read_rows, source_name
 from xssguard.records.rows import Row
-from xssguard.server.console.intake import from_browser, read_line
-from xssguard.server.console.rendering import plural
-from xssguard.server.store import alerts, labels
-from xssguard.server.store.database import Database
-from xssguard.server.store.entries import Entry
 
 _BATCH = 2000
 

@@ -18,13 +18,13 @@ from xssguard.cli.data_options import (
     print_table,
     read_files,
 )
-from xssguard.cli.terminal import Terminal
 from xssguard.errors import InputError
 from xssguard.learn.data import splits
 from xssguard.learn.data.corpus import data_files
 from xssguard.learn.data.files import check_output_name, write_rows
 from xssguard.learn.data.summary import summarise
 from xssguard.records.rows import Row
+from xssguard.terminal import Terminal
 
 app = typer.Typer(no_args_is_help=True, help="Import, generate, verify and split data sets.")
 app.command("import")(data_import.command)

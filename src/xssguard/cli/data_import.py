@@ -8,12 +8,12 @@ import typer
 
 from xssguard.cli.check import ConfigOption
 from xssguard.cli.data_options import LabelOption, read_files
-from xssguard.cli.terminal import Terminal
 from xssguard.errors import InputError
 from xssguard.learn.data.corpus import data_files
 from xssguard.learn.data.files import check_output_name, read_rows, source_name, write_rows
-from xssguard.learn.importing.reviews import is_review_file, review_file, without
+from xssguard.learn.data.importing.reviews import is_review_file, review_file, without
 from xssguard.records.rows import Row
+from xssguard.terminal import Terminal
 
 
 def command(
@@ -35,7 +35,7 @@ def command(
 
     Doubtful rows go to NAME.review.jsonl beside it. Labels reviewed there take precedence.
     """
-    from xssguard.learn.importing.traffic import is_traffic
+    from xssguard.learn.data.importing.traffic import is_traffic
 
     paths, review = data_files(files, "train"), review_file(out)
     check_output_name(out)
@@ -70,8 +70,8 @@ def _label_traffic(
     paths: Sequence[Path], config: Path | None, model: Path | None, rows_per_sender: int
 ) -> list[Row]:
     from xssguard.guard import Guard
-    from xssguard.learn.importing.labelling import Labeller
-    from xssguard.learn.importing.traffic import read_traffic
+    from xssguard.learn.data.importing.labelling import Labeller
+    from xssguard.learn.data.importing.traffic import read_traffic
 
     labeller, notes = Labeller(Guard(config, model), rows_per_sender), Terminal(stderr=True)
     for path in paths:

@@ -8,9 +8,9 @@ from typing import Annotated
 import typer
 from rich.cells import cell_len
 
-from xssguard.cli.terminal import Terminal, pad, safe
 from xssguard.learn.data.files import read_data_sets
 from xssguard.records.rows import Row
+from xssguard.terminal import Terminal, pad, safe
 
 
 class Label(StrEnum):

@@ -8,10 +8,10 @@ from typing import Annotated
 import typer
 
 from xssguard.cli.data_options import Files, Label, LabelOption, print_table, read_files
-from xssguard.cli.terminal import Terminal
 from xssguard.errors import InputError
 from xssguard.learn.data.corpus import data_files
 from xssguard.learn.data.files import check_output_name, write_rows
+from xssguard.terminal import Terminal
 
 _ROWS_BETWEEN_NOTES = 1000
 

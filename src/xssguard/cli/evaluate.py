@@ -18,10 +18,10 @@ from xssguard.cli.data_options import (
     print_table,
     read_files,
 )
-from xssguard.cli.terminal import Terminal
 from xssguard.cli.training_options import show_progress
 from xssguard.errors import InputError
 from xssguard.learn.data.corpus import data_files
+from xssguard.terminal import Terminal
 
 if TYPE_CHECKING:
     from xssguard.learn.evaluation.metrics import Estimate

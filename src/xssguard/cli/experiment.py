@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from xssguard.cli.terminal import Terminal, pad
+from xssguard.terminal import Terminal, pad
 
 
 def command(

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from rich.cells import cell_len
 
-from xssguard.cli.terminal import MARK_STYLE, Terminal, pad, safe
+from xssguard.terminal import MARK_STYLE, Terminal, pad, safe
 
 if TYPE_CHECKING:
-    from xssguard.learn.views import Attended, View
+    from xssguard.learn.evaluation.attention import Attended, View
 
 app = typer.Typer(no_args_is_help=True, help="Show attention, word neighbours and word graphs.")
 
@@ -31,7 +31,7 @@ def attention(
 ) -> None:
     """Show the weight that each head of a cmablstm gives to each character."""
     from xssguard.detect.bundle import Bundle
-    from xssguard.learn.views import attention_over
+    from xssguard.learn.evaluation.attention import attention_over
 
     terminal = Terminal()
     for number, attended in enumerate(attention_over(Bundle.load(model), text, windows)):
@@ -49,7 +49,7 @@ def neighbours(
 ) -> None:
     """List the words nearest to a word, for a drgat or a word-lstm, with their cosines."""
     from xssguard.detect.bundle import Bundle
-    from xssguard.learn.views import nearest_words
+    from xssguard.learn.evaluation.attention import nearest_words
 
     terminal = Terminal()
     for neighbour, cosine in nearest_words(Bundle.load(model), word, count):
@@ -64,8 +64,8 @@ def graph(
     ] = None,
 ) -> None:
     """Show the word graph that drgat reads. Of several windows, the one with most relations."""
-    from xssguard.learn.views import views_of
-    from xssguard.learn.word_graphs import draw_graph, graph_of
+    from xssguard.learn.evaluation.attention import views_of
+    from xssguard.learn.evaluation.word_graphs import draw_graph, graph_of
 
     graphs = [(view, graph_of(view.tokens)) for view in views_of(text)]
     view, found = max(graphs, key=lambda pair: len(pair[1].ontology_edges))

@@ -17,7 +17,7 @@ from xssguard.cli.federate_options import (
     show_round,
     summarise,
 )
-from xssguard.cli.terminal import Terminal
+from xssguard.terminal import Terminal
 
 app = typer.Typer(no_args_is_help=True, help="Train one detector across organisations.")
 app.add_typer(federate_members.app)
@@ -75,8 +75,8 @@ def status(
     if (folder / "site.toml").exists():
         _site_status(folder)
         return
+    from xssguard.federation.coordinator.report_page import round_line
     from xssguard.federation.folders import CoordinatorFolder
-    from xssguard.federation.report_page import round_line
     from xssguard.records.runs import list_reports, read_report
 
     home, terminal = CoordinatorFolder.open(folder), Terminal()
@@ -98,10 +98,10 @@ def status(
 
 
 def _site_status(folder: Path) -> None:
-    from xssguard.detect.signing import key_id
-    from xssguard.federation.decisions import read_decisions
+    from xssguard.detect.model.signing import key_id
     from xssguard.federation.folders import SiteFolder
-    from xssguard.federation.ledger import Ledger
+    from xssguard.federation.site.decisions import read_decisions
+    from xssguard.federation.site.ledger import Ledger
 
     home, terminal = SiteFolder.open(folder), Terminal()
     identity, privacy = home.identity(), home.settings.privacy

@@ -16,8 +16,8 @@ from xssguard.cli.federate_options import (
     show_round,
     summarise,
 )
-from xssguard.cli.terminal import Terminal
-from xssguard.federation.partitions import Partition, partition
+from xssguard.federation.simulation.partitions import Partition, partition
+from xssguard.terminal import Terminal
 
 app = typer.Typer()
 _TEST_SHARE = 0.2
@@ -31,7 +31,7 @@ def demo(
     rounds: Annotated[int, typer.Option(min=1, max=100)] = 2,
 ) -> None:
     """Run a real FLARE federation on loopback, with generated data and default privacy."""
-    from xssguard.federation.demo import run_demo
+    from xssguard.federation.simulation.demo import run_demo
 
     summarise(run_demo(sites, rounds, out, Terminal(stderr=True).line), out, bundle=out)
 
@@ -54,7 +54,7 @@ def simulate(
     start: Start = None,
 ) -> None:
     """Run the same rounds in one process. Repeat the command to resume."""
-    from xssguard.federation import rehearsal
+    from xssguard.federation.simulation import rehearsal
     from xssguard.learn.data.corpus import data_files
     from xssguard.learn.data.generate import generate_rows
     from xssguard.learn.data.splits import deduplicate, split_at_random
@@ -79,8 +79,8 @@ def dry_run(
     ] = None,
 ) -> None:
     """Play one round against stand-ins, and show every message that would leave the site."""
-    from xssguard.federation import rehearsal
     from xssguard.federation.folders import SiteFolder, make_private_folder
+    from xssguard.federation.simulation import rehearsal
 
     site, terminal = SiteFolder.open(folder), Terminal()
     if out:
@@ -111,7 +111,7 @@ def experiment(
     seeds: Annotated[int, typer.Option(min=1, help="Repeats of each federated run.")] = 2,
 ) -> None:
     """Measure federation on real sources, and print the tables. Repeat the command to resume."""
-    from xssguard.federation.experiments.tables import run_experiments
+    from xssguard.experiments.federation.tables import run_experiments
 
     for line in run_experiments(corpus, out, only or [], seeds, Terminal(stderr=True).line):
         Terminal().line(line)

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from xssguard.cli.federate_options import CoordinatorArgument, SiteArgument
-from xssguard.cli.terminal import Terminal
+from xssguard.terminal import Terminal
 
 app = typer.Typer()
 

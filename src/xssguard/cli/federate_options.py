@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from xssguard.cli.terminal import Terminal
+from xssguard.terminal import Terminal
 
 if TYPE_CHECKING:
-    from xssguard.federation.settings import RunSettings
+    from xssguard.federation.protocol.settings import RunSettings
     from xssguard.records.runs import RoundReport, RunReport
 
 CoordinatorArgument = Annotated[Path, typer.Argument(help="The coordinator's folder.")]
@@ -27,8 +27,8 @@ def run_settings(
     run: Path | None, file: Path | None, rounds: int | None, start: Path | None
 ) -> "RunSettings":
     """The options, over the file's settings or else those of the run to resume."""
-    from xssguard.federation.run_folder import stored_settings
-    from xssguard.federation.settings import RunSettings
+    from xssguard.federation.coordinator.run_folder import stored_settings
+    from xssguard.federation.protocol.settings import RunSettings
     from xssguard.federation.storage import read_model
 
     if file:
@@ -46,14 +46,14 @@ def run_settings(
 
 
 def show_round(entry: "RoundReport") -> None:
-    from xssguard.federation.report_page import round_line
+    from xssguard.federation.coordinator.report_page import round_line
 
     Terminal(stderr=True).line(round_line(entry))
 
 
 def summarise(report: "RunReport", folder: Path, bundle: Path | None = None) -> None:
-    from xssguard.federation.report_page import PAGE
-    from xssguard.federation.run_folder import BUNDLE
+    from xssguard.federation.coordinator.report_page import PAGE
+    from xssguard.federation.coordinator.run_folder import BUNDLE
 
     terminal, kept = Terminal(), sum(entry.kept for entry in report.rounds[1:])
     if report.note:

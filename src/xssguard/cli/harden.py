@@ -37,11 +37,11 @@ def command(
 
     from xssguard.detect.bundle import Bundle
     from xssguard.learn.adversary.oracle import Oracle
-    from xssguard.learn.export import check_destination
-    from xssguard.learn.hardening import Effort, Hardening
-    from xssguard.learn.hardening_report import PLOT
-    from xssguard.learn.material import Origins, gather
-    from xssguard.learn.pipeline import Plan
+    from xssguard.learn.training.export import check_destination
+    from xssguard.learn.training.hardening import Effort, Hardening
+    from xssguard.learn.training.hardening_report import PLOT
+    from xssguard.learn.training.pipeline import Plan
+    from xssguard.learn.training.training_set import Origins, gather
 
     start = Bundle.load(model)
     if out.resolve() == start.path.resolve():
@@ -60,8 +60,8 @@ def command(
         false_alarm_rate=false_alarm_rate,
     )
     effort = Effort(rounds=rounds, attacks=attacks, queries=queries)
-    material = partial(gather, origins, seed)
+    training_set = partial(gather, origins, seed)
     with Oracle() as oracle, options.show_progress() as progress:
-        report = Hardening(material, start, plan, effort, oracle, out, progress).run()
+        report = Hardening(training_set, start, plan, effort, oracle, out, progress).run()
     print(*report.lines(), sep="\n")
     print(f"Wrote {report.rounds[rounds].model_id} to {out}, and the plot to {out / PLOT}.")

@@ -64,7 +64,7 @@ def main() -> None:
 
 
 def _fail(message: str) -> NoReturn:
-    from xssguard.cli.terminal import safe
+    from xssguard.terminal import safe
 
     print(*map(safe, message.splitlines()), sep="\n", file=sys.stderr)
     sys.exit(EXIT_ERROR)

@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 from xssguard.cli.data_options import Files, LabelOption, print_table, read_files
-from xssguard.cli.terminal import Terminal
 from xssguard.errors import InputError
+from xssguard.terminal import Terminal
 
 Generated = Annotated[
     int, typer.Option(min=0, help="No rule may match any of this many generated benign rows.")

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from xssguard.captures.formats import InputFormat
 from xssguard.cli.check import ConfigOption
-from xssguard.cli.terminal import Terminal
 from xssguard.errors import ConfigError
-from xssguard.inputs.logs.formats import InputFormat
+from xssguard.terminal import Terminal
 
 if TYPE_CHECKING:
     from xssguard.detect.bundle import Bundle
@@ -38,7 +38,7 @@ JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 def show(bundle: BundleArgument = "bundled", as_json: JsonOption = False) -> None:
     """Describe a bundle, after checking its files."""
     from xssguard.detect.bundle import CARD, Bundle
-    from xssguard.detect.signing import read_signatures
+    from xssguard.detect.model.signing import read_signatures
 
     loaded = Bundle.load(_folder(bundle))
     manifest, signers = loaded.manifest, list(read_signatures(loaded))
@@ -91,7 +91,7 @@ def compare(
 @app.command()
 def keygen(name: Annotated[Path, typer.Argument(help="Writes NAME.key and NAME.pub.")]) -> None:
     """Make an Ed25519 key pair for signing bundles."""
-    from xssguard.detect.signing import generate_key
+    from xssguard.detect.model.signing import generate_key
 
     private, public = Path(f"{name}.key"), Path(f"{name}.pub")
     key = generate_key(private, public)
@@ -104,7 +104,7 @@ def sign(
     key: Annotated[Path, typer.Option(metavar="FILE", help="The private key.")],
 ) -> None:
     """Sign a bundle in place. Its model id does not change."""
-    from xssguard.detect import signing
+    from xssguard.detect.model import signing
 
     loaded = _check(bundle, keys=[])
     Terminal().line(f"Signed {loaded.model_id} with key {signing.sign(loaded, key)}.")
@@ -113,7 +113,7 @@ def sign(
 @app.command()
 def verify(bundle: BundleArgument, key: KeysOption = None, config: KeysConfigOption = None) -> None:
     """Check a bundle's signature, checksums and reference vectors."""
-    from xssguard.detect import signing
+    from xssguard.detect.model import signing
 
     keys = _trusted(key, config)
     if not keys:
@@ -130,7 +130,7 @@ def install(
     config: KeysConfigOption = None,
 ) -> None:
     """Copy a bundle into a store, check it, and point STORE/current at it in one step."""
-    from xssguard.detect import installing
+    from xssguard.detect.model import installing
 
     keys = _trusted(key, config)
     _report(installing.install(_folder(bundle), store, partial(_check, keys=keys)), store, keys)
@@ -139,7 +139,7 @@ def install(
 @app.command()
 def rollback(store: StoreArgument, key: KeysOption = None, config: KeysConfigOption = None) -> None:
     """Point STORE/current back at the bundle that it replaced."""
-    from xssguard.detect import installing
+    from xssguard.detect.model import installing
 
     keys = _trusted(key, config)
     _report(installing.rollback(store, partial(_check, keys=keys)), store, keys)
@@ -165,7 +165,7 @@ def _check(folder: Path, keys: list[Path]) -> "Bundle":
 
 
 def _report(bundle: "Bundle", store: Path, keys: list[Path]) -> None:
-    from xssguard.detect.installing import CURRENT
+    from xssguard.detect.model.installing import CURRENT
 
     Terminal().line(f"{store / CURRENT} is now {bundle.model_id}.")
     if not keys:

@@ -4,14 +4,14 @@ import json
 from collections import Counter
 from pathlib import Path
 
-from xssguard.cli.explaining import OUTPUT_VERSION, describe_gap, exit_code
-from xssguard.cli.scanning.files import Reader, find_files
-from xssguard.cli.scanning.judging import Outcome, judge
-from xssguard.cli.terminal import Terminal
+from xssguard.captures.formats import InputFormat
 from xssguard.guard import Guard
-from xssguard.inputs.logs.formats import InputFormat
 from xssguard.policy.config import Config, ModelSettings
 from xssguard.policy.config_file import load_config
+from xssguard.scanning.explaining import OUTPUT_VERSION, describe_gap, exit_code
+from xssguard.scanning.files import Reader, find_files
+from xssguard.scanning.judging import Outcome, judge
+from xssguard.terminal import Terminal
 from xssguard.verdict import FindingKind
 
 _MOST_NOTES = 10

@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
+from xssguard.captures.formats import InputFormat
 from xssguard.cli.check import ConfigOption, ModelOption
-from xssguard.inputs.logs.formats import InputFormat
 
 
 class Format(StrEnum):
@@ -44,9 +44,9 @@ def command(
 
     Exits 0 if all was read and clean, 1 on a finding, 2 on an error or if something went unread.
     """
-    from xssguard.cli.scanning.reports import JsonLinesReport, Report, TableReport
-    from xssguard.cli.scanning.running import run_scan
-    from xssguard.cli.scanning.sarif import SarifReport
+    from xssguard.scanning.reports import JsonLinesReport, Report, TableReport
+    from xssguard.scanning.running import run_scan
+    from xssguard.scanning.sarif import SarifReport
 
     reports: dict[Format, type[Report]] = {
         Format.TABLE: TableReport,

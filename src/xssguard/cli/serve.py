@@ -31,9 +31,9 @@ def command(
     """Protect a site as a reverse proxy. Without --upstream, answer API and forward-auth calls."""
     from pydantic import ValidationError
 
+    from xssguard.gateway.run import serve
     from xssguard.guard import Guard
     from xssguard.policy.runtime_settings import ServerSettings
-    from xssguard.server.run import serve
 
     options = {
         "upstream": upstream,

@@ -39,11 +39,11 @@ def command(
     if not (files or corpus or generated):
         raise TrainingError("Name a data set, or give --corpus or --generated.")
     from xssguard.detect.bundle import Bundle
-    from xssguard.learn.calibration import can_confirm
-    from xssguard.learn.export import check_destination, load_network
-    from xssguard.learn.material import Origins, gather
     from xssguard.learn.models import build_model
-    from xssguard.learn.pipeline import STUDENT, Plan, prepare, train_bundle
+    from xssguard.learn.training.calibration import can_confirm
+    from xssguard.learn.training.export import check_destination, load_network
+    from xssguard.learn.training.pipeline import STUDENT, Plan, prepare, train_bundle
+    from xssguard.learn.training.training_set import Origins, gather
 
     # Fail before the slow part.
     if teacher and (model != STUDENT or teacher == STUDENT):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from xssguard.detect.analysis import Window, analyse
 from xssguard.detect.bundle import Bundle
 from xssguard.detect.evidence import Evidence
-from xssguard.detect.scorer import NetworkInput, Scorer
+from xssguard.detect.model.scorer import NetworkInput, Scorer
 from xssguard.detect.signals import Signal
 from xssguard.detect.skim import Skimmer
 from xssguard.detect.tame import TAMED_AT_ONCE, is_tame, untamed

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from xssguard.detect.graphs import Relation, Schema
+from xssguard.detect.model.graphs import Relation, Schema
 from xssguard.errors import BundleError
 from xssguard.text.words import WORDS_VERSION, shape, split_window
 

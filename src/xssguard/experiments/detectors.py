@@ -8,8 +8,8 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from xssguard.detect.intelligence import Intelligence
-from xssguard.detect.intelligence_files import parse_indicator
+from xssguard.detect.operator.intelligence import Intelligence
+from xssguard.detect.operator.list_files import parse_indicator
 from xssguard.experiments.networks import Scores
 from xssguard.experiments.texts import decode
 from xssguard.guard import Guard

@@ -9,10 +9,10 @@ from torch import Tensor, nn
 
 from xssguard.experiments.networks import highest_windows, to_examples
 from xssguard.experiments.texts import mutated
-from xssguard.federation.partitions import Partition, partition
+from xssguard.federation.simulation.partitions import Partition, partition
 from xssguard.learn.adversary.transformations import TRAINING_FAMILIES
-from xssguard.learn.batches import ExampleSet
-from xssguard.learn.training import example_losses
+from xssguard.learn.training.batches import ExampleSet
+from xssguard.learn.training.loop import example_losses
 from xssguard.records.rows import Row
 
 Weights = dict[str, Tensor]

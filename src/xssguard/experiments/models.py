@@ -11,7 +11,7 @@ from xssguard.experiments.baselines.classical import CLASSIFIERS
 from xssguard.experiments.baselines.distilbert import DistilBert
 from xssguard.experiments.networks import Trimmed
 from xssguard.learn.models import build_model, schedule_for
-from xssguard.learn.training import Schedule
+from xssguard.learn.training.loop import Schedule
 
 PRODUCT, SIGNATURES, PRETRAINED = "xssguard", "rules", "distilbert"
 

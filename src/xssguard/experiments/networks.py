@@ -7,10 +7,10 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from xssguard.detect.scorer import NetworkInput
+from xssguard.detect.model.scorer import NetworkInput
 from xssguard.experiments.texts import windows
-from xssguard.learn.batches import predict, to_tensors
-from xssguard.learn.examples import Example
+from xssguard.learn.training.batches import predict, to_tensors
+from xssguard.learn.training.examples import Example
 from xssguard.records.rows import Row
 from xssguard.text.windows import PAD
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from xssguard.detect.scorer import SIGN_INPUTS, NetworkInput
+from xssguard.detect.model.scorer import SIGN_INPUTS, NetworkInput
 from xssguard.learn.adversary.choices import Choices
 from xssguard.learn.adversary.transformations import random_steps, transform_text
 from xssguard.records.rows import Row

@@ -22,9 +22,9 @@ from xssguard.experiments.networks import score_texts, to_examples
 from xssguard.experiments.settings import Trial
 from xssguard.experiments.splits import Parts
 from xssguard.federation.storage import FORMAT_VERSION, write_durably
-from xssguard.learn.batches import ExampleSet
 from xssguard.learn.evaluation.metrics import Confusion
-from xssguard.learn.training import fit
+from xssguard.learn.training.batches import ExampleSet
+from xssguard.learn.training.loop import fit
 from xssguard.records.rows import Row
 
 Say = Callable[[str], None]

@@ -20,7 +20,7 @@ from xssguard.experiments.splits import Parts, draw
 from xssguard.experiments.training import History, Say, train
 from xssguard.federation.storage import FORMAT_VERSION, read_model, write_durably
 from xssguard.guard import Guard
-from xssguard.learn.cleaning import clean_rows
+from xssguard.learn.data.cleaning import clean_rows
 from xssguard.records.rows import Row
 
 Record = TypeVar("Record", bound=BaseModel)

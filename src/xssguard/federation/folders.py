@@ -9,13 +9,13 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from cryptography.hazmat.primitives.serialization import load_pem_private_key
 from pydantic import Field
 
-from xssguard.detect.signing import read_public_key
+from xssguard.detect.model.signing import read_public_key
 from xssguard.federation.errors import FederationError
-from xssguard.federation.ledger_file import LedgerFile
-from xssguard.federation.secure_sum import Identity
-from xssguard.federation.settings import Name, SiteSettings, Strict
+from xssguard.federation.protocol.secure_sum import Identity
+from xssguard.federation.protocol.settings import Name, SiteSettings, Strict
+from xssguard.federation.site.ledger_file import LedgerFile
 from xssguard.federation.storage import FORMAT_VERSION, locked, read_model, validated
-from xssguard.learn.importing.reviews import data_set_files
+from xssguard.learn.data.importing.reviews import data_set_files
 
 INVITATION = "invitation.json"
 RUN_SETTINGS = "settings.json"

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from xssguard.detect.signing import generate_key, key_id, read_public_key
+from xssguard.detect.model.signing import generate_key, key_id, read_public_key
 from xssguard.federation.errors import FederationError
 from xssguard.federation.flare import hardening, provisioning
 from xssguard.federation.folders import (
@@ -19,7 +19,7 @@ from xssguard.federation.folders import (
     checked_name,
     make_private_folder,
 )
-from xssguard.federation.ledger_file import LedgerFile
+from xssguard.federation.site.ledger_file import LedgerFile
 from xssguard.federation.storage import read_model, write_model
 
 # FLARE's own name for the coordinator.

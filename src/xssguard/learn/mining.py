@@ -10,7 +10,7 @@ from typing import NamedTuple
 import yara_x
 
 from xssguard.detect.detector import has_secret_name
-from xssguard.detect.graphs import EVERY_WORD
+from xssguard.detect.model.graphs import EVERY_WORD
 from xssguard.learn.data.benign import benign_rows
 from xssguard.learn.data.requests import extract_row
 from xssguard.learn.data.splits import deduplicate

@@ -10,7 +10,7 @@ from typing import Any, get_args
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from xssguard.detect.operator_files import read_text
+from xssguard.detect.operator.files import read_text
 from xssguard.errors import ConfigError
 from xssguard.policy.config import CONFIG_VERSION, Config
 

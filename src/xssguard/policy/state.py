@@ -17,8 +17,8 @@ from xssguard.policy.routes import RoutePolicy, Router
 from xssguard.verdict import Action, Verdict
 
 if TYPE_CHECKING:
-    from xssguard.detect.intelligence import Intelligence
-    from xssguard.detect.rules import Rules
+    from xssguard.detect.operator.intelligence import Intelligence
+    from xssguard.detect.operator.rules import Rules
     from xssguard.policy.config import Config
 
 log = logging.getLogger("xssguard")
@@ -80,12 +80,12 @@ def load_state(config: Config | Path | None, model: Path | None, sources: Source
 
     rules = intelligence = None
     if config.rules.starter or config.rules.files:
-        from xssguard.detect.rules import Rules
+        from xssguard.detect.operator.rules import Rules
 
         sources.watch(config.rules.files)
         rules = Rules(config.rules.files, starter=config.rules.starter)
     if config.intelligence.files:
-        from xssguard.detect.intelligence import Intelligence
+        from xssguard.detect.operator.intelligence import Intelligence
 
         sources.watch(config.intelligence.files)
         intelligence = Intelligence(config.intelligence.files)
@@ -119,7 +119,7 @@ def load_trusted(path: Path, trusted_keys: Sequence[Path]) -> Bundle:
     """With keys, the signature is checked before any of the bundle reaches ONNX Runtime."""
     bundle = Bundle.load(path)
     if trusted_keys:
-        from xssguard.detect.signing import verify
+        from xssguard.detect.model.signing import verify
 
         verify(bundle, trusted_keys)
     return bundle

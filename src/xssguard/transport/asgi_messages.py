@@ -5,7 +5,7 @@ import contextlib
 
 from xssguard.inputs.request import Request
 from xssguard.transport.asgi_io import App, Message, Receive, Scope, Send, off_loop
-from xssguard.transport.checkpoint import Checkpoint
+from xssguard.transport.enforcer import Enforcer
 
 _CLOSE_CODES = {400: 1008, 403: 1008, 413: 1009, 503: 1011}
 
@@ -16,9 +16,9 @@ class _ClosedError(ConnectionError):
 
 class GuardedSocket:
     def __init__(
-        self, checkpoint: Checkpoint, handshake: Request, receive: Receive, send: Send
+        self, enforcer: Enforcer, handshake: Request, receive: Receive, send: Send
     ) -> None:
-        self._checkpoint = checkpoint
+        self._enforcer = enforcer
         self._handshake = handshake
         self._receive = receive
         self._send = send
@@ -54,7 +54,7 @@ class GuardedSocket:
         if message["type"] != "websocket.receive" or not content:
             return message
         ruling = await off_loop(
-            len(content), self._checkpoint.rule_on_message, self._handshake, content
+            len(content), self._enforcer.rule_on_message, self._handshake, content
         )
         if ruling.refusal is None:
             return message

@@ -13,12 +13,12 @@ from nvflare.apis.shareable import Shareable
 from nvflare.apis.signal import Signal
 
 from xssguard.errors import XssGuardError
+from xssguard.federation.coordinator.run_folder import mark_stopped
+from xssguard.federation.coordinator.running import advance
 from xssguard.federation.errors import FederationError
 from xssguard.federation.flare.jobs import MESSAGE, PING, TASK
 from xssguard.federation.folders import RUN_SETTINGS, CoordinatorFolder
-from xssguard.federation.run_folder import mark_stopped
-from xssguard.federation.running import advance
-from xssguard.federation.settings import RunSettings
+from xssguard.federation.protocol.settings import RunSettings
 from xssguard.federation.storage import locked, read_model
 
 _CHECK_SECONDS = 0.05

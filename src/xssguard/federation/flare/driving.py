@@ -11,12 +11,12 @@ from tempfile import TemporaryDirectory
 from nvflare.fuel.flare_api import api_spec
 from nvflare.fuel.flare_api.flare_api import Session, new_secure_session
 
+from xssguard.federation.coordinator.run_folder import mark_stopped, prepare_run
 from xssguard.federation.errors import FederationError
 from xssguard.federation.flare.jobs import write_job
 from xssguard.federation.flare.provisioning import ADMIN, ADMIN_KIT
 from xssguard.federation.folders import CoordinatorFolder
-from xssguard.federation.run_folder import mark_stopped, prepare_run
-from xssguard.federation.settings import RunSettings
+from xssguard.federation.protocol.settings import RunSettings
 from xssguard.federation.storage import locked
 from xssguard.records.runs import RoundReport, RunReport, read_report
 

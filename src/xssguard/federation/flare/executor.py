@@ -9,11 +9,11 @@ from nvflare.apis.fl_context import FLContext
 from nvflare.apis.shareable import Shareable
 from nvflare.apis.signal import Signal
 
-from xssguard.federation import messages as m
 from xssguard.federation.flare.jobs import MESSAGE, PING
 from xssguard.federation.folders import SiteFolder
-from xssguard.federation.opening import open_site
-from xssguard.federation.site import FAILED, Site
+from xssguard.federation.protocol import messages as m
+from xssguard.federation.site.loading import open_site
+from xssguard.federation.site.participant import FAILED, Site
 
 log = logging.getLogger("xssguard.federation")
 

@@ -9,7 +9,7 @@ from typing import Any
 from torch import nn
 
 from xssguard.errors import TrainingError
-from xssguard.learn.training import Schedule
+from xssguard.learn.training.loop import Schedule
 
 # Each is imported when it is named, because the graph libraries take seconds to load.
 MODELS = {

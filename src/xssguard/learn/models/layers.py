@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from xssguard.detect.scorer import SIGN_INPUTS
+from xssguard.detect.model.scorer import SIGN_INPUTS
 from xssguard.text.windows import PAD, VOCABULARY
 
 _MASKED = -1e4

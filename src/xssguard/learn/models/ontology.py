@@ -7,7 +7,7 @@ from typing import NamedTuple
 from rdflib import OWL, RDF, RDFS, Graph, Namespace
 from rdflib.term import Node
 
-from xssguard.detect.graphs import Relation, Schema
+from xssguard.detect.model.graphs import Relation, Schema
 from xssguard.detect.vocabulary import ELEMENTS, EVENTS
 from xssguard.text.words import ANY_NAME, fold_name, split_text
 

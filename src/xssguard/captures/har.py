@@ -1,0 +1,79 @@
+"""One entry of an HTTP Archive (HAR), as browsers and proxies export it."""
+
+import base64
+from collections import defaultdict
+from contextlib import suppress
+from urllib.parse import unquote_plus, urlencode
+
+from xssguard.captures.named import Leaf, Path
+from xssguard.captures.records import Record
+from xssguard.inputs.request import Request
+
+# A HAR's text has these undone already.
+_TRANSPORT_HEADERS = ("content-encoding", "transfer-encoding")
+_MAX_SEARCHES = 200
+
+
+def read_har_entry(number: int, leaves: list[Leaf]) -> Record | None:
+    """None if the entry holds no request."""
+    record = Record(line=number, kind="HAR")
+    objects: dict[Path, dict[str | int, str]] = defaultdict(dict)
+    for path, text in leaves:
+        if path and path[0] in ("request", "_webSocketMessages"):
+            if path[-1] in objects[path[:-1]]:
+                record.add("duplicate key", text, hidden=True)
+            else:
+                objects[path[:-1]][path[-1]] = text
+
+    def items(*path: str) -> list[dict[str | int, str]]:
+        return [item for key, item in objects.items() if key[:-1] == path]
+
+    def pairs(*path: str) -> list[tuple[str, str]]:
+        return [(item.get("name", ""), item.get("value", "")) for item in items(*path)]
+
+    request, posted = objects[("request",)], objects[("request", "postData")]
+    if "url" not in request:
+        return None
+    url, text = request["url"], posted.get("text", "")
+    headers = [
+        (name, value)
+        for name, value in pairs("request", "headers")
+        if name.lower() not in _TRANSPORT_HEADERS and not (name.startswith(":") and value in url)
+    ]
+    cookie_header = "; ".join(value for name, value in headers if name.lower() == "cookie")
+    if cookies := _missing(pairs("request", "cookies"), cookie_header):
+        headers.append(("Cookie", "; ".join(f"{name}={value}" for name, value in cookies)))
+
+    parameters = pairs("request", "postData", "params")
+    body: str | bytes = text
+    if posted.get("encoding") == "base64":
+        with suppress(ValueError):
+            body = base64.b64decode(text, validate=True)
+    if parameters and not text:
+        body, parameters = urlencode(parameters), []
+        headers = [(name, value) for name, value in headers if name.lower() != "content-type"]
+        posted["mimeType"] = "application/x-www-form-urlencoded"
+    if posted.get("mimeType") and all(name.lower() != "content-type" for name, _ in headers):
+        headers.append(("Content-Type", posted["mimeType"]))
+    record.requests.append(Request(request.get("method", ""), url, headers, body))
+
+    for name, value in _missing(pairs("request", "queryString"), url) + _missing(parameters, text):
+        record.add("parameter name", name)
+        record.add(name, value)
+    for item in items("request", "postData", "params"):
+        if "fileName" in item and not text:
+            record.add("file name", item["fileName"])
+    for message in items("_webSocketMessages"):
+        if message.get("type") == "send":
+            record.add("WebSocket message", message.get("data", ""))
+    return record
+
+
+def _missing(pairs: list[tuple[str, str]], whole: str) -> list[tuple[str, str]]:
+    """The pairs that are listed apart but are not in the text that they should come from."""
+    decoded = unquote_plus(whole)
+    known = {p for text in (whole, decoded) for pair in text.split("&") for p in pair.split("=", 1)}
+    doubtful = [pair for pair in pairs if not known.issuperset(pair)]
+    if len(doubtful) > _MAX_SEARCHES:
+        return doubtful
+    return [pair for pair in doubtful if any(p not in whole and p not in decoded for p in pair)]

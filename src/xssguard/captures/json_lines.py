@@ -1,0 +1,95 @@
+"""One JSON value a line: the JSON logs of nginx, Caddy and Traefik, and anything else."""
+
+import json
+import re
+from collections.abc import Iterator
+
+from xssguard.captures.access import undo_backslashes
+from xssguard.captures.browser_reports import read_browser_report
+from xssguard.captures.named import Leaf, Path, read_named
+from xssguard.captures.records import Record, Value, unread_line
+
+MAX_DEPTH = 32
+MAX_LEAVES = 100_000
+TOO_BIG = f"its JSON has over {MAX_DEPTH} levels or {MAX_LEAVES:,} strings"
+_KEY_CHARS = 64
+_PLAIN_KEY = re.compile(rf"[\w@.-]{{0,{_KEY_CHARS}}}")
+_ESCAPE = re.compile(r"\\(?:x([0-9A-Fa-f]{2})|.)")
+_DECODER = json.JSONDecoder(
+    # Keep pairs: a dict would hold only the last duplicate key. Numbers are never inspected.
+    object_pairs_hook=tuple,
+    parse_int=lambda _: None,
+    strict=False,
+)
+
+
+class TooBigError(Exception):
+    pass
+
+
+def read_json_line(number: int, text: str) -> Record | None:
+    """None if the line is not JSON."""
+    # Without escape=json, nginx writes \x22 into what is otherwise JSON.
+    escaped = (
+        _ESCAPE.sub(lambda e: rf"\\x{e[1]}" if e[1] else e[0], text) if "\\x" in text else text
+    )
+    try:
+        document = _DECODER.decode(escaped)
+        leaves = []
+        for path, leaf in _flatten(document, ()):
+            leaves.append(Leaf(path, leaf if escaped == text else undo_backslashes(leaf)))
+            if len(leaves) > MAX_LEAVES:
+                raise TooBigError
+    except (RecursionError, TooBigError):
+        return unread_line(number, text, TOO_BIG)
+    except ValueError:
+        return None
+    record = read_json_leaves(number, "JSON Lines", leaves)
+    if isinstance(document, str):
+        record.uncut = Value("", text)
+    return record
+
+
+def read_json_leaves(number: int, kind: str, leaves: list[Leaf]) -> Record:
+    """Response headers are the server's own text, and are left out."""
+    if reported := read_browser_report(number, kind, leaves):
+        return reported
+    keys = {leaf.path[0] for leaf in leaves if leaf.path}
+    if "RequestPath" in keys:
+        kind = "Traefik log"
+        leaves = [x for x in leaves if not str(x.path[0]).startswith(("downstream_", "origin_"))]
+    elif any(x.path == ("logger",) and x.text.startswith("http.log.") for x in leaves):
+        kind = "Caddy log"
+        leaves = [x for x in leaves if x.path[0] != "resp_headers"]
+    elif keys & {"remote_addr", "request_uri", "http_user_agent"}:
+        kind = "nginx JSON log"
+    record = read_named(number, kind, leaves)
+    if kind == "Caddy log":
+        # Caddy logs every header that was sent, but blanks the cookies.
+        record.lacks = tuple(part for part in record.lacks if part in ("cookies", "bodies"))
+    return record
+
+
+def key_leaves(path: Path, key: str) -> list[Leaf]:
+    """A key is the sender's text too."""
+    return [] if _PLAIN_KEY.fullmatch(key) else [Leaf((*path, "(key)"), key)]
+
+
+def path_key(key: str) -> str:
+    # Cutting a long key could leave part of a secret that redaction no longer knows as one.
+    return key if len(key) <= _KEY_CHARS else "(long key)"
+
+
+def _flatten(node: object, path: Path) -> Iterator[Leaf]:
+    if len(path) > MAX_DEPTH:
+        raise TooBigError
+    if isinstance(node, str):
+        # A lone surrogate is valid JSON, but not text.
+        yield Leaf(path, node if node.isascii() else node.encode("utf-8", "replace").decode())
+    elif isinstance(node, tuple):
+        for key, child in node:
+            yield from key_leaves(path, key)
+            yield from _flatten(child, (*path, path_key(key)))
+    elif isinstance(node, list):
+        for index, child in enumerate(node):
+            yield from _flatten(child, (*path, index))

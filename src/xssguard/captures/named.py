@@ -1,0 +1,152 @@
+"""Records whose fields have names: JSON objects and table rows.
+
+Fields that name a part of a request are put back together as one. The rest are single values.
+"""
+
+import base64
+import re
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import NamedTuple
+from urllib.parse import unquote
+
+from xssguard.captures.access import read_access_line
+from xssguard.captures.records import Record, address, is_target, lacking, split_request_line
+from xssguard.captures.saved_requests import starts_request
+from xssguard.inputs.request import Request
+from xssguard.records.tables import fold_name
+
+Path = tuple[str | int, ...]
+
+# Within a role, earlier names win: nginx's $uri is $request_uri decoded and without its query.
+_ROLES = {
+    "line": "request request_line",
+    "target": "request_uri requestpath request_url url uri request_path path cs_uri_stem",
+    "query": "args query_string querystring query cs_uri_query",
+    "method": "request_method requestmethod method http_method cs_method",
+    "client": "client_ip clientip remote_addr remote_ip remoteip clienthost clientaddr c_ip ip",
+    "body": "request_body body",
+}
+_ROLE_OF = {
+    name: (role, rank) for role, names in _ROLES.items() for rank, name in enumerate(names.split())
+}
+_HEADER_OF = {
+    **dict.fromkeys(["user_agent", "useragent", "agent", "ua", "cs_user_agent"], "user-agent"),
+    **dict.fromkeys(["referer", "referrer", "http_referrer", "cs_referer"], "referer"),
+    **dict.fromkeys(["cookie", "cookies", "cs_cookie"], "cookie"),
+    **dict.fromkeys(["host", "requesthost"], "host"),
+    "content_type": "content-type",
+    "x_forwarded_for": "x-forwarded-for",
+}
+_PART_OF = {"referer": "Referer", "user-agent": "User-Agent", "cookie": "cookies"}
+_PREFIXED_HEADER = re.compile(r"http_([a-z0-9_]+)|request_([A-Z][\w-]*)")
+_METHOD = re.compile(r"[A-Z_-]{1,32}")
+_WRAPPED_LINES = ("log", "message", "msg", "line")
+
+COLUMN_NAMES = (*_ROLE_OF, *_HEADER_OF, "text", "value", "payload", "sentence", "label", "raw")
+
+
+class Leaf(NamedTuple):
+    """A string, and the keys and indexes that lead to it."""
+
+    path: Path
+    text: str
+
+
+class _Named(NamedTuple):
+    name: str
+    text: str
+
+
+def read_named(number: int, kind: str, leaves: Iterable[Leaf]) -> Record:
+    record = Record(line=number, kind=kind)
+    roles: dict[str, list[tuple[int, _Named]]] = {role: [] for role in _ROLES}
+    headers: list[tuple[str, _Named]] = []
+    for path, text in leaves:
+        keys = [key for key in path if isinstance(key, str)]
+        named = _Named(".".join(keys), text)
+        key, header = _meaning(*["", "", *keys][-2:])
+        if header:
+            headers.append((header, named))
+        elif _add_embedded(record, key, text):
+            continue
+        elif key in _ROLE_OF:
+            role, rank = _ROLE_OF[key]
+            roles[role].append((rank, named))
+        else:
+            record.add(named.name, named.text)
+    ranked = {role: [named for _, named in sorted(found)] for role, found in roles.items()}
+    _add_request(record, ranked, headers)
+    return record
+
+
+@lru_cache(maxsize=1024)
+def _meaning(parent: str, key: str) -> tuple[str, str | None]:
+    """The folded key, and the request header that it stands for, if any."""
+    folded = fold_name(key)
+    if fold_name(parent) in ("headers", "request_headers"):
+        return folded, key.lower()
+    if folded in _HEADER_OF:
+        return folded, _HEADER_OF[folded]
+    prefixed = _PREFIXED_HEADER.fullmatch(key)
+    if prefixed and folded not in _ROLE_OF:
+        return folded, (prefixed[1] or prefixed[2]).lower().replace("_", "-")
+    return folded, None
+
+
+def _add_embedded(record: Record, key: str, text: str) -> bool:
+    """A whole request, or a log line that a collector such as Docker wrapped."""
+    if key == "raw_b64":
+        try:
+            record.requests.append(Request.parse(base64.b64decode(text, validate=True)))
+        except ValueError:
+            return False
+    elif key in ("raw", "request") and "\n" in text and starts_request(text):
+        record.requests.append(Request.parse(text))
+    elif key in _WRAPPED_LINES and (inner := read_access_line(record.line, text)):
+        record.requests += inner.requests
+        record.values += inner.values
+        record.uncut = record.uncut or inner.uncut
+        record.unread = record.unread or inner.unread
+        record.lacks = inner.lacks
+    else:
+        return False
+    return True
+
+
+def _add_request(
+    record: Record, roles: dict[str, list[_Named]], headers: list[tuple[str, _Named]]
+) -> None:
+    line = next(filter(None, (split_request_line(n.text) for n in roles["line"])), None)
+    target = line[1] if line else next((n.text for n in roles["target"] if is_target(n.text)), "")
+    client = next(filter(None, (address(n.text) for n in roles["client"])), None)
+    if not target and not client:
+        for named in [*(n for found in roles.values() for n in found), *(n for _, n in headers)]:
+            record.add(named.name, named.text)
+        return
+
+    methods = (n.text for n in roles["method"] if _METHOD.fullmatch(n.text))
+    method = line[0] if line else next(methods, "")
+    if roles["query"] and roles["query"][0].text not in ("", "-") and "?" not in target:
+        target += "?" + roles["query"][0].text.removeprefix("?")
+    body = roles["body"][0].text if roles["body"] else ""
+    sent = [(header, named.text) for header, named in headers if named.text not in ("", "-")]
+    record.requests.append(Request(method, target, sent, "" if body == "-" else body, client))
+
+    # Logs repeat parts of the target. Judged again alone, they would escape the route's policy.
+    path, _, query = target.partition("?")
+    covered = {method, target, path, unquote(path), query, "?" + query, body}
+    for role, found in roles.items():
+        for named in found:
+            if role == "line" and line and split_request_line(named.text) == line:
+                continue
+            if named.text not in covered:
+                record.add(named.name, named.text)
+
+    recorded = {_PART_OF.get(h, "other headers") for h, n in headers if h != "host"}
+    if roles["body"]:
+        recorded.add("bodies")
+    is_whole = any(fold_name(n.name) not in ("uri", "path", "cs_uri_stem") for n in roles["target"])
+    if is_whole or roles["line"] or roles["query"] or "?" in target:
+        recorded.add("query strings")
+    record.lacks = lacking(recorded)

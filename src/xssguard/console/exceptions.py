@@ -1,0 +1,136 @@
+"""The narrowest `[[exceptions]]` for a false alarm, and the stored alerts that they would clear."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from datetime import date
+from typing import NamedTuple
+from urllib.parse import unquote
+
+from sqlalchemy import Connection
+
+from xssguard.alerts.redaction import CUT, REDACTED
+from xssguard.console.store.alerts import Filter, Stored, newest
+from xssguard.console.store.entries import text_of
+from xssguard.inputs.fields import Field
+from xssguard.inputs.request import Request
+from xssguard.limits import Budget, Limits
+from xssguard.policy.config import Config, ExceptionSettings
+from xssguard.policy.exceptions import judge_behind
+from xssguard.policy.field_types import FieldType
+from xssguard.policy.routes import Router
+from xssguard.records.alerts import Alert, AlertFinding
+from xssguard.verdict import Context, FindingKind, Place
+
+MOST_PREVIEWED = 2000
+_ODD_SEGMENT = re.compile(r"[*{}<>%;/\\#?\ufffd]|^:|^\.{0,2}$")
+
+
+class NoExceptionError(Exception):
+    """Its message tells the operator why, and what to do instead."""
+
+
+class Preview(NamedTuple):
+    cleared: list[Stored]
+    is_complete: bool
+
+
+def route_of(alert: Alert) -> str:
+    """The alert's own path, with a placeholder only where a segment was redacted."""
+    if alert.channel in ("trace", "csp"):
+        raise NoExceptionError(
+            "A browser reported this, and exceptions apply only to requests. "
+            "Change the page's code or its Content Security Policy."
+        )
+    if not alert.path or not alert.path.startswith("/") or alert.path.endswith(CUT):
+        raise NoExceptionError("An exception needs a route, and this alert has no whole path.")
+    parts = alert.path.removesuffix("/").split("/")[1:]
+    segments = [unquote(part) for part in parts]
+    if any(_ODD_SEGMENT.search(segment) or not segment.isprintable() for segment in segments):
+        raise NoExceptionError(
+            "Servers can read this path in several ways, so no exception ever applies to it."
+        )
+    return "/" + "/".join("{id}" if REDACTED in part else unquote(part) for part in parts)
+
+
+def propose(alert: Alert, route: str, reason: str, expires: date) -> list[ExceptionSettings]:
+    """One entry for each field and context that would otherwise still be found."""
+    if not alert.findings:
+        setting = next((gap.setting for gap in alert.gaps if gap.setting), "on_gap")
+        raise NoExceptionError(
+            f"Nothing was found: part of the request went uninspected. See {setting}."
+        )
+    pairs = {(f.field, context): None for f in alert.findings for context in _contexts(f)}
+    return [
+        ExceptionSettings(route=route, field=field, context=context, reason=reason, expires=expires)
+        for field, context in pairs
+    ]
+
+
+def to_toml(entries: Sequence[ExceptionSettings]) -> str:
+    def lines(entry: ExceptionSettings) -> Iterator[str]:
+        yield "[[exceptions]]"
+        for key, value in entry.model_dump(mode="json", exclude_none=True).items():
+            # JSON's strings are TOML's too, but for the bare DEL.
+            quoted = json.dumps(value, ensure_ascii=False).replace("\x7f", r"\u007f")
+            yield f"{key} = {value if key == 'expires' else quoted}"
+
+    return "\n".join("\n".join(lines(entry)) + "\n" for entry in entries)
+
+
+def preview(connection: Connection, entries: Sequence[ExceptionSettings]) -> Preview:
+    """The policy's own router decides, so that the preview cannot drift from the guard."""
+    router = Config(exceptions=tuple(entries)).router()
+    cleared: list[Stored] = []
+    is_complete = True
+    for field in dict.fromkeys(entry.field for entry in entries):
+        candidates = newest(connection, Filter(field=field), MOST_PREVIEWED)
+        is_complete &= len(candidates) < MOST_PREVIEWED
+        cleared += (stored for stored in candidates if _is_cleared(stored.alert, router))
+    return Preview(sorted(cleared, key=lambda stored: -stored.time), is_complete)
+
+
+def _contexts(finding: AlertFinding) -> list[Context | None]:
+    if finding.kind is FindingKind.LISTED_SENDER:
+        raise NoExceptionError("The sender is on one of your lists. Take it off that list.")
+    if finding.in_name:
+        raise NoExceptionError("The finding is in a field's name, and names are always inspected.")
+    is_unnamed = finding.field.endswith(":") or finding.place in (Place.VALUE, Place.PATH)
+    if is_unnamed or finding.field in ("query", "form", "cookie", "header"):
+        raise NoExceptionError("An exception needs a named field of a request.")
+    # The sender chose the name, and a "*" in it would open every field that it matches.
+    if (
+        any(mark in finding.field for mark in ("*", REDACTED, CUT))
+        or not finding.field.isprintable()
+    ):
+        raise NoExceptionError("This field's name cannot be copied into an exception safely.")
+    if finding.kind is not FindingKind.XSS or finding.context is None:
+        return [None]
+    contexts = [finding.context]
+    while (behind := _context_behind(finding, frozenset(contexts))) is not None:
+        contexts.append(behind)
+    return [*contexts]
+
+
+def _context_behind(finding: AlertFinding, excused: frozenset[Context]) -> Context | None:
+    field = Field(finding.place, "", text_of(finding))
+    behind = judge_behind(field, excused, Budget(Limits().work)).findings
+    return behind[0].context if behind else None
+
+
+def _is_cleared(alert: Alert, router: Router) -> bool:
+    if alert.gaps or alert.omitted or not alert.path or alert.channel in ("trace", "csp"):
+        return False
+    policy = router.match(Request(alert.method or "GET", alert.path))
+
+    def is_excused(finding: AlertFinding) -> bool:
+        treatment = policy.treatment(finding.field, date.min)
+        if finding.in_name or finding.kind is FindingKind.LISTED_SENDER:
+            return False
+        return treatment.type is FieldType.IGNORE or (
+            finding.kind is FindingKind.XSS
+            and finding.context in treatment.excused
+            and _context_behind(finding, treatment.excused) is None
+        )
+
+    return all(map(is_excused, alert.findings))

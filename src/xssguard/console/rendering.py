@@ -1,0 +1,87 @@
+"""Templates. Every value is escaped, and its invisible characters are spelled out."""
+
+from datetime import UTC, datetime
+from typing import Any
+from urllib.parse import urlencode
+
+from fastapi import Request
+from fastapi.responses import HTMLResponse, RedirectResponse
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from xssguard.console.store.database import DAY, HOUR, MINUTE, now
+from xssguard.console.store.entries import visible
+
+_WORDS = {
+    "block": "Blocked",
+    "sanitise": "Sanitised",
+    "alert": "Reported",
+    "allow": "Allowed",
+    "false-alarm": "False alarm",
+    "dom": "DOM",
+    "http": "HTTP request",
+    "websocket": "WebSocket message",
+    "api": "API call",
+    "trace": "Browser trace",
+    "csp": "CSP report",
+}
+
+
+def link(path: str, **query: object) -> str:
+    given = {name: value for name, value in query.items() if value not in (None, "")}
+    return f"{path}?{urlencode(given)}" if given else path
+
+
+def clock(time: int, pattern: str = "%Y-%m-%d %H:%M:%S UTC") -> str:
+    return datetime.fromtimestamp(time / 1000, UTC).strftime(pattern)
+
+
+def plural(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def _ago(time: int) -> str:
+    age = now() - time
+    for length, unit in ((DAY, "d"), (HOUR, "h"), (MINUTE, "min")):
+        if age >= length:
+            return f"{age // length} {unit} ago"
+    return "just now"
+
+
+def _shown(value: Any) -> Any:
+    return visible(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+_templates = Environment(
+    loader=PackageLoader("xssguard.console"),
+    autoescape=True,
+    finalize=_shown,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_templates.globals["link"] = link
+_templates.filters.update(
+    ago=_ago,
+    clock=clock,
+    plural=plural,
+    number="{:,}".format,
+    words=lambda name: _WORDS.get(name, name.capitalize()),
+)
+
+
+def render(request: Request, template: str, status: int = 200, **values: Any) -> HTMLResponse:
+    token = getattr(request.state, "form_token", None)
+    query = [pair for pair in request.query_params.multi_items() if pair[0] != "marked"]
+    marked = request.query_params.get("marked", "")
+    page = _templates.get_template(f"{template}.html").render(
+        form_token=token,
+        here=request.url.path + (f"?{urlencode(query)}" if query else ""),
+        marked=int(marked) if marked.isdecimal() and len(marked) < 12 else None,
+        **values,
+    )
+    return HTMLResponse(page, status)
+
+
+def see(address: str) -> RedirectResponse:
+    return RedirectResponse(address, 303)

@@ -1,0 +1,86 @@
+"""Start the console, say how to log in, and expire old alerts every hour."""
+
+import logging
+import signal
+import sys
+import threading
+
+import uvicorn
+
+from xssguard.alerts.sinks import CONSOLE_TOKEN
+from xssguard.console.app import build_app
+from xssguard.console.site import Site
+from xssguard.console.store import alerts, credentials
+from xssguard.console.store.credentials import Kind
+from xssguard.console.store.database import Database, StoreError
+from xssguard.gateway.logs import configure_logging
+from xssguard.gateway.run import check_tls, listen, url_of
+from xssguard.policy.runtime_settings import ServerSettings
+
+_EXPIRY_SECONDS = 3600
+
+log = logging.getLogger("xssguard")
+
+
+def serve(site: Site, settings: ServerSettings, proxies: list[str]) -> None:
+    check_tls(settings)
+    configure_logging()
+    config = uvicorn.Config(
+        build_app(site),
+        ws="none",
+        lifespan="off",
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        # uvicorn would believe any X-Forwarded-For that comes over loopback.
+        proxy_headers=bool(proxies),
+        forwarded_allow_ips=proxies,
+        timeout_graceful_shutdown=settings.shutdown_seconds,
+        ssl_certfile=settings.tls_certificate,
+        ssl_keyfile=settings.tls_key,
+    )
+    # Bound first: a start that fails must not use up the only showing of the password.
+    listener = listen(settings.host, settings.port)
+    print(_welcome(site.database, url_of(listener, settings)), flush=True)
+    stopping = threading.Event()
+    threading.Thread(target=_keep_expiring, args=(site.database, stopping), daemon=True).start()
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        # uvicorn raises the signal again once it has shut down.
+        signal.signal(stop, lambda *_: sys.exit(0))
+    try:
+        uvicorn.Server(config).run([listener])
+    finally:
+        stopping.set()
+        site.database.close()
+
+
+def _welcome(database: Database, url: str) -> str:
+    days = alerts.retention_days(database)
+    kept = f"for {days} days" if days else "without end"
+    lines = [f"The console is at {url}", f"It keeps alerts {kept}, in {database.name}", ""]
+    if credentials.issued(database, Kind.PASSWORD):
+        return "\n".join([*lines, "For a new password, run: xssguard console password"])
+    lines += ["Log in with this password. It is shown only once.", ""]
+    lines += [f"  Password: {credentials.issue(database, Kind.PASSWORD)}", ""]
+    if not credentials.issued(database, Kind.INGEST):
+        lines += [
+            "To send alerts here, add this to xssguard.toml:",
+            "",
+            "  [alerts]",
+            f'  console = "{url}"',
+            "",
+            "and start your application or gateway with:",
+            "",
+            f"  export {CONSOLE_TOKEN}={credentials.issue(database, Kind.INGEST, 'first')}",
+        ]
+    return "\n".join(lines)
+
+
+def _keep_expiring(database: Database, stopping: threading.Event) -> None:
+    while not stopping.is_set():
+        try:
+            if deleted := alerts.expire(database):
+                log.info("Deleted %s alerts that were past their retention.", f"{deleted:,}")
+        except StoreError as error:
+            log.error("Old alerts were not deleted. %s", error)
+        stopping.wait(_EXPIRY_SECONDS)

@@ -1,0 +1,181 @@
+"""Keep, find and expire alerts."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from pydantic import BaseModel
+from sqlalchemy import ColumnElement, Connection, delete, func, select, tuple_
+
+from xssguard.console.store import tallies
+from xssguard.console.store.database import DAY, Database, now
+from xssguard.console.store.entries import Entry, visible
+from xssguard.console.store.schema import alerts, documents
+from xssguard.records.alerts import Alert
+
+DEFAULT_RETENTION_DAYS = 90
+UNREVIEWED, ATTACK, FALSE_ALARM = "unreviewed", "attack", "false-alarm"
+
+_COLUMNS = [name for name in Entry._fields if name in alerts.c]
+_BATCH = 1000
+
+
+class Position(NamedTuple):
+    """An alert's place in the list, which runs from the newest to the oldest."""
+
+    time: int
+    id: int
+
+
+class Stored(NamedTuple):
+    id: int
+    time: int
+    variant: str
+    route: str
+    campaign: str
+    label: str
+    basis: str
+    note: str
+    alert: Alert
+
+
+class Facets(BaseModel):
+    """The columns that a filter can match exactly."""
+
+    action: str = ""
+    variant: str = ""
+    label: str = ""
+    route: str = ""
+    field: str = ""
+    sender: str = ""
+    instance: str = ""
+    campaign: str = ""
+
+
+class Filter(Facets, extra="forbid"):
+    """Empty fields match everything. `last_id` leaves out what arrived after a page was shown."""
+
+    q: str = ""
+    since: int | None = None
+    until: int | None = None
+    last_id: int | None = None
+    ids: Sequence[int] | None = None
+
+    def conditions(self) -> list[ColumnElement[bool]]:
+        exact = {name: value for name in Facets.model_fields if (value := getattr(self, name))}
+        conditions = [alerts.c[name] == visible(value) for name, value in exact.items()]
+        words = visible(self.q).lower().split()
+        conditions += (alerts.c.words.contains(word, autoescape=True) for word in words)
+        if self.since is not None:
+            conditions.append(alerts.c.time >= self.since)
+        if self.until is not None:
+            conditions.append(alerts.c.time < self.until)
+        if self.last_id is not None:
+            conditions.append(alerts.c.id <= self.last_id)
+        if self.ids is not None:
+            conditions.append(alerts.c.id.in_(self.ids))
+        return conditions
+
+
+def add(database: Database, entries: Sequence[Entry]) -> int:
+    """How many were new. An alert that is sent twice is kept once."""
+    unique = {entry.incident: entry for entry in sorted(entries, key=lambda entry: entry.time)}
+    if not unique:
+        return 0
+    rows = [{name: getattr(entry, name) for name in _COLUMNS} for entry in unique.values()]
+    insert = database.insert(alerts).values(label=UNREVIEWED).on_conflict_do_nothing()
+    with database.writing() as connection:
+        inserted = connection.execute(insert.returning(alerts.c.id, alerts.c.incident), rows)
+        new = {number: unique[incident] for number, incident in inserted}
+        if new:
+            kept = [
+                {"id": number, "alert": entry.alert, "basis": entry.basis, "note": entry.note}
+                for number, entry in new.items()
+            ]
+            connection.execute(documents.insert(), kept)
+            tallies.count(database, connection, new.values())
+    return len(new)
+
+
+def find(
+    connection: Connection, wanted: Filter, most: int, after: Position | None = None
+) -> list[Position]:
+    query = select(alerts.c.time, alerts.c.id).where(*wanted.conditions())
+    if after:
+        query = query.where(tuple_(alerts.c.time, alerts.c.id) < tuple(after))
+    newest = query.order_by(alerts.c.time.desc(), alerts.c.id.desc()).limit(most)
+    return [Position(*row) for row in connection.execute(newest)]
+
+
+def fetch(connection: Connection, ids: Sequence[int]) -> list[Stored]:
+    columns = [(alerts if name in alerts.c else documents).c[name] for name in Stored._fields]
+    query = select(*columns).join_from(alerts, documents, alerts.c.id == documents.c.id)
+    rows: dict[int, Any] = {r.id: r for r in connection.execute(query.where(alerts.c.id.in_(ids)))}
+    found = (rows[number] for number in ids if number in rows)
+    return [Stored._make([*row[:-1], Alert.from_json(row.alert)]) for row in found]
+
+
+def newest(connection: Connection, wanted: Filter, most: int) -> list[Stored]:
+    return fetch(connection, [position.id for position in find(connection, wanted, most)])
+
+
+def stream(database: Database, wanted: Filter) -> Iterator[list[Stored]]:
+    """Every match, in batches. No connection is held between them."""
+    after = None
+    while True:
+        with database.reading() as connection:
+            positions = find(connection, wanted, _BATCH, after)
+            batch = fetch(connection, [position.id for position in positions])
+        if not positions:
+            return
+        yield batch
+        after = positions[-1]
+
+
+def id_of_incident(connection: Connection, incident: str) -> int | None:
+    query = select(alerts.c.id).where(alerts.c.incident == visible(incident))
+    number: int | None = connection.scalar(query)
+    return number
+
+
+def last_id(connection: Connection) -> int:
+    return connection.scalar(select(func.max(alerts.c.id))) or 0
+
+
+def first_time(connection: Connection, wanted: Filter) -> int | None:
+    query = select(func.min(alerts.c.time)).where(*wanted.conditions())
+    time: int | None = connection.scalar(query)
+    return time
+
+
+def breakdown(
+    connection: Connection, wanted: Filter, names: Sequence[str], most: int
+) -> list[tuple[str, ...]]:
+    """The named columns of the newest `most` matches."""
+    query = select(*(alerts.c[name] for name in names)).where(*wanted.conditions())
+    return [*map(tuple, connection.execute(query.order_by(alerts.c.time.desc()).limit(most)))]
+
+
+def retention_days(database: Database) -> int:
+    """Kept in the database, so that a start without the option never deletes more. 0 is no end."""
+    return int(database.setting("retention_days") or DEFAULT_RETENTION_DAYS)
+
+
+def oldest_kept(database: Database) -> int | None:
+    """Whole days go at once, so the tallies stay exact."""
+    days = retention_days(database)
+    return (now() // DAY - days) * DAY if days else None
+
+
+def expire(database: Database) -> int:
+    """Delete what is past retention, in batches, so that ingest never waits long."""
+    cutoff, deleted = oldest_kept(database), 0
+    while cutoff is not None:
+        with database.writing() as connection:
+            ids = [position.id for position in find(connection, Filter(until=cutoff), _BATCH)]
+            for table in (alerts, documents):
+                connection.execute(delete(table).where(table.c.id.in_(ids)))
+        if not ids:
+            break
+        deleted += len(ids)
+    tallies.expire(database, cutoff)
+    return deleted

@@ -1,0 +1,113 @@
+"""Counts by hour and by day, kept as alerts arrive, so that no chart has to read the alerts."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from sqlalchemy import ColumnElement, Connection, bindparam, delete, func, select
+
+from xssguard.console.store.database import DAY, HOUR, Database, now
+from xssguard.console.store.entries import Entry
+from xssguard.console.store.schema import tallies
+
+_ALWAYS_HOURLY = ("action", "campaign")
+_BRIEFLY_HOURLY = ("variant", "route", "field", "sender", "instance", "model")
+_HOURLY_FOR = 2 * DAY
+_CANDIDATES = 100
+
+
+@dataclass(frozen=True)
+class Period:
+    """The last `steps` hours or days, the current one included."""
+
+    width: int
+    steps: int
+
+    def starts(self) -> range:
+        end = (now() // self.width + 1) * self.width
+        return range(end - self.steps * self.width, end, self.width)
+
+    def holds(self, facet: str) -> list[ColumnElement[bool]]:
+        return [*_of(facet, self.width), tallies.c.start >= self.starts()[0]]
+
+
+def count(database: Database, connection: Connection, entries: Iterable[Entry]) -> None:
+    counts: Counter[tuple[str, int, str, int]] = Counter()
+    recent = now() - _HOURLY_FOR
+    for entry in entries:
+        hour, day = entry.time // HOUR * HOUR, entry.time // DAY * DAY
+        for facet in (*_ALWAYS_HOURLY, *_BRIEFLY_HOURLY):
+            if value := getattr(entry, facet):
+                counts[facet, DAY, value, day] += 1
+                if hour >= recent or facet in _ALWAYS_HOURLY:
+                    counts[facet, HOUR, value, hour] += 1
+    insert = database.insert(tallies)
+    upsert = insert.on_conflict_do_update(
+        index_elements=list(tallies.primary_key),
+        set_={"alerts": tallies.c.alerts + insert.excluded.alerts},
+    )
+    # In one order, so that two writers never wait for each other.
+    names = tallies.c.keys()
+    rows = [dict(zip(names, (*key, counts[key]), strict=True)) for key in sorted(counts)]
+    connection.execute(upsert, rows)
+
+
+def series(
+    connection: Connection, facet: str, values: Sequence[str], period: Period
+) -> dict[str, list[int]]:
+    starts = period.starts()
+    query = select(tallies.c.value, tallies.c.start, tallies.c.alerts)
+    rows = connection.execute(query.where(*period.holds(facet), tallies.c.value.in_(values)))
+    counts = {(value, start): alerts for value, start, alerts in rows}
+    return {value: [counts.get((value, start), 0) for start in starts] for value in values}
+
+
+def top(connection: Connection, facet: str, period: Period, most: int) -> list[tuple[str, int]]:
+    """Exact counts of the values that lead, among those in the first hundred of any one step.
+
+    Senders choose their addresses and paths, so adding up every value would have no bound.
+    """
+    leaders = (
+        select(tallies.c.value, tallies.c.alerts)
+        .where(*_of(facet, period.width), tallies.c.start == bindparam("step"))
+        .order_by(tallies.c.alerts.desc())
+        .limit(_CANDIDATES)
+    )
+    at_least: Counter[str] = Counter()
+    for start in period.starts():
+        for value, alerts in connection.execute(leaders, {"step": start}):
+            at_least[value] += alerts
+    candidates = [value for value, _ in at_least.most_common(3 * most)]
+    totals = {v: sum(steps) for v, steps in series(connection, facet, candidates, period).items()}
+    return sorted(totals.items(), key=lambda pair: (-pair[1], pair[0]))[:most]
+
+
+def total(connection: Connection, facet: str, value: str) -> int:
+    """How many stored alerts have this value."""
+    query = select(func.sum(tallies.c.alerts)).where(*_of(facet, DAY), tallies.c.value == value)
+    return int(connection.scalar(query) or 0)
+
+
+def total_and_peak(connection: Connection, campaign: str) -> tuple[int, int]:
+    """A campaign's stored alerts, and the most that it had in one hour."""
+    query = select(func.sum(tallies.c.alerts), func.max(tallies.c.alerts))
+    total, peak = connection.execute(
+        query.where(*_of("campaign", HOUR), tallies.c.value == campaign)
+    ).one()
+    return int(total or 0), peak or 0
+
+
+def expire(database: Database, cutoff: int | None) -> None:
+    for facet in (*_ALWAYS_HOURLY, *_BRIEFLY_HOURLY):
+        hourly = cutoff
+        if facet in _BRIEFLY_HOURLY:
+            hourly = max(cutoff or 0, now() - _HOURLY_FOR)
+        with database.writing() as connection:
+            for width, end in ((DAY, cutoff), (HOUR, hourly)):
+                if end is not None:
+                    old = delete(tallies).where(*_of(facet, width), tallies.c.start < end)
+                    connection.execute(old)
+
+
+def _of(facet: str, width: int) -> list[ColumnElement[bool]]:
+    return [tallies.c.facet == facet, tallies.c.width == width]

@@ -1,0 +1,1 @@
+"""Installing, signing and running model bundles."""

@@ -1,0 +1,125 @@
+"""The coordinator's side of the conversation: asking sites, and running one sum."""
+
+import hashlib
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from xssguard.federation.errors import SumFailedError
+from xssguard.federation.protocol import messages as m
+from xssguard.federation.protocol.masks import Ring, ring_type, unmask
+from xssguard.federation.protocol.settings import RunSettings
+from xssguard.records.runs import SiteReport
+
+# Delivers one request to each named site, and returns the replies that came within the seconds.
+Transport = Callable[[Mapping[str, bytes], float], Mapping[str, bytes]]
+Expected = TypeVar("Expected", bound=m.Reply)
+
+
+class Sum(NamedTuple):
+    total: Ring
+    contributors: list[str]
+
+
+def model_hashes(models: Sequence[bytes]) -> tuple[bytes, ...]:
+    return tuple(hashlib.sha256(model).digest() for model in models)
+
+
+class Exchange:
+    """Counts bytes into `sites`, and notes in `dropped` why a site fell out."""
+
+    def __init__(
+        self, transport: Transport, settings: RunSettings, sites: dict[str, SiteReport]
+    ) -> None:
+        self._transport, self._settings, self.sites = transport, settings, sites
+        self.dropped: dict[str, str] = {}
+
+    def ask(
+        self,
+        requests: Mapping[str, m.Request],
+        expected: type[Expected],
+        slow: bool = False,
+        valid: Callable[[str, Expected], bool] = lambda name, reply: True,
+    ) -> dict[str, Expected]:
+        packed = {name: m.pack(request) for name, request in requests.items()}
+        seconds = self._settings.training_seconds if slow else self._settings.reply_seconds
+        answers = self._transport(packed, seconds)
+        replies: dict[str, Expected] = {}
+        for name, request in requests.items():
+            if name not in answers:
+                self.dropped[name] = f"no reply to {request.kind}"
+                continue
+            site = self.sites.setdefault(name, SiteReport())
+            site.bytes_received += len(packed[name])
+            site.bytes_sent += len(answers[name])
+            reply = None
+            with suppress(ValueError):
+                reply = m.unpack_reply(answers[name])
+            if isinstance(reply, m.Refused):
+                self.dropped[name] = f"refused: {reply.reason}"
+            elif isinstance(reply, expected) and valid(name, reply):
+                replies[name] = reply
+            else:
+                self.dropped[name] = f"invalid reply to {request.kind}"
+        return replies
+
+    def add_up(self, terms: m.Terms, models: tuple[bytes, ...], length: int) -> Sum:
+        """The sum of the roster's vectors, recovering from dropouts at any stage."""
+        opening = dict.fromkeys(terms.roster, m.Open(terms=terms))
+        if not terms.plan.secure_sum:
+            ready = _enough(terms, self.ask(opening, m.Received))
+            plain = self._uploads(terms, models, length, {name: {} for name in ready})
+            return Sum(np.sum(list(plain.values()), axis=0, dtype=ring_type(terms)), list(plain))
+
+        adverts = _enough(terms, self.ask(opening, m.Advert))
+        sealed = self.ask(
+            dict.fromkeys(adverts, m.Share(adverts=adverts)),
+            m.SealedShares,
+            valid=lambda name, reply: reply.to.keys() == adverts.keys() - {name},
+        )
+        mail = {
+            name: {sender: boxes.to[name] for sender, boxes in sealed.items() if sender != name}
+            for name in _enough(terms, sealed)
+        }
+        uploads = self._uploads(terms, models, length, mail)
+        survivors = tuple(uploads)
+        confirmed = self.ask(dict.fromkeys(uploads, m.Confirm(survivors=survivors)), m.Confirmation)
+        request = m.Unmask(
+            confirmations={name: c.signature for name, c in _enough(terms, confirmed).items()},
+            seeds_of=survivors,
+            keys_of=tuple(name for name in sealed if name not in uploads),
+        )
+        revealed = self.ask(
+            dict.fromkeys(confirmed, request),
+            m.Revealed,
+            valid=lambda _, reply: reply.shares.keys() == sealed.keys(),
+        )
+        shares = {name: reply.shares for name, reply in _enough(terms, revealed).items()}
+        total = unmask(terms, {name: adverts[name] for name in sealed}, uploads, shares)
+        return Sum(total, list(survivors))
+
+    def _uploads(
+        self,
+        terms: m.Terms,
+        models: tuple[bytes, ...],
+        length: int,
+        mail: Mapping[str, dict[str, bytes]],
+    ) -> dict[str, Ring]:
+        ring = ring_type(terms)
+        uploads = self.ask(
+            {name: m.Contribute(models=models, sealed=sealed) for name, sealed in mail.items()},
+            m.Upload,
+            slow=True,
+            valid=lambda _, reply: len(reply.vector) == length * ring.itemsize,
+        )
+        for name, upload in uploads.items():
+            self.sites[name].epsilon = upload.epsilon
+        return {name: np.frombuffer(u.vector, ring) for name, u in _enough(terms, uploads).items()}
+
+
+def _enough(terms: m.Terms, replies: dict[str, Expected]) -> dict[str, Expected]:
+    if len(replies) < terms.quorum:
+        raise SumFailedError(f"{len(replies)} sites were left of the {terms.quorum} needed")
+    return replies

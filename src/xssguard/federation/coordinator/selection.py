@@ -1,0 +1,46 @@
+"""Who trains in a round (FedXSS-Guard, eq. 7), and in which groups."""
+
+import math
+import random
+from collections.abc import Collection, Sequence
+
+from xssguard.federation.protocol.settings import RunSettings
+from xssguard.records.runs import RoundReport
+
+# Old failures are forgotten, or a site that once dropped out would never be chosen again.
+_REMEMBERED_ROUNDS = 5
+# The median of five groups withstands two poisoned ones.
+_FEWEST_MEDIAN_GROUPS = 5
+# Recovering the masks takes time cubic in a group's size.
+_LARGEST_GROUP = 14
+
+
+def reliability(name: str, history: Sequence[RoundReport]) -> float:
+    recent = history[-_REMEMBERED_ROUNDS:]
+    return 1 - sum(name in past.dropped for past in recent) / _REMEMBERED_ROUNDS
+
+
+def select_sites(
+    present: Collection[str], history: Sequence[RoundReport], settings: RunSettings, cost: int
+) -> list[str]:
+    """Every site costs the same bytes, so the most reliable ones that fit are eq. 7's optimum."""
+    affordable = settings.bandwidth // cost if settings.bandwidth else len(present)
+    count = min(settings.sites_per_round or len(present), affordable)
+
+    def rank(name: str) -> tuple[float, int, str]:
+        return -reliability(name, history), sum(name in past.selected for past in history), name
+
+    return sorted(sorted(present, key=rank)[: max(count, settings.plan.fewest_sites)])
+
+
+def takes_median(sites: int, settings: RunSettings) -> bool:
+    return settings.median and sites >= _FEWEST_MEDIAN_GROUPS * settings.plan.fewest_sites
+
+
+def form_groups(names: Sequence[str], settings: RunSettings, number: int) -> list[list[str]]:
+    count = math.ceil(len(names) / _LARGEST_GROUP)
+    if takes_median(len(names), settings):
+        count = max(count, _FEWEST_MEDIAN_GROUPS)
+    count = max(1, min(count, len(names) // settings.plan.fewest_sites))
+    shuffled = random.Random(f"{settings.seed} {number}").sample(names, len(names))
+    return [sorted(shuffled[first::count]) for first in range(count)]

@@ -1,0 +1,104 @@
+"""The decision service: a JSON API with its OpenAPI page, and the forward-auth endpoint."""
+
+from importlib.metadata import version
+
+from fastapi import FastAPI
+from fastapi import Request as HttpRequest
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import HTMLResponse, JSONResponse, RedirectResponse
+
+from xssguard.gateway.api_models import Answer, RequestQuestion, ValueQuestion
+from xssguard.gateway.api_page import CONTENT_SECURITY_POLICY, render_page
+from xssguard.gateway.forward_auth import ForwardAuth
+from xssguard.inputs.request import Request
+from xssguard.policy.routes import RoutePolicy
+from xssguard.transport.asgi_body import RecordedBody
+from xssguard.transport.asgi_io import Receive, Scope, Send, head_from, off_loop
+from xssguard.transport.enforcer import Enforcer
+from xssguard.verdict import GapKind
+
+FORWARD_AUTH_PATH = "/forward-auth"
+_MOST_PROBLEMS = 10
+_GAP_STATUS = {GapKind.TOO_LARGE: 413, GapKind.UNREADABLE: 400}
+
+
+class DecisionService:
+    def __init__(self, enforcer: Enforcer) -> None:
+        self._enforcer = enforcer
+        self._forward_auth = ForwardAuth(enforcer)
+        self._api = _build_api(enforcer)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["path"] == FORWARD_AUTH_PATH:
+            await self._forward_auth(scope, receive, send)
+            return
+        # FastAPI would read any amount of JSON into memory, for as long as it takes.
+        head = head_from(scope)
+        most = 4 * self._enforcer.route(Request("GET", "/")).limits.text_bytes
+        settings = self._enforcer.settings
+        if most < settings.body_bytes:
+            settings = settings.model_copy(update={"body_bytes": most})
+        body = RecordedBody(receive, settings, RoutePolicy())
+        try:
+            await body.read_all(head)
+            if body.gap:
+                status = _GAP_STATUS.get(body.gap.kind, 503)
+                await JSONResponse({"detail": body.gap.reason}, status)(scope, receive, send)
+            elif body.complete:
+                await self._api(scope, body.receive, send)
+        finally:
+            body.close()
+
+
+def _build_api(enforcer: Enforcer) -> FastAPI:
+    api = FastAPI(
+        title="xssguard",
+        summary="Ask whether a value or a request carries cross-site scripting.",
+        version=version("xssguard"),
+        # FastAPI's own pages load their scripts from a CDN.
+        docs_url=None,
+        redoc_url=None,
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+    )
+
+    @api.post("/v1/check", summary="Judge one value")
+    async def check(question: ValueQuestion) -> Answer:
+        def answer() -> Answer:
+            return Answer.of(enforcer.rule_on_value(question.text, question.context))
+
+        return await off_loop(len(question.text), answer)
+
+    @api.post("/v1/inspect", summary="Judge a whole request")
+    async def inspect(question: RequestQuestion) -> Answer:
+        def answer() -> Answer:
+            request = question.request()
+            route = enforcer.route(request)
+            return Answer.of(enforcer.rule(request, route, request.body, channel="api"))
+
+        return await off_loop(len(question.body) + len(question.body_base64), answer)
+
+    @api.get("/docs", include_in_schema=False)
+    async def docs() -> HTMLResponse:
+        headers = {"content-security-policy": CONTENT_SECURITY_POLICY}
+        return HTMLResponse(render_page(api.openapi()), headers=headers)
+
+    @api.get("/", include_in_schema=False)
+    async def home() -> RedirectResponse:
+        return RedirectResponse("docs")
+
+    @api.exception_handler(RequestValidationError)
+    async def explain(_: HttpRequest, error: RequestValidationError) -> JSONResponse:
+        # The default answer repeats the input, which may be a secret or an attack.
+        problems = [
+            {
+                "loc": problem["loc"][: 1 if problem["type"] == "extra_forbidden" else 2],
+                "msg": problem["msg"],
+                "type": problem["type"],
+            }
+            for problem in error.errors()[:_MOST_PROBLEMS]
+        ]
+        if isinstance(error.body, bytes):
+            problems[0]["msg"] = "Send JSON, with Content-Type: application/json"
+        return JSONResponse({"detail": problems}, 422)
+
+    return api

@@ -1,0 +1,1 @@
+"""Clean the offending values of a request, and leave the rest as it was sent."""

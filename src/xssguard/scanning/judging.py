@@ -1,0 +1,79 @@
+"""From a record to its outcome."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+from xssguard.alerts.cut_passwords import hide_cut_passwords
+from xssguard.alerts.redaction import NAME_CHARS, redact_start
+from xssguard.captures.records import Record, Value
+from xssguard.guard import Guard
+from xssguard.inputs.request import Request
+from xssguard.scanning.explaining import ShownFinding, show_finding, show_gap
+from xssguard.text.secrets import is_secret_name
+from xssguard.verdict import Finding, FindingKind, Gap
+
+# Structured logs repeat their level, logger and message on every line.
+_check_short = lru_cache(maxsize=1024)(Guard.check)
+_SHORT_CHARS = 128
+
+
+class Outcome(NamedTuple):
+    """What became of a record. Its text is redacted; `route` and `sender` come with findings.
+
+    One outcome may stand for several `records` in a row that have nothing to report.
+    """
+
+    file: str
+    line: int
+    kind: str
+    lacks: tuple[str, ...]
+    unread: str | None
+    findings: tuple[ShownFinding, ...]
+    gaps: tuple[Gap, ...]
+    route: str | None
+    sender: str | None
+    records: int = 1
+
+
+def judge(guard: Guard, file: str, record: Record) -> Outcome:
+    findings: list[Finding] = []
+    gaps: list[Gap] = []
+    subject = record.requests[0] if record.requests else None
+    for request in record.requests:
+        if (verdict := guard.inspect(request)).is_clean:
+            continue
+        verdict = hide_cut_passwords(verdict, request, guard.route(request))
+        if verdict.findings and not findings:
+            subject = request
+        findings += verdict.findings
+        gaps += verdict.gaps
+
+    def check(value: Value) -> None:
+        ask = _check_short if len(value.text) <= _SHORT_CHARS else Guard.check
+        verdict = ask(guard, value.text, value.judged_in)
+        gaps.extend(verdict.gaps)
+        is_secret = is_secret_name(value.name)
+        findings.extend(
+            value.findings([f for f in verdict.findings if f.conclusive or not is_secret])
+        )
+
+    for value in record.values:
+        check(value)
+    if record.uncut and all(f.kind is FindingKind.LISTED_SENDER for f in findings):
+        check(record.uncut)
+    return Outcome(
+        file,
+        record.line,
+        record.kind,
+        record.lacks,
+        record.unread,
+        tuple(map(show_finding, findings)),
+        tuple(dict.fromkeys(map(show_gap, gaps))),
+        route=_route(subject) if subject and findings else None,
+        sender=guard.sender(subject) if subject and findings else None,
+    )
+
+
+def _route(request: Request) -> str | None:
+    path = request.raw_path.decode("utf-8", "replace")
+    return f"{redact_start(request.method, 16)} {redact_start(path, NAME_CHARS)}".strip() or None

@@ -1,0 +1,202 @@
+"""Ask the guard, report the verdict, and say what an adapter should do. It never raises."""
+
+import os
+import threading
+import time
+import uuid
+import weakref
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from xssguard.alerts import metrics
+from xssguard.alerts.cut_passwords import SEARCHED_BYTES, hide_cut_passwords
+from xssguard.alerts.describe import describe
+from xssguard.alerts.dispatch import Dispatcher
+from xssguard.alerts.notices import cause, notice, trace
+from xssguard.alerts.sinks import build_sinks
+from xssguard.errors import ConfigError
+from xssguard.guard import Guard
+from xssguard.inputs.request import Body, Request
+from xssguard.policy.routes import Mode, RoutePolicy
+from xssguard.policy.runtime_settings import ServerSettings
+from xssguard.records.alerts import Channel
+from xssguard.transport.refusals import Refusal, refusal_status
+from xssguard.transport.spool import Spool
+from xssguard.verdict import Action, Gap, GapKind, Verdict
+
+
+@dataclass(frozen=True, slots=True)
+class Ruling:
+    """With neither `refusal` nor `rewritten`, the request passes as it came."""
+
+    verdict: Verdict
+    incident: str | None = None
+    refusal: Refusal | None = None
+    rewritten: Request | None = None
+
+
+class Enforcer:
+    def __init__(self, guard: Guard | None = None) -> None:
+        if guard is not None and not isinstance(guard, Guard):
+            raise TypeError('guard must be a Guard, as in guard=Guard(config="xssguard.toml")')
+        self.guard = guard or Guard()
+        folder = self.settings.spool_directory
+        if folder is not None and not folder.is_dir():
+            raise ConfigError(f"server.spool_directory: {folder} is not a folder.")
+        self._alerts = self.guard.config.alerts
+        self._dispatcher = Dispatcher(build_sinks(self._alerts), self._alerts.queue_size)
+        self._watchers: dict[int, threading.Thread] = {}
+
+    @property
+    def settings(self) -> ServerSettings:
+        return self.guard.config.server
+
+    def route(self, head: Request) -> RoutePolicy:
+        self.watch_files()
+        try:
+            return self.guard.route(head)
+        except Exception as error:
+            notice(f"Routing failed with {trace(error)}")
+            mode = self.guard.config.mode
+            on_gap = Action.ALERT if mode is Mode.MONITOR else Action.BLOCK
+            return RoutePolicy(mode=mode, on_gap=on_gap)
+
+    def rule(
+        self,
+        head: Request,
+        route: RoutePolicy,
+        body: Spool | Body,
+        gap: Gap | None = None,
+        channel: Channel = "http",
+    ) -> Ruling:
+        """`gap` says why `body` is only the start of the body."""
+
+        def inspect() -> tuple[Verdict, Request | None]:
+            if gap and route.on_gap is Action.BLOCK:
+                # The outcome is settled, so the refusal should be quick.
+                return self._verdict_for(gap, route), None
+            request = _with_body(head, body.view() if isinstance(body, Spool) else body)
+            verdict, rewritten = self.guard.inspect(request), None
+            if gap:
+                action = route.on_gap if verdict.action is Action.ALLOW else verdict.action
+                verdict = replace(verdict, action=action, gaps=(gap, *verdict.gaps))
+            elif verdict.action is Action.SANITISE and channel in ("http", "api"):
+                rewritten = self.guard.sanitise(request, verdict)
+            return hide_cut_passwords(verdict, request, route), rewritten
+
+        return self._rule(inspect, head, route, channel)
+
+    def rule_on_message(self, handshake: Request, message: str | bytes) -> Ruling:
+        route, path = self.route(handshake), handshake.target.partition(b"?")[0]
+
+        def inspect() -> tuple[Verdict, None]:
+            if isinstance(message, str):
+                verdict = self.guard.inspect_message(handshake, message)
+            else:
+                # Applications decode binary frames too, so content decides, as it does for a body.
+                verdict = self.guard.inspect(Request(handshake.method, path, body=message))
+            if verdict.is_clean:
+                return verdict, None
+            start = Request(handshake.method, path, body=message[:SEARCHED_BYTES])
+            return hide_cut_passwords(verdict, start, route), None
+
+        return self._rule(inspect, handshake, route, "websocket")
+
+    def rule_on_value(self, text: str, context: str | None) -> Ruling:
+        route = self.route(Request("GET", "/"))
+        route = replace(route, name="default", mode=self.guard.config.mode)
+        return self._rule(lambda: (self.guard.check(text, context), None), None, route, "api")
+
+    def watch_files(self) -> None:
+        """Start this process's reloading thread. Threads do not survive a fork."""
+        pid = os.getpid()
+        if pid not in self._watchers:
+            watcher = threading.Thread(
+                target=_keep_reloading, args=[weakref.ref(self)], name="xssguard-reload"
+            )
+            watcher.daemon = True
+            if self._watchers.setdefault(pid, watcher) is watcher:
+                watcher.start()
+
+    def reload(self, *, is_worker: bool = True) -> None:
+        try:
+            if self.guard.reload() and is_worker:
+                metrics.RELOADS.inc()
+            alerts = self.guard.config.alerts
+            if alerts != self._alerts:
+                self._dispatcher = Dispatcher(build_sinks(alerts), alerts.queue_size)
+                self._alerts = alerts
+        except ConfigError as error:
+            notice(f"The previous alert sinks stay in force. {error}")
+        except Exception as error:
+            notice(f"Reloading failed with {trace(error)}")
+
+    def _rule(
+        self,
+        inspect: Callable[[], tuple[Verdict, Request | None]],
+        head: Request | None,
+        route: RoutePolicy,
+        channel: Channel,
+    ) -> Ruling:
+        started = time.perf_counter()
+        try:
+            verdict, rewritten = inspect()
+        except Exception as error:
+            notice(f"Inspection failed with {trace(error)}")
+            gap = Gap(kind=GapKind.FAILURE, field="", reason=f"inspection failed: {cause(error)}")
+            verdict, rewritten = self._verdict_for(gap, route), None
+        metrics.INSPECTION_SECONDS.observe(time.perf_counter() - started)
+
+        if route.mode is Mode.MONITOR and verdict.action is not Action.ALLOW:
+            # A reload may have ended monitor mode while this body was streaming through.
+            verdict, rewritten = replace(verdict, action=Action.ALERT), None
+        elif verdict.action is Action.SANITISE and rewritten is None and head is not None:
+            verdict = replace(verdict, action=Action.BLOCK)
+        metrics.REQUESTS.labels(channel, route.name, verdict.action).inc()
+        if verdict.action is Action.ALLOW:
+            return Ruling(verdict)
+
+        status = None
+        if verdict.action is Action.BLOCK:
+            status = 403 if channel == "forward-auth" else refusal_status(verdict)
+        incident = self._report(verdict, head, route, channel, status)
+        return Ruling(verdict, incident, Refusal(status, incident) if status else None, rewritten)
+
+    def _report(
+        self,
+        verdict: Verdict,
+        head: Request | None,
+        route: RoutePolicy,
+        channel: Channel,
+        status: int | None,
+    ) -> str:
+        try:
+            for finding in verdict.findings:
+                metrics.FINDINGS.labels(finding.kind, finding.place).inc()
+            for gap in verdict.gaps:
+                metrics.GAPS.labels(gap.kind).inc()
+            sender = self.guard.sender(head) if head else None
+            alert = describe(verdict, head, route, channel, sender, status)
+            self._dispatcher.publish(alert)
+        except Exception as error:
+            metrics.ALERTS_DROPPED.labels("all", "failed").inc()
+            notice(f"An alert could not be made: {trace(error)}")
+            return uuid.uuid4().hex
+        return alert.id
+
+    def _verdict_for(self, gap: Gap, route: RoutePolicy) -> Verdict:
+        return Verdict(
+            action=route.on_gap, score=0.0, findings=(), gaps=(gap,), model_id=self.guard.model_id
+        )
+
+
+def _with_body(head: Request, body: Body) -> Request:
+    return Request(head.method, head.target, head.headers, body, head.client) if len(body) else head
+
+
+def _keep_reloading(reference: "weakref.ref[Enforcer]") -> None:
+    while enforcer := reference():
+        enforcer.reload()
+        seconds = enforcer.settings.reload_seconds
+        del enforcer
+        time.sleep(seconds)
