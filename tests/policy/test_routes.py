@@ -1,3 +1,4 @@
+import gzip
 from fnmatch import fnmatchcase
 from ipaddress import ip_network
 
@@ -136,3 +137,48 @@ def test_forwarded_for_is_believed_only_through_trusted_proxies(peer, forwarded,
     request = Request("GET", "/", [("X-Forwarded-For", line) for line in forwarded], client=peer)
     assert find_sender(request, [ip_network("10.0.0.0/8")]) == sender
     assert find_sender(request, []) == peer
+
+
+LAX_POST = router("block", {"path": "/a", "methods": ["POST"], "mode": "monitor"})
+FORM = {"Content-Type": "application/x-www-form-urlencoded"}
+PACKED = FORM | {"Content-Encoding": "gzip"}
+
+
+@pytest.mark.parametrize(
+    ("target", "headers", "body", "mode"),
+    [
+        ("/a", FORM, "x=1", "monitor"),
+        ("/a", FORM, "x=_method&_method=post", "monitor"),
+        ("/a", FORM | {"Content-Length": "0"}, "", "monitor"),
+        ("/a", FORM, "x=1&_method=PUT", "block"),
+        ("/a", FORM, "%5Fmethod=put", "block"),
+        ("/a", FORM, ".method=PUT", "block"),
+        ("/a?_method=DELETE", FORM, "x=1", "block"),
+        ("/a", {"Content-Type": "application/json"}, '{"\\u005fmethod":"PUT"}', "block"),
+        (
+            "/a",
+            FORM | {"Content-Encoding": "gzip"},
+            gzip.compress(b"_method=PUT", mtime=0),
+            "block",
+        ),
+        ("/a", FORM | {"X_HTTP_Method_Override": "PUT"}, "x=1", "block"),
+        ("/a", FORM | {"Content-Length": "11"}, "", "block"),
+    ],
+)
+def test_a_method_field_does_not_borrow_the_post_route(target, headers, body, mode):
+    assert LAX_POST.match(Request("POST", target, headers, body)).mode == mode
+
+
+@pytest.mark.parametrize(
+    ("target", "name"),
+    [
+        ("/shop/admin/a", "/admin/*"),
+        ("/shop/docs/a", "/shop/docs/*"),
+        ("/shop", "/"),
+        ("/shop/other", "/*"),
+        ("/shopadmin/a", "/*"),
+    ],
+)
+def test_a_mounted_application_has_routes_with_or_without_its_mount(target, name):
+    routes = router("block", *({"path": p} for p in ("/*", "/", "/admin/*", "/shop/docs/*")))
+    assert routes.match(Request("GET", target, mount=b"/shop")).name == name

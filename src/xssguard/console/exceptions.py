@@ -18,7 +18,7 @@ from xssguard.limits import Budget, Limits
 from xssguard.policy.config import Config, ExceptionSettings
 from xssguard.policy.exceptions import judge_behind
 from xssguard.policy.field_types import FieldType
-from xssguard.policy.routes import Router
+from xssguard.policy.router import Router
 from xssguard.records.alerts import Alert, AlertFinding
 from xssguard.verdict import Context, FindingKind, Place
 

@@ -26,9 +26,10 @@ class Request:
     """`target` is what the request line holds, still percent-encoded. `client` is the peer.
 
     Text is encoded as UTF-8. The body has no chunking left, but may still be compressed.
+    `mount` is the start of the decoded path under which the application is mounted.
     """
 
-    __slots__ = ("_headers", "body", "client", "header_block", "method", "target")
+    __slots__ = ("_headers", "body", "client", "header_block", "method", "mount", "target")
 
     def __init__(
         self,
@@ -37,11 +38,13 @@ class Request:
         headers: HeadersLike = (),
         body: Body | str = b"",
         client: str | None = None,
+        *,
+        mount: bytes = b"",
     ) -> None:
         self.method = to_text(_encode(method))
         self.target = _encode(target)
         self.body = body if isinstance(body, mmap.mmap) else _encode(body)
-        self.client = client
+        self.client, self.mount = client, mount
         # Frameworks' header objects have `items` without being a Mapping.
         pairs = headers.items() if hasattr(headers, "items") else headers
         encoded = [
@@ -84,7 +87,7 @@ class Request:
             # The parts need no encoding, and this is the path that most requests take.
             request = object.__new__(cls)
             request.method, request.target, request.header_block, request.body = usual
-            request.client, request._headers = client, None
+            request.client, request.mount, request._headers = client, b"", None
             return request
         data = _encode(raw).removeprefix(b"\xef\xbb\xbf").lstrip(b"\r\n \t")
         if b"\n" not in data:

@@ -20,7 +20,8 @@ from pydantic import (
 from xssguard.limits import Limits
 from xssguard.policy.field_types import Exemption, FieldType, FieldTypes, Selector
 from xssguard.policy.paths import PathPattern
-from xssguard.policy.routes import Mode, Route, RoutePolicy, Router
+from xssguard.policy.router import Route, Router
+from xssguard.policy.routes import Mode, RoutePolicy
 from xssguard.policy.runtime_settings import AlertSettings, ServerSettings
 from xssguard.verdict import Action, Context, Place
 

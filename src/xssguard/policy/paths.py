@@ -2,7 +2,11 @@
 
 import re
 from collections.abc import Callable
+from operator import itemgetter
+from typing import Generic, TypeVar
 from urllib.parse import unquote
+
+Entry = TypeVar("Entry")
 
 MAX_FORMS = 64
 MAX_AMBIGUOUS_LENGTH = 8192
@@ -15,17 +19,17 @@ _PLACEHOLDER = re.compile(r"\{\w+\}")
 class PathPattern:
     """`/posts/{id}/*`: `{id}` is one segment, and a last `*` is whatever follows, or nothing."""
 
-    __slots__ = ("_folded", "_is_prefix", "_segments")
+    __slots__ = ("is_prefix", "segments")
 
     def __init__(self, pattern: str) -> None:
         if not pattern.startswith("/"):
             raise ValueError('a path starts with "/", as in "/posts/{id}" or "/admin/*"')
         segments = split_path(pattern)
-        self._is_prefix = segments[-1:] == ["*"]
-        if self._is_prefix:
+        self.is_prefix = segments[-1:] == ["*"]
+        if self.is_prefix:
             segments.pop()
-        self._segments = tuple(None if _PLACEHOLDER.fullmatch(s) else s for s in segments)
-        for segment in self._segments:
+        self.segments = tuple(None if _PLACEHOLDER.fullmatch(s) else s for s in segments)
+        for segment in self.segments:
             if segment is None:
                 continue
             if re.search(r"[*{}<>]|^:", segment):
@@ -34,26 +38,51 @@ class PathPattern:
                 raise ValueError(
                     "write the plain, decoded path, with no query, ';', '//' or dot segment"
                 )
-        self._folded = tuple(s and s.casefold() for s in self._segments)
 
     @property
     def shape(self) -> tuple[tuple[str | None, ...], bool]:
-        return self._segments, self._is_prefix
+        return self.segments, self.is_prefix
 
-    @property
-    def specificity(self) -> tuple[int, ...]:
-        """From the left, a literal beats a placeholder, which beats `*`."""
-        return (*(1 if s is None else 2 for s in self._segments), 0 if self._is_prefix else 3)
+    def specificity(self, mounted: int = 0) -> tuple[int, ...]:
+        """From the left, a literal beats `{id}`, which beats `*`. A mount is literal."""
+        ranks = (1 if segment is None else 2 for segment in self.segments)
+        return (*[2] * mounted, *ranks, 0 if self.is_prefix else 3)
 
-    def matches(self, segments: list[str], *, folded: bool = False) -> bool:
-        extra = len(segments) - len(self._segments)
-        if extra < 0 or (extra and not self._is_prefix):
-            return False
-        wanted = self._folded if folded else self._segments
-        return all(
-            segment == literal if literal else segment
-            for literal, segment in zip(wanted, segments, strict=False)
-        )
+
+class PathIndex(Generic[Entry]):
+    """Entries by pattern, in a tree of segments, so that a look-up costs the same however many."""
+
+    def __init__(self) -> None:
+        self._below: dict[str | None, PathIndex[Entry]] = {}
+        self._exact: list[tuple[PathPattern, Entry]] = []
+        self._prefixed: list[tuple[PathPattern, Entry]] = []
+
+    def add(self, pattern: PathPattern, entry: Entry, *, folded: bool = False) -> None:
+        node = self
+        for segment in pattern.segments:
+            key = segment.casefold() if folded and segment else segment
+            node = node._below.get(key) or node._below.setdefault(key, PathIndex())
+        (node._prefixed if pattern.is_prefix else node._exact).append((pattern, entry))
+
+    def find(self, path: str, mount: str) -> list[Entry]:
+        """The most specific first. Under a mount, a pattern may be written with it or without."""
+        segments = split_path(path)
+        found = self._walk(segments, 0)
+        if not mount or not (path + "/").startswith(mount + "/"):
+            return [entry for _, entry in found]
+        depth = mount.count("/")
+        ranked = [(pattern.specificity(), entry) for pattern, entry in found]
+        ranked += [(own.specificity(depth), entry) for own, entry in self._walk(segments, depth)]
+        return [entry for _, entry in sorted(ranked, key=itemgetter(0), reverse=True)]
+
+    def _walk(self, segments: list[str], at: int) -> list[tuple[PathPattern, Entry]]:
+        if at == len(segments):
+            return self._exact + self._prefixed
+        found = []
+        for key in (segments[at], None) if segments[at] else ():
+            if (below := self._below.get(key)) is not None:
+                found += below._walk(segments, at + 1)
+        return found + self._prefixed
 
 
 def split_path(path: str) -> list[str]:

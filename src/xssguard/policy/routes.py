@@ -1,14 +1,12 @@
-"""Which policy holds for a request, and the action that it takes."""
+"""The policy of a route, and the action that it takes."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import astuple, dataclass, fields, replace
+from dataclasses import astuple, dataclass, fields
 from datetime import date
 from enum import StrEnum
 
-from xssguard.inputs.request import Request
 from xssguard.limits import Limits
 from xssguard.policy.field_types import USUAL, Exemption, FieldType, FieldTypes, Treatment
-from xssguard.policy.paths import PathPattern, path_forms, split_path
 from xssguard.verdict import Action, Finding, FindingKind, Gap
 
 _REFERER_PARAMETER = "header:referer."
@@ -91,60 +89,3 @@ def strictest(policies: Iterable[RoutePolicy]) -> RoutePolicy:
             each for policy in ranked for each in policy.field_types or [FieldTypes()] if typed
         ),
     )
-
-
-@dataclass(frozen=True, slots=True)
-class Route:
-    pattern: PathPattern
-    methods: frozenset[str]
-    policy: RoutePolicy
-
-
-_METHOD_OVERRIDES = frozenset({b"x-http-method-override", b"x-http-method", b"x-method-override"})
-
-
-class Router:
-    def __init__(
-        self,
-        default: RoutePolicy,
-        routes: Iterable[Route] = (),
-        exemptions: Iterable[Exemption] = (),
-    ) -> None:
-        self.default = default
-        self._exemptions = tuple(exemptions)
-        self._routes = sorted(
-            routes, key=lambda route: (route.pattern.specificity, bool(route.methods)), reverse=True
-        )
-
-    def match(self, request: Request) -> RoutePolicy:
-        """We cannot know how the application reads an odd path, so every reading has a say."""
-        if not self._routes and not self._exemptions:
-            return self.default
-        forms = path_forms(request.target)
-        methods = {request.method.upper()} | {
-            value.decode("latin-1").strip().upper()
-            for name, value in request.headers
-            if name.lower() in _METHOD_OVERRIDES
-        }
-        if forms is None or len(methods) > 2:
-            return strictest([self.default, *(route.policy for route in self._routes)])
-        paths = [split_path(form) for form in forms]
-        folded_paths = [split_path(form.casefold()) for form in forms]
-        found = {
-            id(policy): policy
-            for method in methods
-            for policy in (
-                *(self._first(method, path, folded=False) for path in paths),
-                *(self._first(method, path, folded=True) for path in folded_paths),
-            )
-        }
-        policy = strictest(found.values()) if len(found) > 1 else found.popitem()[1]
-        exemptions = tuple(e for e in self._exemptions if all(map(e.route.matches, paths)))
-        return replace(policy, exemptions=exemptions) if exemptions else policy
-
-    def _first(self, method: str, segments: list[str], *, folded: bool) -> RoutePolicy:
-        for route in self._routes:
-            takes_method = not route.methods or method in route.methods
-            if takes_method and route.pattern.matches(segments, folded=folded):
-                return route.policy
-        return self.default

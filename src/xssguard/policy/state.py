@@ -13,7 +13,8 @@ from typing import TYPE_CHECKING
 
 from xssguard.detect.bundle import Bundle
 from xssguard.detect.detector import Detector
-from xssguard.policy.routes import RoutePolicy, Router
+from xssguard.policy.router import Router
+from xssguard.policy.routes import RoutePolicy
 from xssguard.verdict import Action, Verdict
 
 if TYPE_CHECKING:
