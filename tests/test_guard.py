@@ -149,7 +149,8 @@ def test_threads_see_one_whole_state_during_reloads(tmp_path):
         results = [pool.submit(inspect) for _ in range(3)]
         try:
             for turn in range(1, 5):
-                write(tmp_path / "xssguard.toml", "version = 1\n" + states[turn % 2])
+                draft = write(tmp_path / "draft", "version = 1\n" + states[turn % 2])
+                draft.replace(tmp_path / "xssguard.toml")
                 assert guard.reload()
         finally:
             finished.append(True)

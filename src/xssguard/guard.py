@@ -20,7 +20,8 @@ from xssguard.limits import Budget, Limits, OutOfWorkError
 from xssguard.policy.judging import judge
 from xssguard.policy.routes import RoutePolicy
 from xssguard.policy.senders import find_sender, parse_address
-from xssguard.policy.state import Sources, State, load_state
+from xssguard.policy.sources import Sources
+from xssguard.policy.state import State, load_state
 from xssguard.policy.values import extract_message, extract_value
 from xssguard.verdict import Action, Context, Finding, Gap, GapKind, Verdict
 
@@ -113,13 +114,11 @@ class Guard:
         """Read the configuration, rules, lists and model again if any of their files changed.
 
         True if a new state is now in force. A bad file is logged once, and changes nothing.
+        A file that may be half-written is left for a later call.
         """
         with _reloading:
-            if not self._sources.changed():
-                return False
-            sources = Sources()
             try:
-                self._state = load_state(self._config, self._model, sources)
+                state = self._sources.reload(partial(load_state, self._config, self._model))
             except Exception as error:
                 log.error(
                     "Not reloaded; the previous policy and model stay in force. %s",
@@ -127,8 +126,9 @@ class Guard:
                     exc_info=not isinstance(error, XssGuardError | OSError),
                 )
                 return False
-            finally:
-                self._sources = sources
+            if state is None:
+                return False
+            self._state = state
         log.info("Reloaded, with model %s.", self.model_id)
         return True
 

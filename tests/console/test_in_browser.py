@@ -221,3 +221,15 @@ def test_chromiums_own_csp_report_becomes_an_alert(browser, tmp_path):
         wait_for(lambda: page.goto(f"{server.url}/alerts/1").ok)
         assert page.inner_text("pre") == "alert(document.cookie)"
         assert "script-src-elem" in page.inner_text("main")
+
+
+def test_the_playground_never_judges_only_the_start_of_a_paste(browser, tmp_path):
+    with console(tmp_path) as server, browser.new_context() as context:
+        page = context.new_page()
+        log_in(page, server)
+        page.goto(f"{server.url}/playground")
+        page.focus("textarea")
+        page.keyboard.insert_text("word " * 4000 + ATTACK)
+        with page.expect_navigation():
+            page.click("text=Judge")
+        assert "Nothing was judged" in page.inner_text("main")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
@@ -15,6 +15,7 @@ from xssguard.detect.bundle import Bundle
 from xssguard.detect.detector import Detector
 from xssguard.policy.router import Router
 from xssguard.policy.routes import RoutePolicy
+from xssguard.policy.sources import Sources
 from xssguard.verdict import Action, Verdict
 
 if TYPE_CHECKING:
@@ -38,32 +39,6 @@ class State:
     @cached_property
     def clean_verdict(self) -> Verdict:
         return Verdict(action=Action.ALLOW, score=0.0, findings=(), gaps=(), model_id=self.model_id)
-
-
-class Sources:
-    """The files that a state was read from, each as it was just before it was read."""
-
-    def __init__(self) -> None:
-        self._stamps: dict[Path, object] = {}
-
-    def watch(self, paths: Iterable[Path]) -> None:
-        for path in paths:
-            self._stamps[path] = _stamp(path)
-
-    def watch_folder(self, folder: Path) -> None:
-        self.watch([folder])
-        self.watch(folder.glob("*"))
-
-    def changed(self) -> bool:
-        return any(_stamp(path) != stamp for path, stamp in self._stamps.items())
-
-
-def _stamp(path: Path) -> object:
-    try:
-        status = path.stat()
-    except OSError:
-        return None
-    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def load_state(config: Config | Path | None, model: Path | None, sources: Sources) -> State:

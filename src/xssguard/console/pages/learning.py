@@ -74,7 +74,9 @@ def judge(request: Request, site: TheSite, form: SignedForm) -> Response:
     text, context = form.get("text", ""), form.get("context", "")
     if len(text) > MAX_PLAYGROUND_CHARS:
         limit = f"{MAX_PLAYGROUND_CHARS:,} characters"
-        raise HTTPException(413, f"The playground takes {limit}. Use `xssguard check -`.")
+        raise HTTPException(
+            413, f"Nothing was judged: the playground takes {limit}. Use `xssguard check -`."
+        )
     if context and context not in tuple(Context):
         raise HTTPException(400, "That is not a page context.")
     return render(
