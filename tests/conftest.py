@@ -1,4 +1,5 @@
 import os
+import uuid
 
 import pytest
 from hypothesis import settings
@@ -20,6 +21,12 @@ def pytest_runtest_makereport():
         report.outcome = "failed"
         report.longrepr = f"skipped in CI: {report.longrepr[2]}"
     return report
+
+
+@pytest.fixture(autouse=True)
+def _own_spool(tmp_path_factory):
+    """Ports are reused, and one test's sink must not get what another left in the spool."""
+    os.environ["XDG_STATE_HOME"] = str(tmp_path_factory.getbasetemp() / f"state/{uuid.uuid4()}")
 
 
 @pytest.fixture(scope="session")

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from prometheus_client import REGISTRY
 from pydantic import ValidationError
-from runtime_servers import Recorder
+from runtime_servers import Recorder, wait_for
 
 from xssguard import Action, Verdict
 from xssguard.alerts.describe import describe
@@ -24,17 +24,17 @@ LINE = ALERT.to_json()
 
 
 def dispatcher(**settings):
-    return Dispatcher(build_sinks(AlertSettings(**{"logging": False, **settings})), 1000)
+    settings = AlertSettings(**{"logging": False, **settings})
+    return Dispatcher(build_sinks(settings), settings)
 
 
 def publish(**settings):
     dispatcher(**settings).publish(ALERT)
-    assert flush_all(30)
+    flush_all(30)
 
 
-def dropped(sink, reason):
-    labels = {"sink": sink, "reason": reason}
-    return REGISTRY.get_sample_value("xssguard_alerts_dropped_total", labels) or 0
+def failures(sink):
+    return REGISTRY.get_sample_value("xssguard_alert_failures_total", {"sink": sink}) or 0
 
 
 def test_logging(caplog):
@@ -70,11 +70,10 @@ def test_forked_workers_share_a_file_and_lose_or_repeat_nothing(tmp_path):
 
 
 def test_full_disk_is_counted_and_explained(caplog):
-    before = dropped("file", "failed")
+    before = failures("file")
     publish(file=Path("/dev/full"))
-    flush_all(30)
-    assert dropped("file", "failed") == before + 1
-    assert "The file sink is losing alerts: No space left on device." in caplog.text
+    assert failures("file") > before
+    wait_for(lambda: "alerts are waiting: No space left on device." in caplog.text)
 
 
 RFC_5424 = r"<132>1 \d{4}-\d\d-\d\dT[\d:.]+\+00:00 \S+ xssguard \d+ - - " + re.escape(LINE)
@@ -119,35 +118,35 @@ def test_webhook_posts_the_alert_with_its_credential(monkeypatch):
 def test_failing_webhooks_are_counted_and_their_addresses_stay_secret(caplog):
     with Recorder() as dead:
         pass
-    before = [dropped(f"webhook-{number}", "failed") for number in (1, 2, 3)]
+    before = [failures(f"webhook-{number}") for number in (1, 2, 3)]
     with Recorder() as moved, Recorder() as silent:
         moved.answer = b"HTTP/1.1 307 Moved\r\nLocation: /other\r\nContent-Length: 0\r\n\r\n"
         silent.answer = lambda connection: connection.recv(1)
         hooks = [{"url": f"{hook.url}/hush"} for hook in (dead, moved)]
         publish(webhooks=[*hooks, {"url": f"{silent.url}/hush", "timeout_seconds": 0.2}])
     flush_all(30)
-    assert [dropped(f"webhook-{n}", "failed") - before[n - 1] for n in (1, 2, 3)] == [1, 1, 1]
-    assert len(moved.received) == 1
-    assert "webhook-2 sink is losing alerts: it answered 307" in caplog.text
+    assert all(failures(f"webhook-{n}") > before[n - 1] for n in (1, 2, 3))
+    assert {request.target for request in moved.received} == {b"/hush"}
+    wait_for(lambda: "2 sink failed, and its alerts are waiting: it answered 307" in caplog.text)
     assert "hush" not in caplog.text
 
 
 def test_stuck_sink_delays_neither_the_caller_nor_another_sink():
     class Sink:
         def __init__(self, name, send):
-            self.name, self.send = name, send
+            self.name, self.destination, self.send = name, name, send
+            self.takes_batches = False
 
     release, arrived = threading.Event(), threading.Semaphore(0)
     sinks = [Sink("stuck", lambda _: release.wait(30)), Sink("well", lambda _: arrived.release())]
-    alerts = Dispatcher(sinks, queue_size=5)
+    alerts = Dispatcher(sinks, AlertSettings(queue_size=5))
     for _ in range(20):
         alerts.publish(ALERT)
         assert arrived.acquire(timeout=30)
-    assert (dropped("stuck", "queue-full"), dropped("well", "queue-full")) == (15, 0)
     assert not flush_all(0.01)
     release.set()
-    assert flush_all(30)
-    assert REGISTRY.get_sample_value("xssguard_alerts_sent_total", {"sink": "stuck"}) == 5
+    flush_all(30)
+    assert REGISTRY.get_sample_value("xssguard_alerts_sent_total", {"sink": "stuck"}) == 20
 
 
 def test_sink_that_can_never_work_is_refused_at_the_start(tmp_path):

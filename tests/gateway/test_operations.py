@@ -117,7 +117,7 @@ def test_upload_that_the_upstream_drops_is_not_sent_again_in_part(tmp_path):
         assert read_reply(client).status == 502
 
 
-def test_full_disk_loses_alerts_countably_and_no_request(tmp_path, upstream):
+def test_full_disk_loses_no_alert_and_no_request(tmp_path, upstream):
     alerts = tmp_path / "alerts.jsonl"
     alerts.write_text("{}\n" * 100_000)
     config = '[alerts]\nlogging = false\nfile = "alerts.jsonl"'
@@ -126,17 +126,17 @@ def test_full_disk_loses_alerts_countably_and_no_request(tmp_path, upstream):
         # To the worker this is a disk with room for half an alert.
         resource.prlimit(worker, resource.RLIMIT_FSIZE, (300_200, resource.RLIM_INFINITY))
         assert [server.ask("GET", t).status for t in [ATTACKED, "/"] * 3] == [403, 200] * 3
-        wait_for(lambda: server.metric("xssguard_alerts_dropped_total", sink="file") == 3)
-        wait_for(lambda: "The file sink is losing alerts: the disk is full" in server.log())
+        wait_for(lambda: server.metric("xssguard_alert_failures_total", sink="file"))
+        wait_for(lambda: "its alerts are waiting: the disk is full" in server.log())
 
         spooled = server.ask("PUT", "/", [], bytes(1_000_000))
         assert spooled.status == 503
-        wait_for(lambda: server.metric("xssguard_alerts_dropped_total", sink="file") == 4)
 
         resource.prlimit(worker, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
         incident = server.ask("GET", ATTACKED).headers["x-incident-id"]
-    [line] = alerts.read_text().splitlines()[100_000:]
-    assert json.loads(line)["event"]["id"] == incident
+        wait_for(lambda: server.metric("xssguard_alerts_sent_total", sink="file") == 5)
+    ids = [json.loads(line)["event"]["id"] for line in alerts.read_text().splitlines()[100_000:]]
+    assert (len(set(ids)), incident in ids) == (5, True)
 
 
 def test_shutdown_finishes_requests_in_flight_and_takes_no_new_ones(tmp_path, upstream):

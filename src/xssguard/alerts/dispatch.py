@@ -1,37 +1,44 @@
 """Hand each alert to every sink. A dead or slow sink delays neither a request nor another sink."""
 
-from collections.abc import Iterable
-from functools import partial
+import weakref
+from collections.abc import Sequence
+from pathlib import Path
 
-from xssguard.alerts import metrics
+from xssguard.alerts.backlog import Waiting, default_folder
+from xssguard.alerts.courier import Courier
 from xssguard.alerts.notices import cause, notice
-from xssguard.alerts.outlet import Outlet
-from xssguard.alerts.sinks import Sink, SinkError
+from xssguard.alerts.sinks import Sink
+from xssguard.errors import ConfigError
+from xssguard.policy.runtime_settings import AlertSettings
 from xssguard.records.alerts import Alert
 
 
 class Dispatcher:
-    def __init__(self, sinks: Iterable[Sink], queue_size: int) -> None:
-        self._outlets = {sink.name: Outlet(partial(_deliver, sink), queue_size) for sink in sinks}
-        for name in self._outlets:
-            # A series that starts at zero lets `increase()` see the first drop.
-            metrics.ALERTS_DROPPED.labels(name, "queue-full")
-            metrics.ALERTS_DROPPED.labels(name, "failed")
+    def __init__(self, sinks: Sequence[Sink], settings: AlertSettings) -> None:
+        folder = _spool_folder(settings) if any(sink.destination for sink in sinks) else None
+        self._couriers = [Courier(sink, folder, settings) for sink in sinks]
+        for courier in self._couriers:
+            weakref.finalize(self, courier.retire)
 
     def publish(self, alert: Alert) -> None:
-        line = alert.to_json()
-        for name, outlet in self._outlets.items():
-            if not outlet.offer(line):
-                metrics.ALERTS_DROPPED.labels(name, "queue-full").inc()
-                notice(f"The {name} sink is too slow and loses alerts (see alerts.queue_size).")
+        target = alert.path, [part.field for part in (alert.findings or alert.gaps)[:1]]
+        waiting = Waiting(ascii(alert.sender), ascii(target), alert.to_json())
+        for courier in self._couriers:
+            courier.offer(waiting)
+
+    def resume(self) -> None:
+        """Send what an earlier process, or a worker that died, left in the spool."""
+        for courier in self._couriers:
+            courier.wake()
 
 
-def _deliver(sink: Sink, line: str) -> None:
-    try:
-        sink.send(line)
-    except Exception as error:
-        metrics.ALERTS_DROPPED.labels(sink.name, "failed").inc()
-        why = str(error) if isinstance(error, SinkError) else cause(error)
-        notice(f"The {sink.name} sink is losing alerts: {why}.")
-    else:
-        metrics.ALERTS_SENT.labels(sink.name).inc()
+def _spool_folder(settings: AlertSettings) -> Path | None:
+    if folder := settings.spool_directory:
+        try:
+            folder.mkdir(0o700, parents=True, exist_ok=True)
+        except OSError as error:
+            raise ConfigError(f"alerts.spool_directory: {folder}: {cause(error)}.") from error
+        return folder.absolute()
+    if (folder := default_folder()) is None:
+        notice("No folder is writable, so alerts wait in memory. Set alerts.spool_directory.")
+    return folder

@@ -28,6 +28,7 @@ INSPECTION_SECONDS = Histogram(
 )
 ALERTS_SENT = Counter("xssguard_alerts_sent", "Alerts that a sink accepted.", ["sink"])
 ALERTS_DROPPED = Counter("xssguard_alerts_dropped", "Alerts lost.", ["sink", "reason"])
+ALERT_FAILURES = Counter("xssguard_alert_failures", "Sends that will be tried again.", ["sink"])
 RELOADS = Counter("xssguard_reloads", "Times that a worker took up a new policy or model.")
 UPSTREAM_ERRORS = Counter("xssguard_upstream_errors", "Failures of the upstream.", ["reason"])
 

@@ -7,6 +7,7 @@ import threading
 import time
 import weakref
 from collections.abc import Callable
+from typing import Protocol
 
 FLUSH_SECONDS = 3.0
 
@@ -19,8 +20,8 @@ class Outlet:
     def __init__(self, deliver: Callable[[str], None], size: int) -> None:
         self._deliver = deliver
         self._size = size
-        self._reset()
-        _outlets.add(self)
+        self.reset()
+        register(self)
 
     def offer(self, line: str) -> bool:
         """False if the queue is full."""
@@ -38,7 +39,7 @@ class Outlet:
         with self._changed:
             return self._changed.wait_for(lambda: not self._unfinished, seconds)
 
-    def _reset(self) -> None:
+    def reset(self) -> None:
         self._lines: queue.SimpleQueue[str] = queue.SimpleQueue()
         self._changed = threading.Condition()
         self._unfinished = 0
@@ -61,19 +62,33 @@ class Outlet:
                 self._changed.notify_all()
 
 
-_outlets: weakref.WeakSet[Outlet] = weakref.WeakSet()
+class Buffered(Protocol):
+    def flush(self, seconds: float) -> bool: ...
+
+    def reset(self) -> None: ...
+
+
+_outlets: weakref.WeakSet[Buffered] = weakref.WeakSet()
+
+
+def register(outlet: Buffered) -> None:
+    """Have it flushed at exit, and emptied in the child of a fork."""
+    _outlets.add(outlet)
 
 
 def flush_all(seconds: float = FLUSH_SECONDS) -> bool:
     """Wait for queued alerts to be delivered. False if some were still waiting at the end."""
     deadline = time.monotonic() + seconds
+    # Every spool is written before any slow sink is awaited.
+    for outlet in list(_outlets):
+        outlet.flush(0)
     flushed = [outlet.flush(max(0, deadline - time.monotonic())) for outlet in list(_outlets)]
     return all(flushed)
 
 
 def _leave_queued_lines_to_the_parent() -> None:
     for outlet in _outlets:
-        outlet._reset()
+        outlet.reset()
 
 
 atexit.register(flush_all)

@@ -1,4 +1,4 @@
-"""Where alerts go. `send` takes one line of JSON, may block, and raises if the line was lost."""
+"""Where alerts go. `send` takes one line of JSON, may block, and raises unless it arrived."""
 
 import http.client
 import logging
@@ -25,12 +25,17 @@ class SinkError(Exception):
 
 class Sink(Protocol):
     name: str
+    # What tells its spool from others. None if its alerts belong to this process alone.
+    destination: str | None
+    # Whether `send` takes several lines at once.
+    takes_batches: bool = False
 
     def send(self, line: str) -> None: ...
 
 
-class LoggingSink:
+class LoggingSink(Sink):
     name = "logging"
+    destination = None
 
     def __init__(self) -> None:
         # Not at import: an application's `dictConfig` disables the loggers that exist by then.
@@ -41,7 +46,7 @@ class LoggingSink:
         self._logger.warning("%s", line)
 
 
-class FileSink:
+class FileSink(Sink):
     """Opens the file for each line, so rotation needs no signal and workers can share it."""
 
     name = "file"
@@ -50,6 +55,7 @@ class FileSink:
         if path.is_dir() or not path.parent.is_dir():
             raise ConfigError(f"alerts.file: {path} must be a file in a folder that exists.")
         self._path = path.absolute()
+        self.destination = self._path.as_uri()
 
     def send(self, line: str) -> None:
         data = f"{line}\n".encode()
@@ -66,13 +72,14 @@ class FileSink:
             os.close(file)
 
 
-class SyslogSink:
+class SyslogSink(Sink):
     """RFC 5424 over UDP or TCP, and the short form that local daemons read on a socket."""
 
     name = "syslog"
 
     def __init__(self, address: str) -> None:
         self._address = urlsplit(address)
+        self.destination = address
 
     def send(self, line: str) -> None:
         if not self._address.scheme:
@@ -95,11 +102,12 @@ class SyslogSink:
             datagrams.sendto(f"{head} {line}".encode(), peer)
 
 
-class WebhookSink:
+class WebhookSink(Sink):
     """Follows no redirect and uses no proxy, so an alert goes only where it was told to."""
 
     def __init__(self, name: str, webhook: Webhook) -> None:
         self.name = name
+        self.destination = f"{webhook.url} {webhook.authorization_env}"
         self._url = urlsplit(webhook.url)
         self._seconds = webhook.timeout_seconds
         self._tls = ssl.create_default_context() if self._url.scheme == "https" else None
@@ -127,6 +135,8 @@ class WebhookSink:
 
 
 class ConsoleSink(WebhookSink):
+    takes_batches = True
+
     def __init__(self, url: str) -> None:
         super().__init__("console", Webhook(url=f"{url}/api/alerts"))
         if not (token := os.environ.get(CONSOLE_TOKEN, "").strip()):

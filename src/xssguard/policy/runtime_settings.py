@@ -45,6 +45,8 @@ class AlertSettings(_Table):
     console: str | None = None
     webhooks: tuple[Webhook, ...] = ()
     queue_size: PositiveInt = 1000
+    spool_directory: Path | None = None
+    spool_bytes: PositiveInt = 64 * MIB
 
     @field_validator("console")
     @classmethod

@@ -1,7 +1,9 @@
 """One alert, stored as a line of JSON in Elastic Common Schema (ECS)."""
 
 import json
-from datetime import UTC
+import socket
+import uuid
+from datetime import UTC, datetime
 from ipaddress import ip_address
 from typing import Any, Literal, Self
 
@@ -68,9 +70,12 @@ class Alert(_Record):
     findings: tuple[AlertFinding, ...]
     gaps: tuple[AlertGap, ...]
     omitted: int = 0
+    dropped: int = 0
 
     @property
     def message(self) -> str:
+        if self.dropped and self.gaps:
+            return self.gaps[0].reason
         if self.findings and (self.is_attack or not self.gaps):
             return f"{self.action}: {self.findings[0].reason} in {self.findings[0].field}"
         if not self.gaps:
@@ -81,7 +86,7 @@ class Alert(_Record):
 
     def to_json(self) -> str:
         """One line of ASCII, so that no terminal or log reader acts on the sender's text."""
-        fields = self.model_dump(mode="json")
+        fields = self.model_dump(mode="json", exclude=None if self.dropped else {"dropped"})
         del fields["time"]
         time = self.time.astimezone(UTC).isoformat(timespec="milliseconds")
         document: dict[str, Any] = {
@@ -124,6 +129,34 @@ class Alert(_Record):
         except ValidationError as error:
             names = sorted({str(detail["loc"][0]) for detail in error.errors()})
             raise InputError(f"An alert has a missing or wrong {', '.join(names)}.") from None
+
+
+def loss_report(count: int) -> Alert:
+    """Stands for alerts that had to be dropped. As a gap, any release's console can show it."""
+    reason = f"{count:,} alerts were dropped from a full spool, repeats first"
+    gap = AlertGap(
+        kind=GapKind.FAILURE, field="alerts", reason=reason, setting="alerts.spool_bytes"
+    )
+    return Alert(
+        id=uuid.uuid4().hex,
+        time=datetime.now(UTC),
+        action=Action.ALERT,
+        status=None,
+        sender=None,
+        method=None,
+        host=None,
+        path=None,
+        observer=socket.gethostname(),
+        channel="api",
+        route="default",
+        mode="monitor",
+        model="",
+        is_attack=False,
+        score=0.0,
+        findings=(),
+        gaps=(gap,),
+        dropped=count,
+    )
 
 
 # What ECS has a name for. The other fields stand under `xssguard`.

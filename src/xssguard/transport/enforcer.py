@@ -44,7 +44,7 @@ class Enforcer:
         if folder is not None and not folder.is_dir():
             raise ConfigError(f"server.spool_directory: {folder} is not a folder.")
         self._alerts = self.guard.config.alerts
-        self._dispatcher = Dispatcher(build_sinks(self._alerts), self._alerts.queue_size)
+        self._dispatcher = Dispatcher(build_sinks(self._alerts), self._alerts)
         self._watchers: dict[int, threading.Thread] = {}
 
     @property
@@ -124,12 +124,14 @@ class Enforcer:
                 metrics.RELOADS.inc()
             alerts = self.guard.config.alerts
             if alerts != self._alerts:
-                self._dispatcher = Dispatcher(build_sinks(alerts), alerts.queue_size)
+                self._dispatcher = Dispatcher(build_sinks(alerts), alerts)
                 self._alerts = alerts
         except ConfigError as error:
             notice(f"The previous alert sinks stay in force. {error}")
         except Exception as error:
             notice(f"Reloading failed with {trace(error)}")
+        if is_worker:
+            self._dispatcher.resume()
 
     def _rule(
         self,
