@@ -85,7 +85,7 @@ _LEAVES_MARKUP = _any(
     r"""^[^<']*'[\s/]*[a-z:@][\w:.-]*\s*=""",
 )
 
-_EFFECT = r"(?s:.*)(?:[(`={]|\+\+|--|\b(?:new|throw|instanceof|delete)\b)"
+_EFFECT = r"(?s:.*)(?:[(`={]|\+\+|--|\b(?:new|throw|instanceof|delete|let|var|import)\b)"
 _OPERATOR = rf"{_SPACE}*(?:[-+*/%;,|&^<>=?:.!()\[\]}}`\r\n\x81]|in\b|instanceof\b)"
 _LEAVES_STRING = _any(
     *(rf"^(?:[^{q}]*|(?:[^{q}\\]|\\(?s:.))*){q}{_OPERATOR}{_EFFECT}" for q in "\"'`"),

@@ -12,11 +12,12 @@ from typing import NamedTuple
 from tree_sitter import Node
 
 from xssguard.detect.contexts.idioms import is_attack_idiom
-from xssguard.detect.contexts.javascript import Code, has_effect, is_oversized, parse
+from xssguard.detect.contexts.trees import has_effect, parse
 from xssguard.detect.contexts.urls import judge_url
 from xssguard.detect.evidence import Evidence, Sign
 from xssguard.limits import Budget
 from xssguard.text.escapes import decode_script_escapes
+from xssguard.text.names import DIALOGS, EVALUATORS, TIMERS, WINDOWS
 from xssguard.verdict import Context
 
 _SCRIPT_COST = 1500
@@ -26,15 +27,11 @@ _COST_PER_TOKEN = 500
 _SIGNS = tuple(Sign)
 _MOST_TOKENS = 150
 _LONGEST_TOKEN = 400
-_GLOBALS = frozenset(
-    {"document", "frames", "globalThis", "parent", "self", "this", "top", "window"}
-)
+_GLOBALS = frozenset({*WINDOWS, "document"})
 _NO_SYNTAX = str.maketrans("", "", "()[]{}`=")
 _NAMES = ("identifier", "property_identifier", "shorthand_property_identifier")
-_DIALOGS = frozenset({"alert", "confirm", "prompt"})
-_EVALUATORS = frozenset({"eval", "Function", "execScript", "constructor"})
-_TIMERS = frozenset({"setTimeout", "setInterval", "setImmediate"})
-_WATCHED = _DIALOGS | _EVALUATORS | _TIMERS
+_EVALUATORS = frozenset({*EVALUATORS, "constructor"})
+_WATCHED = _EVALUATORS.union(DIALOGS, TIMERS)
 _SECRETS = frozenset({"cookie", "localStorage", "sessionStorage", "outerHTML", "password"})
 _SPELLERS = frozenset({"String", "atob", "decodeURI", "decodeURIComponent", "unescape"})
 _PROBED = frozenset({"document", "location", "name", "origin"})
@@ -55,7 +52,7 @@ class _Branch(NamedTuple):
 def bare_script(text: str, budget: Budget) -> Iterator[Evidence]:
     lead_in = _LEAD_IN.match(text)
     code = text[lead_in.end() if lead_in else 0 :]
-    if is_oversized(code, budget) or isinstance(root := parse(code, budget), Code):
+    if (root := parse(code, budget)) is None:
         return
     budget.spend(_SCRIPT_COST)
     signs = {Sign.WORKING_SCRIPT} if has_effect(root, budget) else set()
@@ -143,7 +140,7 @@ def _source(node: Node) -> str:
 def _uses(name: str, arguments: Node | None) -> Iterator[Sign]:
     children = arguments.named_children if arguments else []
     argument = next((child for child in children if child.type != "comment"), None)
-    if name in _DIALOGS:
+    if name in DIALOGS:
         # A dialog that shows a sentence or a variable is ordinary code.
         shown = _source(argument)[:64] if argument else ""
         variable = argument and argument.type == "identifier" and shown not in _PROBED
@@ -152,7 +149,7 @@ def _uses(name: str, arguments: Node | None) -> Iterator[Sign]:
             yield Sign.PROBE
     elif name in _EVALUATORS and argument:
         yield Sign.EVALUATION
-    elif name in _TIMERS and argument:
+    elif name in TIMERS and argument:
         named = argument.type == "identifier" and _source(argument) != "name"
         if not named and argument.type not in _FUNCTIONS:
             yield Sign.EVALUATION

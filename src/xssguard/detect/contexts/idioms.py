@@ -6,7 +6,9 @@ These patterns read a script's tokens with no spaces, comments or escapes betwee
 import re
 from functools import cache
 
-_GLOBAL = r"(?:window|self|top|parent|frames|globalThis|this)"
+from xssguard.text.names import DIALOGS, EVALUATORS, TIMERS, WINDOWS, any_of
+
+_GLOBAL = any_of(*WINDOWS)
 _Q = r"""["'`]"""
 
 
@@ -18,9 +20,9 @@ def _member(names: str) -> str:
     return rf"(?:\.(?:{names})\b|\[{_Q}(?:{names}){_Q}\])"
 
 
-_DIALOG = _global("alert|confirm|prompt")
-_EVAL = _global("eval|Function|execScript")
-_TIMER = _global("setTimeout|setInterval")
+_DIALOG = _global(any_of(*DIALOGS))
+_EVAL = _global(any_of(*EVALUATORS))
+_TIMER = _global(any_of(*TIMERS))
 _COOKIE = rf"document{_member('cookie')}"
 _PROBED = rf"(?:\d+|/\w+/|{_Q}(?:\d+|(?i:xss)){_Q}|document{_member('domain')}|{_COOKIE}|origin)"
 _CALL = r"\)*+(?:\?\.)?\("

@@ -3,7 +3,8 @@
 import re
 from array import array
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import chain
 
 from xssguard.detect.contexts.javascript import Code, judge_code
 from xssguard.detect.contexts.tags import (
@@ -17,28 +18,29 @@ from xssguard.detect.contexts.tags import (
 from xssguard.detect.contexts.urls import judge_url
 from xssguard.detect.evidence import Evidence, Sign
 from xssguard.detect.vocabulary import EVENTS
-from xssguard.limits import Budget
+from xssguard.limits import Budget, OutOfWorkError
 from xssguard.text.escapes import ENTITIES
+from xssguard.text.names import RAW_TEXT_ELEMENT
 from xssguard.verdict import Context
 
 _LOADERS = frozenset({"applet", "base", "embed", "frame", "iframe", "object", "portal"})
 _LOADING_ATTRIBUTES = URL_ATTRIBUTES | {"classid", "type"}
-_SCRIPT_TYPE = re.compile(r"\s*(?:|module|.{0,24}(?:script|script1\.\d))\s*", re.IGNORECASE)
+_SCRIPT_TYPE = re.compile(r"|module|importmap|.{0,24}script(?:1\.\d)?", re.IGNORECASE)
 _SCRIPT_END = re.compile(r"</(?:\w{1,16}:)?script", re.IGNORECASE)
+_PLAIN_SCRIPT_END = re.compile(r"</script[\t\n\f\r />]", re.IGNORECASE)
 # Inside SVG a script's text is markup: comments and child elements are not part of its code.
 _NOT_SVG_TEXT = re.compile(
-    r"<!\[CDATA\[|\]\]>|<!--.*?(?:-->|\Z)|<[a-zA-Z][^<>]*+>(?:(?<!/>)[^<]*+</[^<>]*+>)?"
+    r"<!\[CDATA\[|\]\]>|<!--.*?(?:-->|\Z)"
+    r"""|<[a-zA-Z](?:"[^"]*+"|'[^']*+'|[^<>])*+>(?:(?<!/>)[^<]*+</[^<>]*+>)?"""
     r"|<[/!?][^<>]*+>",
     re.DOTALL,
 )
 _REFRESH = re.compile(r"""\s*+[\d.]*+\s*+[;,]\s*(?:url\s*=\s*)?["']?""", re.IGNORECASE)
 _TAG_START = re.compile(r"<[a-zA-Z]")
-_RAW_TEXT_END = re.compile(
-    r"</(?:title|textarea|style|noscript|xmp|noembed|noframes|iframe)|--!?>", re.IGNORECASE
-)
+_RAW_TEXT_END = re.compile(rf"</{RAW_TEXT_ELEMENT}|--!?>", re.IGNORECASE)
 _LEAVES = re.compile(
-    r"""(?P<attribute>["'])[\s/]{0,16}+>|(?P<comment>--!?>)|(?P<bare>>)|<(?P<raw>/(?:title|textarea"""
-    r"|script|style|noscript|xmp|noembed|noframes|iframe))?",
+    r"""(?P<attribute>["'])[\s/]{0,16}+>|(?P<comment>--!?>)|(?P<bare>>)"""
+    rf"|<(?P<raw>/{RAW_TEXT_ELEMENT})?",
     re.IGNORECASE,
 )
 _LEFT_CONTEXT = {
@@ -54,8 +56,8 @@ _HOSTS = (
     ("", Context.BARE_ATTRIBUTE),
 )
 _INNER_STARTS_TRIED = 2
-_LONGEST_INNER_TAG = 768
-_DEEPEST_DOCUMENT = 3
+_SCRIPT_ENDS_TRIED = 4
+_DEEPEST_DOCUMENT = 8
 _MARKUP_COST = 1500
 _COST_PER_TAG = 100
 _COST_PER_POINT = 300
@@ -98,7 +100,7 @@ def _tags_at(text: str, points: list[int], budget: Budget) -> Iterator[Tag]:
         for start in candidates + starts[first : min(first + _INNER_STARTS_TRIED, nearest)]:
             if not tried[start]:
                 tried[start] = True
-                inner = TAG.match(text, start, start + _LONGEST_INNER_TAG)
+                inner = TAG.match(text, start)
                 budget.spend((inner.end() - start if inner else 0) * 5)
                 if inner and inner.end() > point:
                     yield read_tag(inner, budget)
@@ -133,24 +135,38 @@ def _tag_signs(tag: Tag, text: str, budget: Budget, depth: int) -> Iterator[tupl
 
 
 def _script_sign(tag: Tag, text: str, budget: Budget) -> tuple[Sign, int]:
-    closing = _SCRIPT_END.search(text, tag.end)
-    code_end = closing.start() if closing else len(text)
-    budget.spend((code_end - tag.end) * 2 + text.count("<", tag.end, code_end) * _COST_PER_TAG)
+    ends = (match.start() for match in _SCRIPT_END.finditer(text, tag.end))
+    code_end = next(ends, len(text))
+    budget.spend(code_end - tag.end)
     end = text.find(">", code_end, code_end + 32) + 1 or code_end
-    if not _SCRIPT_TYPE.fullmatch(tag.attributes.get("type", "").strip()):
-        return Sign.IDLE_SCRIPT_ELEMENT, end
-    if any(tag.attributes.get(name, "").strip() for name in ("src", "href", "xlink:href")):
-        return Sign.SCRIPT_ELEMENT, end
-    code = text[tag.end : code_end]
-    works = _works(code, budget) or (
-        (in_svg := ENTITIES.run(_NOT_SVG_TEXT.sub("", code), budget)) != code
-        and _works(in_svg, budget)
+    runs = _SCRIPT_TYPE.fullmatch(tag.attributes.get("type", "").strip()) and (
+        any(tag.attributes.get(name, "").strip() for name in ("src", "href", "xlink:href"))
+        or _holds_code(text, tag.end, chain([code_end], ends, [len(text)]), budget)
     )
-    return (Sign.SCRIPT_ELEMENT if works else Sign.IDLE_SCRIPT_ELEMENT), end
+    return (Sign.SCRIPT_ELEMENT if runs else Sign.IDLE_SCRIPT_ELEMENT), end
+
+
+def _holds_code(text: str, start: int, ends: Iterable[int], budget: Budget) -> bool:
+    """What looks like the end tag may be part of a string, a comment or a child's attribute."""
+    for tried, end in enumerate(ends):
+        if tried == _SCRIPT_ENDS_TRIED:
+            return True
+        code = text[start:end]
+        budget.spend(len(code) * 2 + code.count("<") * _COST_PER_TAG)
+        # With no end tag, a lone word after the start tag is a sentence about the element.
+        least = Code.IDLE if end < len(text) else Code.CALLING
+        if judge_code(code, budget) >= least:
+            return True
+        in_svg = ENTITIES.run(_NOT_SVG_TEXT.sub("", code), budget)
+        if in_svg != code and judge_code(in_svg, budget) >= least:
+            return True
+        if "<" not in code and _PLAIN_SCRIPT_END.match(text, end):
+            break
+    return False
 
 
 def _works(code: str, budget: Budget) -> bool:
-    return judge_code(code, budget) in (Code.WORKING, Code.OVERSIZED)
+    return judge_code(code, budget) >= Code.CALLING
 
 
 def _attribute_signs(attributes: dict[str, str], budget: Budget, depth: int) -> Iterator[Sign]:
@@ -158,10 +174,12 @@ def _attribute_signs(attributes: dict[str, str], budget: Budget, depth: int) -> 
         if name in EVENTS:
             yield Sign.HANDLER if _works(value, budget) else Sign.IDLE_HANDLER
         elif name in URL_ATTRIBUTES:
-            for address in value.split(";", 8) if name == "values" else (value,):
+            for address in value.split(";") if name == "values" else (value,):
                 if sign := judge_url(address, budget):
                     yield sign
-        elif name == "srcdoc" and depth < _DEEPEST_DOCUMENT:
+        elif name == "srcdoc":
+            if depth == _DEEPEST_DOCUMENT:
+                raise OutOfWorkError
             every_tag = [match.start() for match in _TAG_START.finditer(value)]
             for evidence in markup_evidence(value, every_tag, budget, depth + 1):
                 yield evidence.sign
@@ -171,7 +189,7 @@ def _attribute_signs(attributes: dict[str, str], budget: Budget, depth: int) -> 
 _BREAKOUT = re.compile(
     r"""(?:[^<>"'=]++|=(?!["'][^>"'])|(?<=\w)'(?=\w))*+"""
     r"""(?P<exit>["'][\s"'`\\/;)]*+>|(?<!-)--!?>|(?<![=-])/?>(?=[\s>]*+<)"""
-    r"|</(?:title|textarea|script|style|noscript|xmp|noembed|noframes)\s*+>)[^<]{0,64}+</?[a-z]",
+    rf"|</{RAW_TEXT_ELEMENT}\s*+>)[^<]{{0,64}}+</?[a-z]",
     re.IGNORECASE,
 )
 # Prose and cut-off markup have words before their next tag; passwords seldom finish one.
@@ -201,5 +219,5 @@ def stray_handlers(text: str, spans: list[tuple[int, int]], budget: Budget) -> I
     for start, _ in spans:
         piece = text[start : start + _LONGEST_STRAY].lstrip("\"'`/ \t\r\n").partition(">")[0]
         name, value = next(iter(read_attributes(piece, budget).items()), ("", ""))
-        if name in EVENTS and judge_code(value, budget) is Code.WORKING:
+        if name in EVENTS and _works(value, budget):
             yield Evidence(Sign.STRAY_HANDLER, Context.BARE_ATTRIBUTE, start, start + len(piece))

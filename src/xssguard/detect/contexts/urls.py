@@ -7,6 +7,7 @@ from ada_url import URL
 from xssguard.detect.contexts.javascript import Code, judge_code
 from xssguard.detect.evidence import Sign
 from xssguard.limits import Budget
+from xssguard.text.names import PROBES, any_of
 from xssguard.text.octets import percent_decode
 
 _URL_COST = 600
@@ -15,7 +16,7 @@ _SCHEME = re.compile(r"[\x00-\x20]*+[jJvVlL][a-zA-Z\t\r\n]++:")
 _SCRIPT_SCHEMES = ("javascript:", "vbscript:", "livescript:")
 # "JavaScript: Closures (2019)" is a valid call, and far more often a title.
 _TITLE = re.compile(r"JavaScript: +[A-Z][a-z]+ +\([\w ,.-]*\)\s*", re.IGNORECASE)
-_PROBE = re.compile(r"alert|confirm|prompt|print|eval")
+_PROBE = re.compile(any_of(*PROBES, "print"))
 # The usual ways to write a link that goes nowhere, or back.
 _PLACEHOLDER = re.compile(
     r"\s*(?:void\s*\(\s*+\w*+\s*\)|(?:window\.)?history\.(?:back\(|go\(-1)\))[\s;]*", re.IGNORECASE
@@ -36,5 +37,5 @@ def judge_url(address: str, budget: Budget) -> Sign | None:
     code = percent_decode(href.partition(":")[2].encode()).decode("utf-8", "replace")
     if _PLACEHOLDER.fullmatch(code) or (_TITLE.fullmatch(address) and not _PROBE.search(code)):
         return Sign.IDLE_SCRIPT_URL
-    works = judge_code(code, budget) in (Code.WORKING, Code.OVERSIZED)
+    works = judge_code(code, budget) >= Code.CALLING
     return Sign.SCRIPT_URL if works else Sign.IDLE_SCRIPT_URL
