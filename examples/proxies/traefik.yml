@@ -10,10 +10,19 @@ http:
         # Give routes for larger or streamed uploads a middleware without these two lines.
         forwardBody: true
         maxBodySize: 16777216
+    # These describe the request to xssguard, so the site must not get the client's.
+    # Traefik replaces X-Forwarded-Host itself.
+    xssguard-headers:
+      headers:
+        customRequestHeaders:
+          X-Forwarded-Uri: ""
+          X-Forwarded-Method: ""
+          X-Original-URI: ""
+          X-Original-Method: ""
   routers:
     site:
       rule: PathPrefix(`/`)
-      middlewares: [xssguard]
+      middlewares: [xssguard, xssguard-headers]
       service: site
   services:
     site:

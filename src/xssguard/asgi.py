@@ -58,7 +58,9 @@ class GuardMiddleware:
         await body.read_all(head)
         if body.disconnected:
             return
-        ruling = await self._rule(head, route, body)
+        ruling = await body.unless_client_leaves(self._rule(head, route, body))
+        if ruling is None:
+            return
         if ruling.refusal:
             await _refuse(scope, send, ruling.refusal, close=body.gap in (STALLED, TOO_SLOW))
         elif request := ruling.rewritten:
@@ -89,7 +91,7 @@ class GuardMiddleware:
     async def _guard_socket(
         self, scope: Scope, receive: Receive, send: Send, head: Request, route: RoutePolicy
     ) -> None:
-        ruling = await off_loop(0, self.enforcer.rule, head, route, b"")
+        ruling = await off_loop(self.enforcer.rule, head, route, b"")
         if ruling.refusal:
             await receive()
             await _refuse(scope, send, ruling.refusal)
@@ -102,11 +104,11 @@ class GuardMiddleware:
         self, head: Request, route: RoutePolicy, body: RecordedBody
     ) -> "asyncio.Future[Ruling]":
         gap = None if body.complete else body.gap or UNREAD
-        return off_loop(body.spool.size, self.enforcer.rule, head, route, body.spool, gap)
+        return off_loop(self.enforcer.rule, head, route, body.spool, gap)
 
 
 async def _refuse(scope: Scope, send: Send, refusal: Refusal, *, close: bool = False) -> None:
-    headers = refusal.headers
+    headers = list(refusal.headers)
     if close and scope.get("http_version", "1.1").startswith("1."):
         headers.append(("connection", "close"))
     await respond(scope, send, refusal.status, headers, refusal.body)

@@ -7,6 +7,7 @@ from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 from xssguard.guard import Guard
 from xssguard.inputs.request import Request
+from xssguard.limits import AbandonedError
 from xssguard.policy.routes import Mode, RoutePolicy
 from xssguard.transport.enforcer import Enforcer
 from xssguard.transport.rewriting import PATH_CHARACTERS, framed_headers
@@ -43,7 +44,13 @@ class GuardMiddleware:
         route: RoutePolicy,
     ) -> Iterable[bytes]:
         body.read_all()
-        ruling = self.enforcer.rule(head, route, body.spool, body.gap)
+        try:
+            ruling = self.enforcer.rule(head, route, body.spool, body.gap, has_left=body.has_left)
+        except AbandonedError:
+            body.spool.close()
+            # WSGI demands an answer. This is the status that nginx logs for the same event.
+            start_response("499 Client Closed Request", [("content-length", "0")])
+            return []
         if refusal := ruling.refusal:
             body.spool.close()
             start_response(refusal.status_line, refusal.headers)
@@ -125,7 +132,8 @@ def _head_from(environ: WSGIEnvironment) -> Request:
         if _is_header(key) and isinstance(value, str) and value
     ]
     client = environ.get("REMOTE_ADDR") or None
-    return Request(environ.get("REQUEST_METHOD", "GET"), target, headers, client=client)
+    method, mount = environ.get("REQUEST_METHOD", "GET"), _as_sent(environ.get("SCRIPT_NAME", ""))
+    return Request(method, target, headers, client=client, mount=mount)
 
 
 def _is_header(key: str) -> bool:

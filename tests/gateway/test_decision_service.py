@@ -6,7 +6,7 @@ import json
 from urllib.parse import quote
 
 import pytest
-from runtime_servers import ATTACK, ATTACK_QUERY, FORM, Server, chunked, free_port, serve
+from runtime_servers import ATTACK, ATTACK_QUERY, FORM, Server, chunked, free_port, serve, wait_for
 from support import ROOT, need_program
 
 RECIPES = ROOT / "examples/proxies"
@@ -121,10 +121,13 @@ def test_openapi_health_and_metrics(service):
         ([("X-Forwarded-Uri", f"/?{ATTACK_QUERY}"), ("X-Forwarded-Uri", "/")], "", 403),
         ([("X-Forwarded-Uri", "/"), JSON, ("Content-Length", 5 * 10**9)], "", 200),
         ([], "", 403),
+        ([("X-Forwarded-Uri", "/"), ("X-Original-Method", ATTACK)], "", 403),
+        ([("X-Forwarded-Uri", "/"), ("X-Original-URI", f"/monitor/a?{ATTACK_QUERY}")], "", 403),
     ],
     ids=[
         *["honest", "original-uri", "body", "honest-body", "gap", "cannot-rewrite"],
         *["forged-forwarded", "forged-original", "repeated", "withheld-body", "no-target"],
+        *["stray-method", "stray-target"],
     ],
 )
 def test_forward_auth(service, headers, body, status):
@@ -166,10 +169,19 @@ def caddy(folder, port, *backends):
     return Server(folder, [need_program("caddy"), "run", "--config", "Caddyfile"], port, env)
 
 
-@pytest.fixture(scope="module", params=[nginx, caddy])
+def traefik(folder, port, *backends):
+    (folder / "recipe.yml").write_text(recipe("traefik.yml", port, *backends))
+    command = [need_program("traefik"), f"--entrypoints.web.address=127.0.0.1:{port}"]
+    command += ["--global.checknewversion=false", "--global.sendanonymoususage=false"]
+    return Server(folder, [*command, "--providers.file.filename=recipe.yml"], port)
+
+
+@pytest.fixture(scope="module", params=[nginx, caddy, traefik])
 def front(request, tmp_path_factory, service, shared_recorder):
     folder = tmp_path_factory.mktemp("front")
     with request.param(folder, free_port(), service, shared_recorder) as server:
+        # Traefik listens before it has read its routes.
+        wait_for(lambda: server.ask("GET", "/").status != 404)
         yield server
 
 
@@ -197,7 +209,7 @@ def test_recipe_refuses_an_attack_in_the_head(front, service, upstream, target, 
 
 
 def test_recipe_passes_the_method_on(front, upstream):
-    assert front.ask("POST", f"/hooks?{ATTACK_QUERY}", [FORM], "a=1").body == b"ok"
+    assert front.ask("POST", f"/hooks?{ATTACK_QUERY}").body == b"ok"
 
 
 def test_recipe_passes_an_honest_handshake(front, upstream):
@@ -206,6 +218,22 @@ def test_recipe_passes_an_honest_handshake(front, upstream):
         front.ask("GET", "/", [("Connection", "Upgrade"), ("Upgrade", "websocket"), key]).body
         == b"ok"
     )
+    [passed] = upstream.received
+    assert passed.values(b"upgrade") == [b"websocket"]
+    assert [value.lower() for value in passed.values(b"connection")] == [b"upgrade"]
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *["X-Forwarded-Host", "X-Forwarded-Uri", "X-Forwarded-Method", "X-Forwarded-For"],
+        *["X-Forwarded-Proto", "X-Original-URI", "X-Original-Method", "X_Forwarded_Host"],
+        *["Host", "Upgrade", "Keep-Alive", "TE", "Expect", "Proxy-Authorization"],
+    ],
+)
+def test_recipe_lets_no_header_reach_the_site_uninspected(front, upstream, name):
+    front.ask("GET", "/a", [(name, ATTACK)])
+    assert "alert(1)" not in str(upstream.received)
 
 
 @pytest.mark.parametrize(
@@ -220,6 +248,11 @@ def test_recipe_passes_an_honest_handshake(front, upstream):
 def test_recipe_withholds_the_body_and_is_not_refused_for_it(
     front, service, upstream, headers, body
 ):
+    if "traefik" in front.process.args[0]:
+        # It alone sends the body.
+        status = front.ask("POST", "/a", headers, body).status
+        assert status == (403 if ATTACK.encode() in body else 200)
+        return
     warnings = service.log().count("announces a body")
     assert front.ask("POST", "/a", headers, body).body == b"ok"
     assert (

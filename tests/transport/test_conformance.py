@@ -50,10 +50,10 @@ def test_shared_case(site, case):
 def test_refusal_echoes_nothing_and_names_its_alert(site):
     reply = site.ask("GET", f"/shop?{ATTACK_QUERY}", [("Host", "shop.example:8443")])
     incident = reply.headers["x-incident-id"]
-    assert (reply.status, reply.body) == (
-        403,
-        f"The request was refused.\nIncident: {incident}\n".encode(),
-    )
+    problem = json.loads(reply.body)
+    assert (reply.status, problem["incident"], problem["field"]) == (403, incident, "q")
+    assert b"shop" not in reply.body
+    assert b"alert" not in reply.body
     alert = site.alert_for(reply)
     assert alert["event"]["action"] == "block"
     assert alert["source"]["ip"] == "127.0.0.1"

@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from runtime_servers import ATTACK, ATTACK_QUERY, PNG, serve
+from runtime_servers import ATTACK, ATTACK_QUERY, PNG, serve, uvicorn
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
@@ -78,6 +78,24 @@ def test_the_sites_own_refusal_reaches_the_client(site):
         open_socket(site, "/denied")
     response = refused.value.response
     assert (response.status_code, response.body) == (401, b"Log in first")
+
+
+def test_gateway_declines_compression_so_no_message_outgrows_its_bytes(gateway):
+    with open_socket(gateway, "/chat", compression="deflate") as socket:
+        assert "permessage-deflate" in socket.request.headers["sec-websocket-extensions"]
+        assert socket.protocol.extensions == []
+
+
+def test_gateway_takes_a_handshake_with_a_large_cookie(tmp_path):
+    env = {"WEBSOCKETS_MAX_LINE_LENGTH": "65536"}
+    cookie = {"Cookie": "session=" + "a1b2c3" * 1500}
+    with (
+        uvicorn(tmp_path, "runtime_sites:asgi_site", "--factory", env=env) as site,
+        serve(tmp_path, site.url) as gateway,
+        open_socket(gateway, "/chat", additional_headers=cookie) as socket,
+    ):
+        socket.send("hello")
+        assert socket.recv(30) == "hello"
 
 
 def test_shutdown_tells_clients_to_reconnect(tmp_path, unguarded):

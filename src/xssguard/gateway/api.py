@@ -1,8 +1,10 @@
 """The decision service: a JSON API with its OpenAPI page, and the forward-auth endpoint."""
 
+import asyncio
+from collections.abc import Callable
 from importlib.metadata import version
 
-from fastapi import FastAPI
+from fastapi import FastAPI, HTTPException
 from fastapi import Request as HttpRequest
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse, JSONResponse, RedirectResponse
@@ -14,10 +16,11 @@ from xssguard.inputs.request import Request
 from xssguard.policy.routes import RoutePolicy
 from xssguard.transport.asgi_body import RecordedBody
 from xssguard.transport.asgi_io import Receive, Scope, Send, head_from, off_loop
-from xssguard.transport.enforcer import Enforcer
+from xssguard.transport.enforcer import OVERLOADED, Enforcer, Ruling
 from xssguard.verdict import GapKind
 
 FORWARD_AUTH_PATH = "/forward-auth"
+_BODY = "xssguard.body"
 _MOST_PROBLEMS = 10
 _GAP_STATUS = {GapKind.TOO_LARGE: 413, GapKind.UNREADABLE: 400}
 
@@ -45,9 +48,19 @@ class DecisionService:
                 status = _GAP_STATUS.get(body.gap.kind, 503)
                 await JSONResponse({"detail": body.gap.reason}, status)(scope, receive, send)
             elif body.complete:
-                await self._api(scope, body.receive, send)
+                await self._api({**scope, _BODY: body}, body.receive, send)
         finally:
             body.close()
+
+
+async def _answer(inspection: "asyncio.Future[Ruling]", asked: HttpRequest) -> Answer:
+    ruling = await asked.scope[_BODY].unless_client_leaves(inspection)
+    if ruling is None:
+        raise HTTPException(499, "the client left")
+    if ruling.refusal and OVERLOADED in ruling.verdict.gaps:
+        headers = {"retry-after": "1", "x-incident-id": ruling.incident}
+        raise HTTPException(503, OVERLOADED.reason, headers)
+    return await asyncio.to_thread(Answer.of, ruling) if ruling.rewritten else Answer.of(ruling)
 
 
 def _build_api(enforcer: Enforcer) -> FastAPI:
@@ -62,20 +75,18 @@ def _build_api(enforcer: Enforcer) -> FastAPI:
     )
 
     @api.post("/v1/check", summary="Judge one value")
-    async def check(question: ValueQuestion) -> Answer:
-        def answer() -> Answer:
-            return Answer.of(enforcer.rule_on_value(question.text, question.context))
-
-        return await off_loop(len(question.text), answer)
+    async def check(question: ValueQuestion, asked: HttpRequest) -> Answer:
+        ruling = off_loop(enforcer.rule_on_value, question.text, question.context)
+        return await _answer(ruling, asked)
 
     @api.post("/v1/inspect", summary="Judge a whole request")
-    async def inspect(question: RequestQuestion) -> Answer:
-        def answer() -> Answer:
+    async def inspect(question: RequestQuestion, asked: HttpRequest) -> Answer:
+        def rule(has_left: Callable[[], bool]) -> Ruling:
             request = question.request()
             route = enforcer.route(request)
-            return Answer.of(enforcer.rule(request, route, request.body, channel="api"))
+            return enforcer.rule(request, route, request.body, channel="api", has_left=has_left)
 
-        return await off_loop(len(question.body) + len(question.body_base64), answer)
+        return await _answer(off_loop(rule), asked)
 
     @api.get("/docs", include_in_schema=False)
     async def docs() -> HTMLResponse:

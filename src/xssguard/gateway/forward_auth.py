@@ -1,7 +1,7 @@
-"""Answer a proxy that asks whether to let a request through: 200 or 403, and nothing else."""
+"""Answer a proxy that asks whether to let a request through: 200, 403, or 503 if overloaded."""
 
 from xssguard.alerts.notices import notice
-from xssguard.inputs.request import Request
+from xssguard.inputs.request import Header, Request
 from xssguard.transport.asgi_body import RecordedBody
 from xssguard.transport.asgi_io import Receive, Scope, Send, head_from, off_loop, respond
 from xssguard.transport.enforcer import Enforcer
@@ -48,8 +48,7 @@ class ForwardAuth:
                 gap = _NO_TARGET
             closing = [] if body.complete else [("connection", "close")]
             for head, route in zip(heads, routes, strict=True):
-                ruling = await off_loop(
-                    body.spool.size,
+                inspection = off_loop(
                     self._enforcer.rule,
                     head if body.spool.size else _without_body(head),
                     route,
@@ -57,8 +56,12 @@ class ForwardAuth:
                     gap,
                     "forward-auth",
                 )
+                ruling = await body.unless_client_leaves(inspection)
+                if ruling is None:
+                    return
                 if refusal := ruling.refusal:
-                    await respond(scope, send, 403, refusal.headers + closing, refusal.body)
+                    headers = refusal.headers + closing
+                    await respond(scope, send, refusal.status, headers, refusal.body)
                     return
             await respond(scope, send, 200, [("content-length", "0"), *closing], b"")
         finally:
@@ -72,7 +75,7 @@ def _is_ambiguous(asked: Request) -> bool:
 
 def _originals(asked: Request) -> list[Request]:
     values = dict(asked.headers)
-    headers = [header for header in asked.headers if header[0] not in _DESCRIBING]
+    headers = list(asked.headers)
     if host := asked.header("x-forwarded-host"):
         headers = [(b"host", host.encode()), *(h for h in headers if h[0] != b"host")]
     lines = {
@@ -80,7 +83,17 @@ def _originals(asked: Request) -> list[Request]:
         for target, method in _CONVENTIONS
         if values.get(target)
     }
-    return [Request(method, target, headers, client=asked.client) for method, target in lines]
+    return [
+        Request(method, target, _others(headers, method, target), client=asked.client)
+        for method, target in lines
+    ]
+
+
+def _others(headers: list[Header], *line: bytes) -> list[Header]:
+    """One that describes another request is the client's own, and may reach the site."""
+    return [
+        (name, value) for name, value in headers if name not in _DESCRIBING or value not in line
+    ]
 
 
 def _without_body(head: Request) -> Request:

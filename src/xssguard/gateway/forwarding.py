@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import re
 from collections.abc import AsyncIterator
 
 import aiohttp
@@ -9,18 +10,24 @@ from yarl import URL
 
 from xssguard.gateway.forwarding_websockets import forward_websocket
 from xssguard.gateway.headers import end_to_end, upstream_headers
-from xssguard.gateway.protocol import CLIENT_LEFT
+from xssguard.gateway.protocol import CLIENT_LEFT, EARLY_HINTS
+from xssguard.gateway.responses import content_of, on_early_hints
 from xssguard.gateway.upstream import Upstream, answer_failure, as_text, record_failure
 from xssguard.guard import Guard
 from xssguard.inputs.request import Header
 from xssguard.transport.asgi_io import Receive, Scope, Send, respond, respond_plainly
+
+# These log in a connection, not a request: whoever uses it next is served as the same user.
+_CONNECTION_LOGIN = re.compile(rb"(?:^|,)\s*+(?:ntlm|nego|kerberos)", re.IGNORECASE)
 
 
 class Forwarder:
     def __init__(self, upstream: Upstream, guard: Guard) -> None:
         self._upstream = upstream
         self._guard = guard
-        self._session: aiohttp.ClientSession | None = None
+        self._shared: aiohttp.ClientSession | None = None
+        self._private: dict[asyncio.Event, aiohttp.ClientSession] = {}
+        self._closers: set[asyncio.Task[None]] = set()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         url = self._upstream.url(scope)
@@ -33,14 +40,31 @@ class Forwarder:
             await self._forward(url, headers, scope, receive, send)
 
     async def close(self) -> None:
-        if self._session is not None:
-            await self._session.close()
-        await self._upstream.close()
+        for session in (self._shared, *self._private.values()):
+            if session is not None:
+                await session.close()
+
+    def _session_for(self, headers: list[Header], left: asyncio.Event) -> aiohttp.ClientSession:
+        """`left` stands for the client's connection, which keeps its own upstream after a login."""
+        if left not in self._private and any(
+            name == b"authorization" and _CONNECTION_LOGIN.search(value) for name, value in headers
+        ):
+            self._private[left] = self._upstream.session(_send_faithfully, for_one_client=True)
+            closer = asyncio.create_task(self._close_after(left))
+            self._closers.add(closer)
+            closer.add_done_callback(self._closers.discard)
+        self._shared = self._shared or self._upstream.session(_send_faithfully)
+        return self._private.get(left, self._shared)
+
+    async def _close_after(self, left: asyncio.Event) -> None:
+        await left.wait()
+        await self._private.pop(left).close()
 
     async def _forward(
         self, url: URL, headers: list[Header], scope: Scope, receive: Receive, send: Send
     ) -> None:
-        self._session = self._session or self._upstream.session(_invent_no_length)
+        client_left = scope["extensions"][CLIENT_LEFT]
+        on_early_hints.set(scope["extensions"].get(EARLY_HINTS))
         upload = _Upload(receive, self._upstream.settings.response_seconds)
         has_body = any(n in (b"content-length", b"transfer-encoding") for n, _ in scope["headers"])
         try:
@@ -52,25 +76,29 @@ class Forwarder:
             return
         try:
             async with upload.deadline():
-                response = await self._session.request(
+                response = await self._session_for(headers, client_left).request(
                     scope["method"], url, headers=as_text(headers), data=data, allow_redirects=False
                 )
         except (aiohttp.ClientError, OSError) as error:
-            if not upload.abandoned:
+            if not upload.abandoned and not client_left.is_set():
                 await answer_failure(scope, send, error)
             return
         async with response:
-            if not 200 <= response.status < 600:
-                await answer_failure(scope, send, aiohttp.ClientError())
+            try:
+                if not 200 <= response.status < 600:
+                    raise aiohttp.ClientError
+                content = content_of(response)
+            except aiohttp.ClientError as error:
+                await answer_failure(scope, send, error)
                 return
             headers = end_to_end(response.raw_headers)
             await send(
                 {"type": "http.response.start", "status": response.status, "headers": headers}
             )
             if response.content.is_eof():
-                await _relay(response, send)
+                await _relay(content, send)
             else:
-                await _relay_until_client_leaves(response, send, scope["extensions"][CLIENT_LEFT])
+                await _relay_until_client_leaves(content, send, client_left)
 
 
 class _Upload:
@@ -119,32 +147,40 @@ class _Upload:
             self._deadline.reschedule(when)
 
 
-async def _invent_no_length(
+async def _send_faithfully(
     request: aiohttp.ClientRequest, handler: aiohttp.ClientHandlerType
 ) -> aiohttp.ClientResponse:
     if not isinstance(request.body, aiohttp.Payload):
         request.headers.popall("content-length", None)
-    return await handler(request)
+    is_streamed = isinstance(request.body, aiohttp.AsyncIterablePayload)
+    try:
+        return await handler(request)
+    except (aiohttp.ClientOSError, aiohttp.ServerDisconnectedError) as error:
+        if is_streamed and not isinstance(error, aiohttp.ClientConnectorError):
+            # After these two aiohttp may try again, with only what is left of the stream.
+            raise aiohttp.ClientConnectionError from error
+        raise
 
 
-async def _relay(response: aiohttp.ClientResponse, send: Send) -> None:
-    more = True
-    while more:
+async def _relay(content: AsyncIterator[bytes], send: Send) -> None:
+    while True:
         try:
-            chunk = await response.content.readany()
+            chunk = await anext(content, None)
         except (aiohttp.ClientError, OSError) as error:
             # An unfinished response closes the connection, so the client sees that it was cut.
             record_failure("cut-short", error)
             return
-        more = not response.content.at_eof()
-        await send({"type": "http.response.body", "body": chunk, "more_body": more})
+        more = chunk is not None
+        await send({"type": "http.response.body", "body": chunk or b"", "more_body": more})
+        if not more:
+            return
 
 
 async def _relay_until_client_leaves(
-    response: aiohttp.ClientResponse, send: Send, client_left: asyncio.Event
+    content: AsyncIterator[bytes], send: Send, client_left: asyncio.Event
 ) -> None:
     """An event stream may be quiet for hours, so only the client's leaving ends the wait."""
-    relay = asyncio.create_task(_relay(response, send))
+    relay = asyncio.create_task(_relay(content, send))
     leaving = asyncio.create_task(client_left.wait())
     try:
         await asyncio.wait([relay, leaving], return_when=asyncio.FIRST_COMPLETED)

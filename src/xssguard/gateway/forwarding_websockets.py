@@ -8,6 +8,7 @@ from aiohttp import WSMsgType
 from yarl import URL
 
 from xssguard.gateway.headers import end_to_end
+from xssguard.gateway.responses import content_of
 from xssguard.gateway.upstream import Upstream, answer_failure, as_text
 from xssguard.inputs.request import Header
 from xssguard.transport.asgi_io import Receive, Scope, Send
@@ -36,7 +37,7 @@ class _Handshake:
         if response.status == 101:
             return response
         async with response:
-            async for chunk in response.content.iter_any():
+            async for chunk in content_of(response):
                 self.body += chunk
                 if len(self.body) > _REFUSAL_BYTES:
                     break
@@ -48,7 +49,7 @@ async def forward_websocket(
 ) -> None:
     await receive()
     handshake = _Handshake()
-    async with upstream.session(handshake) as session:
+    async with upstream.session(handshake, for_one_client=True) as session:
         try:
             async with asyncio.timeout(upstream.settings.response_seconds):
                 socket = await session.ws_connect(

@@ -5,26 +5,46 @@ that offers `Upgrade: h2c` (as Java's client does), and sets no limit on the hea
 """
 
 import asyncio
+import contextlib
+import re
 from typing import Any
 
 import h11
 from uvicorn.protocols.http.h11_impl import H11Protocol
+from websockets import http11
+
+from xssguard.inputs.request import Header
 
 HEAD_BYTES = 128 * 1024
 # ASGI cannot tell `/a?` from `/a`.
 EMPTY_QUERY = "xssguard.empty_query"
 # An asyncio.Event. ASGI tells of a disconnection only after all of the body has been read.
 CLIENT_LEFT = "xssguard.client_left"
+# A function that sends the headers it is given as 103 Early Hints.
+EARLY_HINTS = "xssguard.early_hints"
+_NOT_ASCII = re.compile(rb"[\x80-\xff]+")
+
+# A handshake is parsed again by websockets, whose own limit is less than a large cookie.
+http11.MAX_LINE_LENGTH = HEAD_BYTES
 
 
 class _Connection(h11.Connection):
     request: h11.Request | None = None
 
     def next_event(self) -> Any:
+        if self.their_state is h11.IDLE:
+            self._escape_request_line()
         event = super().next_event()
         if isinstance(event, h11.Request):
             self.request = event
         return event
+
+    def _escape_request_line(self) -> None:
+        """Clients such as curl send UTF-8 in a target as it is, which h11 would refuse."""
+        data = self._receive_buffer._data
+        end = data.find(b"\n")
+        if end > 0 and not (line := data[:end]).isascii():
+            data[:end] = _NOT_ASCII.sub(lambda run: b"%" + run[0].hex("%").upper().encode(), line)
 
 
 class EdgeProtocol(H11Protocol):
@@ -78,10 +98,21 @@ class EdgeProtocol(H11Protocol):
         self._stop_waiting("head")
         extensions = scope.setdefault("extensions", {})
         extensions[CLIENT_LEFT] = self._client_left
+        if scope["http_version"] == "1.1":
+            extensions[EARLY_HINTS] = self._send_hints
         request = self._connection.request
         if request and request.target.endswith(b"?") and not scope["query_string"]:
             extensions[EMPTY_QUERY] = True
         await self._application(scope, receive, send)
+
+    def _send_hints(self, headers: list[Header]) -> None:
+        # Only a hint, so one that is malformed, or that the client is not reading, is dropped.
+        if not self.flow.write_paused and not self.transport.is_closing():
+            with contextlib.suppress(h11.LocalProtocolError):
+                hints = h11.InformationalResponse(
+                    status_code=103, headers=headers, reason="Early Hints"
+                )
+                self.transport.write(self.conn.send(hints))
 
     def _start_waiting(self, what: str) -> None:
         self._stop_waiting(what)

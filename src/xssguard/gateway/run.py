@@ -91,6 +91,8 @@ def _uvicorn_config(service: "Service", settings: ServerSettings) -> uvicorn.Con
         http=EdgeProtocol,
         # A proxy asks about a WebSocket handshake with its Upgrade header still on.
         ws="websockets-sansio" if settings.upstream else "none",
+        # uvicorn inflates all that one read holds at once, a thousand bytes for each on the wire.
+        ws_per_message_deflate=False,
         lifespan="on",
         backlog=_BACKLOG,
         log_config=None,

@@ -13,6 +13,7 @@ from xssguard.alerts import metrics
 from xssguard.alerts.notices import cause, notice
 from xssguard.errors import ConfigError
 from xssguard.gateway.protocol import EMPTY_QUERY
+from xssguard.gateway.responses import HintedResponse
 from xssguard.inputs.request import Header
 from xssguard.policy.runtime_settings import ServerSettings
 from xssguard.transport.asgi_io import Scope, Send, respond_plainly
@@ -40,7 +41,6 @@ class Upstream:
     def __init__(self, url: str, settings: ServerSettings) -> None:
         self.settings = settings
         self._origin = URL(url)
-        self._connector: aiohttp.TCPConnector | None = None
         try:
             self._tls = ssl.create_default_context(cafile=settings.upstream_ca)
         except OSError as error:
@@ -48,14 +48,14 @@ class Upstream:
                 f"server.upstream_ca: {settings.upstream_ca} is not a readable PEM certificate."
             ) from error
 
-    def session(self, middleware: aiohttp.ClientMiddlewareType) -> aiohttp.ClientSession:
-        """All sessions share one pool of connections, which `close` ends."""
-        self._connector = self._connector or aiohttp.TCPConnector(
-            limit=0, keepalive_timeout=_KEEP_ALIVE_SECONDS, ssl=self._tls
-        )
+    def session(
+        self, middleware: aiohttp.ClientMiddlewareType, *, for_one_client: bool = False
+    ) -> aiohttp.ClientSession:
+        """Each session has a pool of connections of its own."""
+        idle = self.settings.client_seconds if for_one_client else _KEEP_ALIVE_SECONDS
         return aiohttp.ClientSession(
-            connector=self._connector,
-            connector_owner=False,
+            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=idle, ssl=self._tls),
+            response_class=HintedResponse,
             middlewares=[middleware],
             cookie_jar=aiohttp.DummyCookieJar(),
             skip_auto_headers=["accept", "accept-encoding", "content-type", "user-agent"],
@@ -66,10 +66,6 @@ class Upstream:
             max_field_size=_HEADER_BYTES,
             max_headers=1000,
         )
-
-    async def close(self) -> None:
-        if self._connector is not None:
-            await self._connector.close()
 
     def url(self, scope: Scope) -> URL | None:
         """None for a target that is no path. The target never has a say in the host."""

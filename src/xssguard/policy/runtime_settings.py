@@ -76,6 +76,8 @@ class ServerSettings(_Table):
     spool_bytes: PositiveInt = 4096 * MIB
     spool_directory: Path | None = None
     reload_seconds: PositiveFloat = 2
+    contact: str | None = None
+    refusal_page: Path | None = None
 
     # Only `xssguard serve` reads these.
     upstream: str | None = None
@@ -90,7 +92,7 @@ class ServerSettings(_Table):
     tls_key: Path | None = None
     client_seconds: PositiveInt = 75
     connect_seconds: PositiveFloat = 5
-    response_seconds: PositiveFloat = 60
+    response_seconds: PositiveFloat = 300
     shutdown_seconds: PositiveInt = 30
 
     @field_validator("upstream")

@@ -46,7 +46,7 @@ def rewrite(request: Request, places: set[Place], replace: Replace) -> Request:
     if places & {Place.FORM, Place.JSON} and (new := _body(request, places, replace)) is not None:
         body, headers = new, _with_length(headers, len(new))
     target = _url(request.target, Place.QUERY, "", replace)
-    return Request(request.method, target, headers, body, request.client)
+    return Request(request.method, target, headers, body, request.client, mount=request.mount)
 
 
 def rewrite_json(data: bytes, replace: Replace) -> bytes:

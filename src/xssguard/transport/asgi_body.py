@@ -2,13 +2,20 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from typing import TypeVar
 
 from xssguard.inputs.request import Request
 from xssguard.policy.routes import RoutePolicy
 from xssguard.policy.runtime_settings import ServerSettings
-from xssguard.transport.asgi_io import Message, Receive
+from xssguard.transport.asgi_io import Message, Receive, unless_client_leaves
+from xssguard.transport.scheduler import LARGE_BYTES, scheduler
 from xssguard.transport.spool import MEMORY_BYTES, STALLED, TOO_SLOW, Spool
 from xssguard.verdict import Action, Gap
+
+# Reading is work too, so past `LARGE_BYTES` a body slows to this rate while others are served.
+_BUSY_BYTES_A_SECOND = 25_000_000
+
+_Result = TypeVar("_Result")
 
 
 class RecordedBody:
@@ -38,9 +45,16 @@ class RecordedBody:
         clock = asyncio.get_running_loop().time
         deadline, idle = clock() + self._settings.body_seconds, self._settings.body_idle_seconds
         while not self.settled:
-            left = deadline - clock()
+            left, before = deadline - clock(), self.spool.size
             if left <= 0 or not await self.read_next(min(left, idle)):
                 self.gap = TOO_SLOW if left <= idle else STALLED
+            elif before > LARGE_BYTES and scheduler().is_busy:
+                await asyncio.sleep((self.spool.size - before) / _BUSY_BYTES_A_SECOND)
+
+    async def unless_client_leaves(self, work: "asyncio.Future[_Result]") -> _Result | None:
+        return await unless_client_leaves(
+            work, self._next_message, lambda message: message["type"] == "http.disconnect"
+        )
 
     async def read_ahead(self, seconds: float) -> None:
         """Record what arrives at once, which is the whole of most bodies."""
@@ -54,8 +68,7 @@ class RecordedBody:
         if seconds is None and self._incoming is None:
             message = await self._receive()
         else:
-            # Kept across a timeout: cancelling a server's `receive` could lose a message.
-            incoming = self._incoming = self._incoming or asyncio.ensure_future(self._receive())
+            incoming = self._next_message()
             await asyncio.wait([incoming], timeout=seconds)
             if not incoming.done():
                 return False
@@ -97,6 +110,11 @@ class RecordedBody:
         if self._incoming is not None:
             self._incoming.cancel()
         self.spool.close()
+
+    def _next_message(self) -> "asyncio.Future[Message]":
+        # Kept until it is read: cancelling a server's `receive` could lose a message.
+        self._incoming = self._incoming or asyncio.ensure_future(self._receive())
+        return self._incoming
 
     async def _record(self, message: Message) -> None:
         if message["type"] != "http.request":

@@ -2,21 +2,26 @@
 
 import asyncio
 import os
+import threading
 from collections.abc import Awaitable, Callable, Iterable, MutableMapping
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from functools import cache, partial
 from typing import Any, TypeAlias, TypeVar
 from urllib.parse import quote, unquote
 
 from xssguard.inputs.request import Request
 from xssguard.transport.rewriting import PATH_CHARACTERS
-from xssguard.transport.spool import MEMORY_BYTES
+from xssguard.transport.scheduler import MOST_JOBS
 
 Scope: TypeAlias = MutableMapping[str, Any]
 Message: TypeAlias = MutableMapping[str, Any]
 Receive: TypeAlias = Callable[[], Awaitable[Message]]
 Send: TypeAlias = Callable[[Message], Awaitable[None]]
 App: TypeAlias = Callable[[Scope, Receive, Send], Awaitable[None]]
+
+_CHEAP_THREADS = 8
+# A quick inspection is left to finish: a client may send a beacon and go.
+_PATIENT_SECONDS = 0.05
 
 _Result = TypeVar("_Result")
 
@@ -33,6 +38,7 @@ def head_from(scope: Scope) -> Request:
         path + b"?" + query if query else path,
         scope["headers"],
         client=client[0] if client else None,
+        mount=(scope.get("root_path") or "").encode("utf-8", "replace"),
     )
 
 
@@ -62,13 +68,36 @@ async def respond_plainly(scope: Scope, send: Send, status: int, text: str) -> N
     await respond(scope, send, status, headers, body)
 
 
-def off_loop(size: int, work: Callable[..., _Result], *arguments: Any) -> "asyncio.Future[_Result]":
-    """Inspect on threads of our own. Large bodies queue apart, so they hold up no small one."""
-    pool = _pool(os.getpid(), size > MEMORY_BYTES)
-    return asyncio.get_running_loop().run_in_executor(pool, work, *arguments)
+def off_loop(work: Callable[..., _Result], *arguments: Any) -> "asyncio.Future[_Result]":
+    """Inspect on a thread of our own. Cancelling the future tells `work`, through `has_left`."""
+    unwanted = threading.Event()
+    call = partial(work, *arguments, has_left=unwanted.is_set)
+    future = asyncio.get_running_loop().run_in_executor(_pool(os.getpid()), call)
+    future.add_done_callback(lambda _: unwanted.set())
+    return future
+
+
+async def unless_client_leaves(
+    work: "asyncio.Future[_Result]",
+    next_message: Callable[[], "asyncio.Future[Message]"],
+    is_leaving: Callable[[Message], bool],
+) -> _Result | None:
+    """None if `work` was cancelled because the next message says that nobody waits for it."""
+    try:
+        await asyncio.wait([work], timeout=_PATIENT_SECONDS)
+        if not work.done():
+            incoming = next_message()
+            either: list[asyncio.Future[Any]] = [work, incoming]
+            await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
+            if not work.done() and not incoming.exception() and is_leaving(incoming.result()):
+                return None
+        return await work
+    finally:
+        work.cancel()
 
 
 @cache
-def _pool(pid: int, for_large_bodies: bool) -> ThreadPoolExecutor:
-    # Keyed by process, because a pool that came through a fork has no threads.
-    return ThreadPoolExecutor(2 if for_large_bodies else 4, "xssguard-inspect")
+def _pool(pid: int) -> ThreadPoolExecutor:
+    # Keyed by process, because a pool that came through a fork has no threads. An inspection
+    # keeps its thread while it waits for a turn, so there are always some more for cheap ones.
+    return ThreadPoolExecutor(MOST_JOBS + _CHEAP_THREADS, "xssguard-inspect")

@@ -1,4 +1,7 @@
-"""Ask the guard, report the verdict, and say what an adapter should do. It never raises."""
+"""Ask the guard, report the verdict, and say what an adapter should do.
+
+It raises only `AbandonedError`, and only after the caller's `has_left` has said yes.
+"""
 
 import os
 import threading
@@ -20,9 +23,21 @@ from xssguard.inputs.request import Body, Request
 from xssguard.policy.routes import Mode, RoutePolicy
 from xssguard.policy.runtime_settings import ServerSettings
 from xssguard.records.alerts import Channel
-from xssguard.transport.refusals import Refusal, refusal_status
+from xssguard.transport.refusals import Refusal, RefusalWriter, refusal_status
+from xssguard.transport.scheduler import scheduler
 from xssguard.transport.spool import Spool
+from xssguard.transport.turns import OverloadedError
 from xssguard.verdict import Action, Gap, GapKind, Verdict
+
+OVERLOADED = Gap(
+    kind=GapKind.FAILURE,
+    field="request",
+    reason="the server is overloaded, and this sender's requests cost the most",
+)
+
+
+def _never() -> bool:
+    return False
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +60,7 @@ class Enforcer:
             raise ConfigError(f"server.spool_directory: {folder} is not a folder.")
         self._alerts = self.guard.config.alerts
         self._dispatcher = Dispatcher(build_sinks(self._alerts), self._alerts)
+        self._refusals = RefusalWriter(self.settings)
         self._watchers: dict[int, threading.Thread] = {}
 
     @property
@@ -68,6 +84,8 @@ class Enforcer:
         body: Spool | Body,
         gap: Gap | None = None,
         channel: Channel = "http",
+        *,
+        has_left: Callable[[], bool] = _never,
     ) -> Ruling:
         """`gap` says why `body` is only the start of the body."""
 
@@ -84,9 +102,14 @@ class Enforcer:
                 rewritten = self.guard.sanitise(request, verdict)
             return hide_cut_passwords(verdict, request, route), rewritten
 
-        return self._rule(inspect, head, route, channel)
+        size = body.size if isinstance(body, Spool) else len(body)
+        if gap and route.on_gap is Action.BLOCK:
+            size = 0
+        return self._rule(inspect, head, route, channel, size, has_left)
 
-    def rule_on_message(self, handshake: Request, message: str | bytes) -> Ruling:
+    def rule_on_message(
+        self, handshake: Request, message: str | bytes, *, has_left: Callable[[], bool] = _never
+    ) -> Ruling:
         route, path = self.route(handshake), handshake.target.partition(b"?")[0]
 
         def inspect() -> tuple[Verdict, None]:
@@ -94,18 +117,24 @@ class Enforcer:
                 verdict = self.guard.inspect_message(handshake, message)
             else:
                 # Applications decode binary frames too, so content decides, as it does for a body.
-                verdict = self.guard.inspect(Request(handshake.method, path, body=message))
+                verdict = self.guard.inspect(
+                    Request(handshake.method, path, body=message, mount=handshake.mount)
+                )
             if verdict.is_clean:
                 return verdict, None
             start = Request(handshake.method, path, body=message[:SEARCHED_BYTES])
             return hide_cut_passwords(verdict, start, route), None
 
-        return self._rule(inspect, handshake, route, "websocket")
+        return self._rule(inspect, handshake, route, "websocket", len(message), has_left)
 
-    def rule_on_value(self, text: str, context: str | None) -> Ruling:
+    def rule_on_value(
+        self, text: str, context: str | None, *, has_left: Callable[[], bool] = _never
+    ) -> Ruling:
         route = self.route(Request("GET", "/"))
         route = replace(route, name="default", mode=self.guard.config.mode)
-        return self._rule(lambda: (self.guard.check(text, context), None), None, route, "api")
+        return self._rule(
+            lambda: (self.guard.check(text, context), None), None, route, "api", len(text), has_left
+        )
 
     def watch_files(self) -> None:
         """Start this process's reloading thread. Threads do not survive a fork."""
@@ -119,6 +148,13 @@ class Enforcer:
                 watcher.start()
 
     def reload(self, *, is_worker: bool = True) -> None:
+        self._reload_policy(is_worker)
+        try:
+            self._refusals = RefusalWriter(self.settings)
+        except ConfigError as error:
+            notice(f"The previous refusal page stays in force. {error}")
+
+    def _reload_policy(self, is_worker: bool) -> None:
         try:
             if self.guard.reload() and is_worker:
                 metrics.RELOADS.inc()
@@ -139,10 +175,18 @@ class Enforcer:
         head: Request | None,
         route: RoutePolicy,
         channel: Channel,
+        size: int,
+        has_left: Callable[[], bool],
     ) -> Ruling:
         started = time.perf_counter()
         try:
-            verdict, rewritten = inspect()
+            verdict, rewritten = scheduler().run(
+                inspect, size, lambda: self.guard.sender(head) if head else None, has_left
+            )
+        except OverloadedError:
+            # Whatever `on_gap` says: a sender could otherwise switch inspection off by flooding.
+            verdict = replace(self._verdict_for(OVERLOADED, route), action=Action.BLOCK)
+            rewritten = None
         except Exception as error:
             notice(f"Inspection failed with {trace(error)}")
             gap = Gap(kind=GapKind.FAILURE, field="", reason=f"inspection failed: {cause(error)}")
@@ -160,9 +204,11 @@ class Enforcer:
 
         status = None
         if verdict.action is Action.BLOCK:
-            status = 403 if channel == "forward-auth" else refusal_status(verdict)
+            is_yes_or_no = channel == "forward-auth" and OVERLOADED not in verdict.gaps
+            status = 403 if is_yes_or_no else refusal_status(verdict)
         incident = self._report(verdict, head, route, channel, status)
-        return Ruling(verdict, incident, Refusal(status, incident) if status else None, rewritten)
+        refusal = self._refusals.write(status, incident, verdict, head) if status else None
+        return Ruling(verdict, incident, refusal, rewritten)
 
     def _report(
         self,
@@ -193,7 +239,9 @@ class Enforcer:
 
 
 def _with_body(head: Request, body: Body) -> Request:
-    return Request(head.method, head.target, head.headers, body, head.client) if len(body) else head
+    if not len(body):
+        return head
+    return Request(head.method, head.target, head.headers, body, head.client, mount=head.mount)
 
 
 def _keep_reloading(reference: "weakref.ref[Enforcer]") -> None:

@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import select
 import socket
 import threading
 import time
@@ -16,6 +17,8 @@ from xssguard.transport.spool import MEMORY_BYTES, STALLED, TOO_SLOW, Spool, bod
 from xssguard.verdict import Action, Gap, GapKind
 
 _READ_BYTES = 64 * 1024
+# Between looks at the socket, and before the first: a client may send a beacon and go.
+_PATIENT_SECONDS = 0.05
 _BROKEN = body_gap(GapKind.UNREADABLE, "the server could not read the body")
 _STILL_CHUNKED = body_gap(GapKind.UNREADABLE, "this WSGI server does not decode chunked bodies")
 
@@ -39,6 +42,7 @@ class RecordedInput(io.RawIOBase):
         self._replayed = 0
         self._unrecorded = b""
         self._failure: Exception | None = None
+        self._next_look: float | None = None
         # Frameworks ignore Content-Length when the server promises an end of file.
         self._terminated = bool(environ.get("wsgi.input_terminated"))
         self._chunked = "chunked" in environ.get("HTTP_TRANSFER_ENCODING", "").lower()
@@ -81,6 +85,16 @@ class RecordedInput(io.RawIOBase):
             with _interrupting(self._socket(), self._settings):
                 while not self.settled:
                     self._record(_READ_BYTES)
+
+    def has_left(self) -> bool:
+        """Whether the client has hung up, under servers that show their socket."""
+        now = time.monotonic()
+        if self._next_look is not None and now < self._next_look:
+            return False
+        is_first, self._next_look = self._next_look is None, now + _PATIENT_SECONDS
+        # After a gap, it may be we who ended the reading.
+        connection = self._socket() if self.complete and not is_first else None
+        return connection is not None and _is_closed(connection)
 
     def readable(self) -> bool:
         return True
@@ -153,6 +167,18 @@ class BodyReader(io.RawIOBase):
         buffer[: len(chunk)] = chunk
         self._position += len(chunk)
         return len(chunk)
+
+
+def _is_closed(connection: socket.socket) -> bool:
+    if not hasattr(select, "poll"):
+        return False
+    poller = select.poll()
+    try:
+        poller.register(connection, select.POLLIN)
+        # The base class's, because a TLS socket's own cannot peek.
+        return bool(poller.poll(0)) and not socket.socket.recv(connection, 1, socket.MSG_PEEK)
+    except (OSError, ValueError) as error:
+        return isinstance(error, ConnectionError)
 
 
 def _declared_length(environ: WSGIEnvironment) -> int:
