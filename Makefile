@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint model bench fuzz
+.PHONY: demo test lint lowest model bench fuzz
 
 demo: $(VENV)/.base
 	@# `scan` exits with 1 when it finds attacks, and the example traffic has some.
@@ -16,6 +16,33 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Tests the base and `server` installs with the oldest releases that pyproject.toml allows.
+LOWEST := $(VENV)/lowest
+UV := $(LOWEST)/uv/bin/uv --quiet --system-certs
+BASE_TESTS := tests/test_guard.py tests/cli/test_check.py tests/cli/test_model_command.py \
+	tests/detect/operator tests/detect/test_verdicts.py tests/inputs/test_bodies.py \
+	tests/sanitise tests/captures/test_formats.py tests/scanning/test_scan.py::test_sarif
+SERVER_TESTS := tests/gateway/test_forwarding.py tests/gateway/test_decision_service.py \
+	tests/console/test_store.py tests/console/test_access.py
+
+# $(1) is the extra, and $(2) the tests. Only our own dependencies are held back, not the tools.
+define test_lowest
+	$(UV) pip compile pyproject.toml $(1) --resolution lowest-direct --python $(LOWEST)/env \
+		> $(LOWEST)/pins.txt
+	$(UV) pip install --python $(LOWEST)/env --requirements $(LOWEST)/pins.txt --editable . \
+		httpx hypothesis playwright pytest pytest-xdist
+	$(LOWEST)/env/bin/pytest --quiet --numprocesses 2 $(2)
+endef
+
+lowest: $(LOWEST)/uv/bin/uv
+	$(UV) venv --clear --python $(LOWEST)/uv/bin/python $(LOWEST)/env
+	$(call test_lowest,,$(BASE_TESTS))
+	$(call test_lowest,--extra server,$(SERVER_TESTS))
+
+$(LOWEST)/uv/bin/uv:
+	$(PYTHON) -m venv $(LOWEST)/uv
+	$(LOWEST)/uv/bin/pip install --quiet "uv>=0.11"
 
 # Trains the bundled model. Run it again to resume.
 CORPUS ?= corpus

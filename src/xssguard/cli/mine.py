@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from xssguard.atomic import write_atomically
 from xssguard.cli.data_options import Files, LabelOption, print_table, read_files
 from xssguard.errors import InputError
 from xssguard.terminal import Terminal
@@ -38,9 +39,7 @@ def command(
         )
     # A running guard may reload the file at any moment.
     out.parent.mkdir(parents=True, exist_ok=True)
-    partial = out.with_name(f".{out.name}.partial")
-    partial.write_text(to_yara(mined.rules), "utf-8")
-    partial.replace(out)
+    write_atomically(out, to_yara(mined.rules).encode())
     terminal = Terminal()
     table = [(" ".join(rule.words), f"{rule.attacks:,}", f"{rule.new:,}") for rule in mined.rules]
     print_table(terminal, ("words", "attacks", "new"), table)

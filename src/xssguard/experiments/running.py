@@ -7,6 +7,7 @@ from pathlib import Path
 
 import torch
 
+from xssguard.atomic import write_atomically
 from xssguard.errors import InputError
 from xssguard.experiments.definitions import read_experiment
 from xssguard.experiments.plots import draw_plots
@@ -15,7 +16,7 @@ from xssguard.experiments.sources import Sources
 from xssguard.experiments.tables import to_markdown
 from xssguard.experiments.training import Say
 from xssguard.experiments.trials import Laboratory
-from xssguard.federation.storage import locked, write_durably
+from xssguard.federation.storage import locked
 
 _QUICK = "A quick run: far too small for its figures to mean anything."
 _GENERATED = "Generated rows stand in for the corpus."
@@ -49,7 +50,7 @@ def run_experiments(
 def _write(results: Results, folder: Path) -> list[str]:
     folder.mkdir(exist_ok=True)
     lines = to_markdown(results)
-    write_durably(folder / "table.md", "\n".join([*lines, ""]).encode())
-    write_durably(folder / "figures.json", results.to_json().encode())
+    write_atomically(folder / "table.md", "\n".join([*lines, ""]).encode())
+    write_atomically(folder / "figures.json", results.to_json().encode())
     draw_plots(results, folder)
     return lines

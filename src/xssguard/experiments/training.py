@@ -13,6 +13,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save
 from torch import nn
 
+from xssguard.atomic import write_atomically
 from xssguard.errors import TrainingError
 from xssguard.experiments.baselines.classical import CLASSIFIERS, fit_classifier, match_signatures
 from xssguard.experiments.detectors import TextScorer
@@ -21,7 +22,7 @@ from xssguard.experiments.models import NETWORKS, build_network
 from xssguard.experiments.networks import score_texts, to_examples
 from xssguard.experiments.settings import Trial
 from xssguard.experiments.splits import Parts
-from xssguard.federation.storage import FORMAT_VERSION, write_durably
+from xssguard.federation.storage import FORMAT_VERSION
 from xssguard.learn.evaluation.metrics import Confusion
 from xssguard.learn.training.batches import ExampleSet
 from xssguard.learn.training.loop import fit
@@ -143,7 +144,7 @@ def _federate(
 def _save(network: nn.Module, history: History, path: Path) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     weights = {name: part.cpu().contiguous() for name, part in network.state_dict().items()}
-    write_durably(path, save(weights, {"history": history.model_dump_json()}))
+    write_atomically(path, save(weights, {"history": history.model_dump_json()}))
 
 
 def _restore(network: nn.Module, path: Path) -> History:

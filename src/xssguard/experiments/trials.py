@@ -12,13 +12,14 @@ from pydantic import BaseModel
 
 from xssguard.errors import InputError
 from xssguard.experiments import detectors
+from xssguard.experiments.cache import kept
 from xssguard.experiments.cases import OWN_PARTS, Cases
 from xssguard.experiments.models import PRODUCT
 from xssguard.experiments.settings import Trial
 from xssguard.experiments.sources import Sources
 from xssguard.experiments.splits import Parts, draw
 from xssguard.experiments.training import History, Say, train
-from xssguard.federation.storage import FORMAT_VERSION, read_model, write_durably
+from xssguard.federation.storage import FORMAT_VERSION, read_model
 from xssguard.guard import Guard
 from xssguard.learn.data.cleaning import clean_rows
 from xssguard.records.rows import Row
@@ -116,12 +117,11 @@ class Subject:
         return f"{kind}-{name.replace(':', '-')}{size}{'-lists' if self._lists else ''}"
 
     def _kept(self, name: str, kind: type[Record], make: Callable[[], Record]) -> Record:
-        path = self.folder / f"{name}.json"
-        if not path.exists():
-            self.folder.mkdir(parents=True, exist_ok=True)
+        def run() -> bytes:
             self._lab.say(f"{self.folder.name}, seed {self.trial.seed}: {name}")
-            write_durably(path, make().model_dump_json().encode())
-        return read_model(path, kind)
+            return make().model_dump_json().encode()
+
+        return read_model(kept(self.folder / f"{name}.json", run), kind)
 
     def _rows(self, name: str, most: int) -> Sequence[Row]:
         if name in OWN_PARTS:

@@ -11,26 +11,15 @@ from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 
+from xssguard.atomic import write_atomically
 from xssguard.federation.errors import FederationError
 
 FORMAT_VERSION = 1
 Model = TypeVar("Model", bound=BaseModel)
 
 
-def write_durably(path: Path, data: bytes) -> None:
-    """On return the new content is on disk. After a crash the file is whole, old or new."""
-    partial = path.with_name(f".{path.name}.partial")
-    with partial.open("wb") as file:
-        file.write(data)
-        file.flush()
-        os.fsync(file.fileno())
-    partial.replace(path)
-    with _opened(path.parent) as folder:
-        os.fsync(folder)
-
-
 def write_model(path: Path, model: BaseModel) -> None:
-    write_durably(path, model.model_dump_json(indent=2).encode() + b"\n")
+    write_atomically(path, model.model_dump_json(indent=2).encode() + b"\n")
 
 
 def read_model(path: Path, kind: type[Model]) -> Model:

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
+from xssguard.atomic import write_atomically
 from xssguard.errors import InputError
 
 FORMAT_VERSION = 1
@@ -68,9 +69,7 @@ class RunReport(BaseModel):
 
 def write_report(folder: Path, report: RunReport) -> None:
     report.updated = datetime.now(UTC)
-    partial = folder / f".{REPORT}.partial"
-    partial.write_text(report.model_dump_json(indent=2) + "\n", "utf-8")
-    partial.replace(folder / REPORT)
+    write_atomically(folder / REPORT, report.model_dump_json(indent=2).encode() + b"\n")
 
 
 def read_report(folder: Path) -> RunReport:

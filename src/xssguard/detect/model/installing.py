@@ -15,6 +15,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from xssguard.atomic import flush_to_disk
 from xssguard.detect.bundle import MANIFEST, Bundle
 from xssguard.detect.model.signing import SIGNATURES
 from xssguard.errors import BundleError
@@ -45,7 +46,7 @@ def install(source: Path, store: Path, check: Check) -> Bundle:
             (slot / _RECORD).write_text(json.dumps(record) + "\n", "utf-8")
             bundle = check(slot / "bundle")
             for path in [*slot.rglob("*"), slot]:
-                _flush(path)
+                flush_to_disk(path)
         except BaseException:
             shutil.rmtree(slot)
             raise
@@ -101,7 +102,7 @@ def _point_at(store: Path, slot: str) -> None:
     link.unlink(missing_ok=True)
     link.symlink_to(Path(slot, "bundle"))
     link.replace(store / CURRENT)
-    _flush(store)
+    flush_to_disk(store)
 
 
 @contextmanager
@@ -111,11 +112,6 @@ def _opened(path: Path) -> Iterator[int]:
         yield descriptor
     finally:
         os.close(descriptor)
-
-
-def _flush(path: Path) -> None:
-    with _opened(path) as descriptor:
-        os.fsync(descriptor)
 
 
 @contextmanager

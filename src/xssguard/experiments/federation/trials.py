@@ -13,6 +13,8 @@ import numpy as np
 import torch
 from torch import nn
 
+from xssguard.atomic import write_atomically
+from xssguard.experiments.cache import kept
 from xssguard.experiments.federation.world import World, build_world
 from xssguard.federation.coordinator.rounds import Coordinator
 from xssguard.federation.errors import FederationError
@@ -20,7 +22,6 @@ from xssguard.federation.protocol.settings import RunSettings
 from xssguard.federation.simulation.network import LocalTransport, build_sites, first_score_to_pass
 from xssguard.federation.site.participant import Site
 from xssguard.federation.site.values import SiteData
-from xssguard.federation.storage import write_durably
 from xssguard.learn.data.corpus import read_sources
 from xssguard.learn.training.calibration import score_rows
 from xssguard.records.runs import RunReport
@@ -38,7 +39,7 @@ class Trials:
             raise FederationError(f"{folder} holds another corpus's results. Name another folder.")
         folder.mkdir(parents=True, exist_ok=True)
         # A corpus that gave no result, such as one that lacks a source, has no claim on the folder.
-        self._claim = partial(write_durably, stamp, digest.hexdigest().encode())
+        self._claim = partial(write_atomically, stamp, digest.hexdigest().encode())
 
     @cached_property
     def world(self) -> World:
@@ -46,14 +47,14 @@ class Trials:
         return build_world(self._corpus, self._folder)
 
     def result(self, name: str, trial: Callable[[World], Result]) -> Result:
-        path = self._folder / f"{name}.json"
-        if not path.exists():
+        def run() -> bytes:
             world, began = self.world, time.process_time()
             self._say(f"Running {name}.")
             result = trial(world) | {"cpu_seconds": round(time.process_time() - began)}
             self._claim()
-            write_durably(path, json.dumps(result).encode())
-        stored: Result = json.loads(path.read_text("utf-8"))
+            return json.dumps(result).encode()
+
+        stored: Result = json.loads(kept(self._folder / f"{name}.json", run).read_bytes())
         return stored
 
 

@@ -10,11 +10,11 @@ import torch
 from safetensors.torch import load_file, save
 from torch import nn
 
+from xssguard.experiments.cache import kept
 from xssguard.federation.coordinator.public import PublicData
 from xssguard.federation.errors import FederationError
 from xssguard.federation.protocol.settings import RunSettings
 from xssguard.federation.site.values import SiteData, prepare_site_data
-from xssguard.federation.storage import write_durably
 from xssguard.learn.data.corpus import read_sources
 from xssguard.learn.data.files import read_rows
 from xssguard.learn.data.splits import deduplicate, split_at_random
@@ -100,10 +100,10 @@ def _draw(rows: Iterable[Row], label: int, most: int, rng: random.Random) -> lis
 def _starting_model(
     name: str, public: PublicData, folder: Path, teacher: nn.Module | None
 ) -> nn.Module:
-    path = folder / f"start-{name}.safetensors"
     torch.manual_seed(0)
     model = build_model(name)
-    if not path.exists():
+
+    def train() -> bytes:
         clean, adversarial = (
             ExampleSet(public.lessons.clean),
             ExampleSet(public.lessons.adversarial),
@@ -112,6 +112,7 @@ def _starting_model(
             clean.learn_from(teacher)
             adversarial.learn_from(teacher)
         fit(model, clean, adversarial, Schedule(epochs=4, batch_size=32))
-        write_durably(path, save(model.state_dict()))
-    model.load_state_dict(load_file(path))
+        return save(model.state_dict())
+
+    model.load_state_dict(load_file(kept(folder / f"start-{name}.safetensors", train)))
     return model.cpu().eval()

@@ -6,9 +6,10 @@ from pathlib import Path
 import msgpack
 import numpy as np
 
+from xssguard.atomic import write_atomically
 from xssguard.federation.errors import FederationError
 from xssguard.federation.protocol.compression import Vector
-from xssguard.federation.storage import FORMAT_VERSION, write_durably
+from xssguard.federation.storage import FORMAT_VERSION
 from xssguard.records.runs import RunReport, write_report
 
 CHECKPOINT = "checkpoint.msgpack"
@@ -31,7 +32,7 @@ class RunState:
             "velocity": self.velocity.astype("<f4").tobytes(),
             "pace": self.pace,
         }
-        write_durably(folder / CHECKPOINT, msgpack.packb(document))
+        write_atomically(folder / CHECKPOINT, msgpack.packb(document))
         write_report(folder, self.report)
 
     @classmethod

@@ -2,14 +2,13 @@
 
 import gzip
 import json
-import os
-import uuid
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
 from pathlib import Path
 from typing import TextIO
 
+from xssguard.atomic import replacing
 from xssguard.errors import InputError
 from xssguard.learn.data.labels import parse_label
 from xssguard.learn.data.published import read_table_rows
@@ -66,21 +65,14 @@ def write_rows(path: Path | str, rows: Iterable[Row]) -> int:
     path = Path(path)
     check_output_name(path)
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
     count = 0
-    try:
-        with open(partial, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-            packed = path != _uncompressed(path)
-            with gzip.GzipFile("", "wb", 6, file, mtime=0) if packed else nullcontext(file) as out:
-                for row in rows:
-                    # ASCII escapes carry lone surrogates, which UTF-8 cannot.
-                    out.write(json.dumps(to_record(row)).encode("ascii") + b"\n")
-                    count += 1
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+    with replacing(path, 0o600) as file:
+        packed = path != _uncompressed(path)
+        with gzip.GzipFile("", "wb", 6, file, mtime=0) if packed else nullcontext(file) as out:
+            for row in rows:
+                # ASCII escapes carry lone surrogates, which UTF-8 cannot.
+                out.write(json.dumps(to_record(row)).encode("ascii") + b"\n")
+                count += 1
     return count
 
 

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
+from xssguard.atomic import write_atomically
 from xssguard.errors import TrainingError
 
 FORMAT_VERSION = 1
@@ -31,9 +32,8 @@ class Checkpoint:
             "epochs_done": str(epochs_done),
         }
         self.path.parent.mkdir(parents=True, exist_ok=True)
-        partial = self.path.with_suffix(".partial")
-        save_file({name: t.cpu().contiguous() for name, t in tensors.items()}, partial, notes)
-        partial.replace(self.path)
+        stored = {name: tensor.cpu().contiguous() for name, tensor in tensors.items()}
+        write_atomically(self.path, save(stored, notes))
 
     def restore(self, model: nn.Module, optimiser: Optimizer) -> int:
         """The number of epochs already done."""

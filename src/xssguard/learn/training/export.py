@@ -14,6 +14,7 @@ from safetensors.torch import load, save
 from torch import nn
 from torch.export import Dim
 
+from xssguard.atomic import write_atomically
 from xssguard.detect import bundle as layout
 from xssguard.detect.bundle import Bundle, Manifest
 from xssguard.detect.model.scorer import NetworkInput, Scorer, read_lexicon
@@ -106,9 +107,7 @@ def _write(folder: Path, files: dict[str, bytes], manifest: bytes) -> None:
     """The manifest goes last, so a half-written bundle fails its checksums and is never served."""
     folder.mkdir(parents=True, exist_ok=True)
     for name, data in (*files.items(), (layout.MANIFEST, manifest)):
-        partial = folder / f"{name}.partial"
-        partial.write_bytes(data)
-        partial.replace(folder / name)
+        write_atomically(folder / name, data)
     # An earlier bundle's words or teacher would go out with this one, whose card omits them.
     for name in {*layout.LEXICON_OF.values(), *_FILES["teacher"]} - set(files):
         (folder / name).unlink(missing_ok=True)

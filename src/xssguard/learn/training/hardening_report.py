@@ -8,6 +8,7 @@ from typing import Self
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
+from xssguard.atomic import write_atomically
 from xssguard.errors import TrainingError
 from xssguard.learn.evaluation.metrics import Estimate, proportion
 
@@ -64,9 +65,7 @@ class Report:
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         self._figure().savefig(folder / PLOT, dpi=120)
-        partial = folder / f"{REPORT}.partial"
-        partial.write_text(json.dumps(asdict(self), indent=2) + "\n", "utf-8")
-        partial.replace(folder / REPORT)
+        write_atomically(folder / REPORT, json.dumps(asdict(self), indent=2).encode() + b"\n")
 
     def lines(self) -> list[str]:
         lines = ["round  trained on (escapes, false alarms)  escaped  by held-out  rate (95%)"]
