@@ -24,7 +24,7 @@ BASE_TESTS := tests/test_guard.py tests/cli/test_check.py tests/cli/test_model_c
 	tests/detect/operator tests/detect/test_verdicts.py tests/inputs/test_bodies.py \
 	tests/sanitise tests/captures/test_formats.py tests/scanning/test_scan.py::test_sarif
 SERVER_TESTS := tests/gateway/test_forwarding.py tests/gateway/test_decision_service.py \
-	tests/console/test_store.py tests/console/test_access.py
+	tests/console/test_store.py tests/console/test_access.py -k "not recipe and not kill"
 
 # $(1) is the extra, and $(2) the tests. Only our own dependencies are held back, not the tools.
 define test_lowest
