@@ -2,7 +2,7 @@
 
 Run: python benchmarks/fairness.py
 Needs the `server` extra. Every client comes from one address, on a new connection for each hostile
-request, so only a request's cost can tell them apart. Prints a table, in about six minutes.
+request, so only a request's cost can tell them apart. Prints a table, in about eight minutes.
 """
 
 import argparse
@@ -73,9 +73,11 @@ HONEST = {"GET": Request("GET", "/search?q=red+shoes&page=2"), "POST": honest_po
 MIXES = (("GET",), ("POST",), ("GET", "POST"))
 ATTACKS: dict[str, Callable[[], Request]] = {
     "brotli bomb": bomb,
-    "short break-outs, 2 KB": lambda: HOSTILE["short break-outs"](2000),
+    "open templates, 2 KB": lambda: HOSTILE["open templates"](2000),
     "short tags, 30 KB": lambda: HOSTILE["short tags"](30_000),
-    "open comments, 250 KB": lambda: HOSTILE["open comments"](250_000),
+    "open templates, 250 KB": lambda: HOSTILE["open templates"](250_000),
+    "charsets, 250 KB": lambda: HOSTILE["charsets"](250_000),
+    "tiny parts, 16 MB": lambda: HOSTILE["tiny parts"](16_000_000),
     "long break-outs, 1 MB, brotli": lambda: compressed(HOSTILE["long break-outs"](1_000_000)),
     "escapes of every kind, 16 MB": lambda: HOSTILE["escapes of every kind"](16_000_000),
     "prose, 40 MB": lambda: HOSTILE["prose"](40_000_000),

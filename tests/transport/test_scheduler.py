@@ -99,6 +99,16 @@ def test_dear_work_rests_only_while_others_are_served(monkeypatch, is_busy, rest
     assert bool(waits) == rests
 
 
+def test_work_that_never_calls_the_pacer_still_pays_before_it_is_answered(monkeypatch):
+    clock, scheduler, waits = [0.0], Scheduler(), []
+    monkeypatch.setattr(time, "thread_time", lambda: clock[0])
+    monkeypatch.setattr(time, "monotonic", lambda: sum(clock) + sum(waits))
+    monkeypatch.setattr(Job, "wait", lambda _, seconds: waits.append(seconds + 1e-6))
+    monkeypatch.setattr(Scheduler, "is_busy", True)
+    scheduler.run(lambda: clock.insert(0, 0.1), 0, lambda: None, bool)
+    assert sum(waits) == pytest.approx(0.9, abs=0.01)
+
+
 @pytest.mark.parametrize("limit", ["MOST_JOBS", "MOST_DEAR_JOBS"])
 def test_overload_ends_a_request_of_the_dearest_sender_not_of_the_last(crowd, monkeypatch, limit):
     monkeypatch.setattr(scheduling, limit, 3)

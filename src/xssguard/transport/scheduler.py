@@ -27,6 +27,7 @@ _TURN_SECONDS = 0.002
 _ORDINARY_SHARE, _DEAR_SHARE = 1 / 3, 1 / 10
 # After a request's inspection, the time that the server needs to answer it and to read the next.
 _RIGHT_OF_WAY_SECONDS = 0.008
+_LONG_SECONDS = 0.02
 _POLL_SECONDS = 0.1
 # An inspection's memory follows its text, so only so many bytes of large bodies are open at once.
 _MOST_TEXT_BYTES, _ROOM_BYTES, _SENDER_ROOM_BYTES = 16 * MIB, 64 * MIB, 40 * MIB
@@ -85,7 +86,11 @@ class Scheduler:
         try:
             if size > CHEAP_BYTES:
                 take_turn()
-            return inspect()
+            result = inspect()
+            if spent() - paid > _LONG_SECONDS:
+                # Otherwise work that never calls the pacer could be sent again at once.
+                take_turn()
+            return result
         finally:
             pacer.reset(token)
             if job is None:
@@ -113,11 +118,21 @@ class Scheduler:
     def _queue(self, job: Job, last: Lane | None, lane: Lane, ran: float) -> None:
         with self._lock:
             lane.charge(ran)
+            if ran > _RIGHT_OF_WAY_SECONDS:
+                self._renew_right_of_way(job.running_since, min(ran, _POLL_SECONDS))
             if last is not None and last is not lane:
                 last.leave(job)
             lane.join(job)
             if lane is self._dear and last is not lane:
                 _shed(lane.jobs, MOST_DEAR_JOBS)
+
+    def _renew_right_of_way(self, since: float, seconds: float) -> None:
+        """A long step keeps others from finishing, which must not look as if they had gone."""
+        until = time.monotonic() + seconds
+        if self._cheap_until > since:
+            self._cheap_until = max(self._cheap_until, until)
+        if self._ordinary_until > since:
+            self._ordinary_until = max(self._ordinary_until, until)
 
     def _await_turn(self, job: Job, lane: Lane) -> None:
         job.check()
@@ -127,6 +142,8 @@ class Scheduler:
         time.sleep(0)
         while (rest := lane.rest_until - time.monotonic()) > 0 and self._must_give_way(lane):
             job.wait(min(rest, _RIGHT_OF_WAY_SECONDS))
+        # Time that nobody else wanted is not owed.
+        lane.rest_until = job.running_since = time.monotonic()
 
     def _must_give_way(self, lane: Lane) -> bool:
         return self.is_busy if lane is self._dear else time.monotonic() < self._cheap_until

@@ -12,7 +12,7 @@ from xssguard.limits import AbandonedError
 _SECONDS_A_BYTE = 300e-9
 _HEAD_START_BYTES = 16 * 1024
 _MOST_ALLOWED_BYTES = 512 * 1024
-_LONGEST_REST = 1.0
+_LONGEST_CHARGE = 0.5
 
 
 class OverloadedError(AbandonedError):
@@ -29,6 +29,7 @@ class Job:
     spent: float = 0.0
     is_shed: bool = False
     waiting_since: float = 0.0
+    running_since: float = field(default_factory=time.monotonic)
     woken: threading.Event = field(default_factory=threading.Event)
 
     @property
@@ -69,8 +70,9 @@ class Lane:
         return [self.holder, *waiting] if self.holder else waiting
 
     def charge(self, seconds: float) -> None:
-        rest = min(seconds * self._rest_ratio, _LONGEST_REST)
-        self.rest_until = max(self.rest_until, time.monotonic() + rest)
+        now = time.monotonic()
+        owed = max(self.rest_until - now, 0) + seconds * self._rest_ratio
+        self.rest_until = now + min(owed, _LONGEST_CHARGE * self._rest_ratio)
 
     def join(self, job: Job) -> None:
         """A job that holds the turn gives it up, and competes for the next."""
