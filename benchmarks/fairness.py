@@ -1,8 +1,8 @@
 """How much of their throughput honest clients keep while four senders post the dearest bodies.
 
 Run: python benchmarks/fairness.py
-Needs the `server` extra. Every client comes from one address, on a new connection for each hostile
-request, so only a request's cost can tell them apart. Prints a table, in about eight minutes.
+Needs the `server` extra and psutil. Every client comes from one address, and each hostile request
+on a new connection, so only cost can tell them apart. Prints a table, in about twelve minutes.
 """
 
 import argparse
@@ -18,6 +18,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import brotli
+import psutil
 from shapes import HOSTILE, fill
 
 from xssguard import Request
@@ -161,9 +162,19 @@ async def served(port: int, mix: tuple[str, ...], attack: bytes | None, seconds:
     return Counter({kind: counts[200] for kind, counts in statuses.items()})
 
 
+def wait_until_idle() -> None:
+    """Work left over from an attack would slow the next run without one, and flatter the ratio."""
+    servers = psutil.Process().children(recursive=True)
+    before = -1.0
+    while (used := sum(sum(each.cpu_times()[:2]) for each in servers)) - before > 0.015:
+        before = used
+        time.sleep(0.15)
+
+
 def cells(port: int, mix: tuple[str, ...], attack: bytes, seconds: float, rounds: int) -> list[str]:
     alone, beside = Counter(), Counter()
     for _ in range(rounds):
+        wait_until_idle()
         alone += asyncio.run(served(port, mix, None, seconds))
         beside += asyncio.run(served(port, mix, attack, seconds))
     return [f"{beside[k] / alone[k]:.0%} of {alone[k] / seconds / rounds:.0f}/s" for k in mix]
@@ -171,7 +182,7 @@ def cells(port: int, mix: tuple[str, ...], attack: bytes, seconds: float, rounds
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seconds", type=float, default=1.5, help="the length of each run")
+    parser.add_argument("--seconds", type=float, default=2, help="the length of each run")
     parser.add_argument("--rounds", type=int, default=2, help="pairs of runs, without and with")
     parser.add_argument("--server", choices=["gateway", "middleware"], action="append")
     parser.add_argument("--attack", default="", help="only those whose name holds this")
