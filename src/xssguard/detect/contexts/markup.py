@@ -1,7 +1,6 @@
 """A reading placed in HTML: as text, in an attribute, a comment or a raw-text element."""
 
 import re
-from array import array
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from itertools import chain
@@ -37,7 +36,7 @@ _NOT_SVG_TEXT = re.compile(
 )
 _REFRESH = re.compile(r"""\s*+[\d.]*+\s*+[;,]\s*(?:url\s*=\s*)?["']?""", re.IGNORECASE)
 _TAG_START = re.compile(r"<[a-zA-Z]")
-_RAW_TEXT_END = re.compile(rf"</{RAW_TEXT_ELEMENT}|--!?>", re.IGNORECASE)
+_VALUE_WITH_BRACKET = re.compile(r"""=[\t\n\f\r ]*+(?:"[^">]*+|'[^'>]*+)>""")
 _LEAVES = re.compile(
     r"""(?P<attribute>["'])[\s/]{0,16}+>|(?P<comment>--!?>)|(?P<bare>>)"""
     rf"|<(?P<raw>/{RAW_TEXT_ELEMENT})?",
@@ -67,7 +66,7 @@ def markup_evidence(
     text: str, points: list[int], budget: Budget, depth: int = 0
 ) -> Iterator[Evidence]:
     """Read only the tags that hold one of the sorted `points`, which the gate chose."""
-    budget.spend(_MARKUP_COST + len(text) * 2 + text.count("<") * _COST_PER_TAG)
+    budget.spend(_MARKUP_COST + len(text) // 2)
     context = _left_context(text)
     for tag in _tags_at(text, points, budget):
         for sign, end in _tag_signs(tag, text, budget, depth):
@@ -82,28 +81,28 @@ def _holds(points: list[int], start: int, end: int) -> bool:
 
 
 def _tags_at(text: str, points: list[int], budget: Budget) -> Iterator[Tag]:
-    tried = bytearray(len(text))
-    for match in TAG.finditer(text):
-        tried[match.start()] = True
-        if _holds(points, *match.span()):
-            yield read_tag(match, budget)
-    # A tag inside another's attribute is a tag too, once the page or a reparse ends the outer one.
-    starts = array("l", map(re.Match.start, _TAG_START.finditer(text)))
-    raw_ends = [match.end() for match in _RAW_TEXT_END.finditer(text)]
-    budget.spend(len(points) * _COST_PER_POINT)
-    for point in points:
-        nearest = bisect_left(starts, point + 1)
-        # Decoy tags can crowd out the nearest starts, but not the first after raw text ends.
-        resumed = bisect_left(raw_ends, point)
-        first = bisect_left(starts, raw_ends[resumed - 1]) if resumed else nearest
-        candidates = starts[max(0, nearest - _INNER_STARTS_TRIED) : nearest]
-        for start in candidates + starts[first : min(first + _INNER_STARTS_TRIED, nearest)]:
-            if not tried[start]:
-                tried[start] = True
-                inner = TAG.match(text, start)
-                budget.spend((inner.end() - start if inner else 0) * 5)
-                if inner and inner.end() > point:
-                    yield read_tag(inner, budget)
+    """Whatever came before it, a tag is the first to start after some `>`.
+
+    So a tag inside another's attribute is found too, as it is once the page ends the outer one.
+    """
+    # Only a quoted `>` lets a tag reach a point from farther back.
+    quoted = _VALUE_WITH_BRACKET.finditer(text, 0, points[-1] + 1 if points else 0)
+    starts: list[int] = []
+    tried: set[int] = set()
+    position = 0
+    for mark in sorted({*points, *map(re.Match.start, quoted)}):
+        if (bracket := text.rfind(">", position, mark)) >= 0:
+            starts, position = [], bracket
+        budget.spend(_COST_PER_POINT + text.count("<", position, mark) * _COST_PER_TAG)
+        starts += map(re.Match.start, _TAG_START.finditer(text, position, mark + 2))
+        position = mark
+        # A filter or a reparse may also bring the nearest ones to life.
+        for start in sorted({*starts[:1], *starts[-_INNER_STARTS_TRIED:]} - tried):
+            tried.add(start)
+            if tag := TAG.match(text, start):
+                budget.spend((tag.end() - start) * 5)
+                if _holds(points, *tag.span()):
+                    yield read_tag(tag, budget)
 
 
 def _attribute_breakouts(text: str, points: list[int], budget: Budget) -> Iterator[Evidence]:
