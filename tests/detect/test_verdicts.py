@@ -74,7 +74,7 @@ def test_parsers_settle_plain_attacks_whatever_code_they_hold(guard, text, conte
     "text",
     [
         "alert(document.domain",
-        "Hello {{$on.constructor('probe()')()}} again",
+        "Hello {{alert(document.domain)}} again",
         '<div style="width:expression(probe(1))">',
         "</title><iframe src=//frames.example/>",
         "<script>alert(1</script>",

@@ -3,11 +3,12 @@
 Training and serving both come through here, so they see the same input.
 """
 
-from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from xssguard.detect.contexts.bare_script import bare_script
+from xssguard.detect.contexts.lookalikes import EXPLANATIONS
 from xssguard.detect.contexts.markup import markup_breakouts, markup_evidence, stray_handlers
 from xssguard.detect.contexts.scripts import string_breakouts
 from xssguard.detect.contexts.templates import template_expressions
@@ -28,10 +29,15 @@ _SIGN_BIT = {sign: 1 << SIGNS.index(CONCLUSIVE.get(sign, sign)) for sign in Sign
 _SIGN_ORDER = {sign: position for position, sign in enumerate(Sign)}
 _ANALYSIS_COST = 4000
 _EVIDENCE_COST = 400
+_EXPLAINING_COST = 150
 _CUTTING_COST = 700
 _LONGEST_ONE_LINER = 300
 
-_MARKUP = (Signal.ACTIVE_ELEMENT, Signal.HANDLER, Signal.SCRIPT_URL, Signal.ENCODED_URL)
+# Only the parsers read these. A decoded reading shows the network more than an encoded URL does.
+_NEVER_ASKED = (Signal.ENCODED_URL, Signal.DIRECTIVE)
+_MARKUP = (Signal.ACTIVE_ELEMENT, Signal.HANDLER, Signal.SCRIPT_URL, *_NEVER_ASKED)
+# Evidence that says no more than the signal in its tag did.
+_ATTEMPTS = (Sign.IDLE_HANDLER, Sign.REMOTE_CONTENT)
 _TALKED_ABOUT = (Signal.SCRIPT, Signal.HANDLER, Signal.SCRIPT_URL, Signal.CSS)
 _BARE_SCRIPT = (Signal.SCRIPT, Signal.COMMON_CALL, Signal.COMPUTED_CALL)
 _ATTRIBUTE = (*_MARKUP, Signal.LEAVES_MARKUP, Signal.CSS, Signal.SCRIPT)
@@ -89,9 +95,7 @@ class Analysis:
         text, spans, budget = self._text, self._spans, self._budget
         if Signal.SCRIPT_URL in spans and (sign := judge_url(text, budget)):
             yield Evidence(sign, Context.URL, 0, len(text))
-        # The character before a match's last lies inside the tag that the match is about.
-        points = sorted({max(s, e - 2) for signal in _MARKUP for s, e in spans.get(signal, ())})
-        if points:
+        if points := _points_in_tags(spans):
             yield from markup_evidence(text, points, budget)
         if Signal.LEAVES_STRING in spans and self._may_be(*_IN_STRING):
             yield from string_breakouts(text, budget)
@@ -132,13 +136,22 @@ class Analysis:
             windows.append(Window(tokens, signs, start, signal, foremost))
         return windows
 
+    def _unexplained(self) -> Spans:
+        unexplained = dict(self._spans)
+        for signal in EXPLANATIONS.keys() & unexplained:
+            spans, explains = unexplained[signal], EXPLANATIONS[signal]
+            self._budget.spend(_EXPLAINING_COST * len(spans))
+            unexplained[signal] = [span for span in spans if not explains(self._text, *span)]
+        return unexplained
+
     def _points(self) -> Iterator[tuple[int, Signal | None]]:
+        unexplained = self._unexplained()
         # Code that rich text only talks about cannot be a bare script or an attribute.
-        prose: Sequence[int] = ()
-        if not self._spans.keys().isdisjoint(_TALKED_ABOUT):
-            prose = prose_edges(self._text, self._budget)
+        mentions = [end - 1 for signal in _TALKED_ABOUT for _, end in unexplained.get(signal, ())]
+        mentions += [found.start for found in self.evidence if found.sign is Sign.STRAY_HANDLER]
+        prose = prose_edges(self._text, mentions, self._budget) if mentions else ()
         backtick = self._text.find("`")
-        for signal, spans in self._spans.items():
+        for signal, spans in unexplained.items():
             if self._is_asked(signal):
                 for start, end in spans:
                     # After a backtick, a substitution is in the sender's own template literal.
@@ -147,14 +160,18 @@ class Analysis:
                     if signal not in _TALKED_ABOUT or bisect_right(prose, end - 1) % 2 == 0:
                         yield (end if signal in OPENINGS else (start + end) // 2), signal
                         yield end, signal
+        in_tags = _points_in_tags(unexplained) if self.evidence else []
         for found in self.evidence:
+            is_alone = bisect_left(in_tags, found.start) == bisect_left(in_tags, found.end)
+            if found.sign in _ATTEMPTS and is_alone:
+                continue
             talked_about = found.sign is Sign.STRAY_HANDLER and bisect_right(prose, found.start) % 2
             if found.sign is not Sign.WORKING_SCRIPT and not talked_about:
                 yield found.start, None
 
     def _is_asked(self, signal: Signal) -> bool:
-        if signal is Signal.ENCODED_URL:
-            return False  # The decoded reading shows the network more.
+        if signal in _NEVER_ASKED:
+            return False
         if self._context is not None and signal not in _RELEVANT[self._context]:
             return False
         one_liner = len(self._text) <= _LONGEST_ONE_LINER
@@ -165,6 +182,11 @@ class Analysis:
             # Ordinary code is a whole program that neither probes, hides, evaluates nor steals.
             return {found.sign for found in self.evidence} != {Sign.WORKING_SCRIPT}
         return True
+
+
+def _points_in_tags(spans: Spans) -> list[int]:
+    """The character before a match's last lies inside the tag that the match is about."""
+    return sorted({max(s, e - 2) for signal in _MARKUP for s, e in spans.get(signal, ())})
 
 
 def analyse(text: str, budget: Budget, context: Context | None = None) -> Analysis | None:

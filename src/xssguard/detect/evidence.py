@@ -16,6 +16,7 @@ class Sign(Enum):
     SUBSTITUTION = "runs code inside a script's template literal"
     ATTRIBUTE_BREAKOUT = "ends the page's attribute and tag, and goes straight on with a tag"
     HOSTILE_SCRIPT = "script that probes, hides names, evaluates strings or steals data"
+    GADGET = "markup that a framework or an older browser turns into script"
     IDLE_SCRIPT_ELEMENT = "an attempt at a script element"
     IDLE_HANDLER = "an attempt at an event handler"
     STRAY_HANDLER = "an event handler with working code, outside any tag"
@@ -43,6 +44,7 @@ CONCLUSIVE = {
     Sign.SUBSTITUTION: Sign.POSSIBLE_SUBSTITUTION,
     Sign.ATTRIBUTE_BREAKOUT: Sign.MARKUP_BREAKOUT,
     Sign.HOSTILE_SCRIPT: Sign.WORKING_SCRIPT,
+    Sign.GADGET: Sign.TEMPLATE_EXPRESSION,
 }
 
 

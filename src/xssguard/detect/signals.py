@@ -7,7 +7,7 @@ from collections.abc import Callable
 from enum import Enum, auto
 from typing import NamedTuple
 
-from xssguard.detect.vocabulary import EVENTS
+from xssguard.detect.vocabulary import DIRECTIVE, EVENTS
 from xssguard.text.names import DIALOGS, PROBE, TIMERS, WINDOWS, any_of
 
 
@@ -16,6 +16,7 @@ class Signal(Enum):
     HANDLER = auto()
     SCRIPT_URL = auto()
     ENCODED_URL = auto()
+    DIRECTIVE = auto()
     SCRIPT = auto()
     COMMON_CALL = auto()
     COMPUTED_CALL = auto()
@@ -69,13 +70,15 @@ _ACTIVE_ELEMENT = any_of(
     r"<[a-z][^<>]*(?:\.(?:js|htc|sct|swf)\b|datasrc\W{1,3}#)",
     r"<[a-z]+<|\bscript>",
 )
+_BEFORE_ATTRIBUTE = r"(?:^|[\s/\x22'])"
+_COMMON_DIRECTIVE = _BEFORE_ATTRIBUTE + r"(?:(?:data-)?(?:ng|v|x|hx)-[a-z:.-]+|[@:][a-z.]+)="
 _HANDLER = any_of(
     r"(?:^|[^a-z0-9._])" + any_of(*sorted(EVENTS)) + r"(?:\s*|[^\w\s=][^a-z0-9=]*)=",
     # Browsers gain events every year.
     r"""(?:[\s"'`]|<[a-z/][^>]*/)on[a-z]{3,}\s*=\s*[^=\s]""",
     r"<[a-z][^<>]*" + any_of(*sorted(EVENTS)) + r"\s*=",
     r"(?:srcdoc|formaction|attributename)\s*=",
-    r"(?:^|[\s/\x22'])(?:(?:data-)?(?:ng|v|x|hx)-[a-z:.-]+|[@:][a-z.]+)=[^\s<>]*[(`]",
+    _COMMON_DIRECTIVE + r"[^\s<>]*[(`]",
 )
 
 
@@ -92,6 +95,13 @@ _URL_REFERENCE = "&(?:#|Tab;|NewLine;|colon;)"
 _ENCODED_URL = (
     r"""(?:href|src|action|data|to|from|values)\s*=\s*["']?"""
     rf"[\x00-\x20javscript]*{_URL_REFERENCE}"
+)
+_SCRIPT_COMPONENT = r"""is\s*=\s*["'`\s]*(?:vue:)?(?:script|&)"""
+_DIRECTIVE_HINT = any_of(rf"{_BEFORE_ATTRIBUTE}(?:{DIRECTIVE}\s*=|[@:#]\[)", _SCRIPT_COMPONENT)
+_DIRECTIVE = any_of(
+    _BEFORE_ATTRIBUTE + DIRECTIVE + r"""\s*=\s*(?:"[^"]*|'[^']*|[^\s>]*)[(`=&]""",
+    _BEFORE_ATTRIBUTE + r"[@:#]\[[^\s>=]*[(`]",
+    r"""[\s/"':]""" + _SCRIPT_COMPONENT,
 )
 _LEAVES_MARKUP = any_of(
     rf"^[^<]*{_QUOTE}[\s/\\;)]*(?:>|</?[a-z])",
@@ -164,6 +174,8 @@ def _script(edge: _Edge) -> str:
 
 
 _COMMON = any_of("print|import|fetch|open|write|writeln|with|WebSocket", *TIMERS)
+_TAGGED_CALL_HINT = rf"\.(?:call|apply|bind){_SPACES}`"
+_TAGGED_CALL = _TAGGED_CALL_HINT + r"[^`]*\$\{"
 _COMPUTED_KEY = any_of(
     r"\\u(?:00|\{0*)[4-7][0-9a-f]",
     rf"(?:{_QUOTE}|[)\]]|source){_SPACE}*\]{_SPACE}*[(`]|\[\]\s*\[|\[{_QUOTE}?{PROBE}{_QUOTE}?\]",
@@ -188,7 +200,7 @@ _TEMPLATE = any_of(
 
 _HANDLER_HINT = any_of(
     r"<[a-z/]|(?:^|[^a-z0-9._])on[a-z]{3,}[^a-z0-9=]*=|srcdoc|formaction|attributename",
-    r"(?:^|[\s/\x22'])(?:(?:data-)?(?:ng|v|x|hx)-[a-z:.-]+|[@:][a-z.]+)=",
+    _COMMON_DIRECTIVE,
 )
 _COMMENT_NEXT = rf"(?:{_SPACE}|[.=])*/[/*]"
 _COMMON_CALL_HINT = _COMMON + any_of(_COMMENT_NEXT, _called(_anywhere, _SPACES))
@@ -200,6 +212,7 @@ CLUES = (
     Clue(Signal.HANDLER, _HANDLER_HINT, _HANDLER),
     Clue(Signal.SCRIPT_URL, _script_url(_anywhere), _script_url(_at_edge)),
     Clue(Signal.ENCODED_URL, _URL_REFERENCE, _ENCODED_URL),
+    Clue(Signal.DIRECTIVE, _DIRECTIVE_HINT, _DIRECTIVE),
     Clue(Signal.SCRIPT, _script(_anywhere), _script(_at_edge)),
     *(
         Clue(Signal.SCRIPT, hinted + _COMMENT_NEXT, name + rest)
@@ -210,6 +223,7 @@ CLUES = (
     Clue(Signal.COMMON_CALL, _COMMON_CALL_HINT, rf"\b{_COMMON}{_called(_at_edge, _GAP)}"),
     Clue(Signal.COMPUTED_CALL, _COMPUTED_KEY, _COMPUTED_KEY),
     Clue(Signal.COMPUTED_CALL, _PASSED_PROBE_HINT, _PASSED_PROBE),
+    Clue(Signal.COMPUTED_CALL, _TAGGED_CALL_HINT, _TAGGED_CALL),
     Clue(Signal.CSS, _css(_anywhere), _css(_at_edge)),
     Clue(Signal.TEMPLATE, _TEMPLATE_HINT, _TEMPLATE),
 )

@@ -5,7 +5,7 @@ import html
 import re
 import unicodedata
 from array import array
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, islice
 from typing import NamedTuple
 
@@ -92,12 +92,17 @@ _PROSE = re.compile(rf"{_PROSE_TAG}([^<>]*+){_NEXT_PROSE_TAG}", re.IGNORECASE)
 _ESCAPED_PROSE = re.compile(rf"({_PROSE_TAG}[^<>&]*+)(&[^<>]*+){_NEXT_PROSE_TAG}", re.IGNORECASE)
 
 
-def prose_edges(text: str, budget: Budget) -> Sequence[int]:
-    """Where rich text's own words start and end, between one ordinary tag and the next."""
-    if not _RICH_TEXT_START.match(text):
-        return []
-    budget.spend(len(text) + text.count("<") * 70)
-    return array("l", chain.from_iterable(match.span(1) for match in _PROSE.finditer(text)))
+def prose_edges(text: str, points: Iterable[int], budget: Budget) -> Sequence[int]:
+    """Where rich text's own words start and end, between the ordinary tags round each point."""
+    edges, end = array("l"), 0
+    for point in sorted(points) if _RICH_TEXT_START.match(text) else ():
+        if point >= end:
+            start = text.rfind("<", end, point + 1)
+            end = len(text) if (following := text.find("<", point + 1)) < 0 else following
+            budget.spend(200 + end - start)
+            if words := _PROSE.match(text, start):
+                edges.extend(words.span(1))
+    return edges
 
 
 def decode_entities(text: str) -> str:

@@ -44,6 +44,9 @@ _IDIOMS = (
     rf"(?:{_EVAL}|{_TIMER}){_CALL}{_TEXT}",
     rf"{_EVAL}{_member('call')}?`|\]:{_EVAL}",
     rf"{_member('constructor')}(?:`|\({_TEXT}.*\)\(\))",
+    rf"{_member('apply|bind|call')}`[^`]*\$\{{",
+    rf"(?<![\w$.])import ?\((?:{_Q}(?:data:|[/\\]{{2}})|name\b|location\b|atob\()",
+    rf"\Aimport ?\({_ADDRESS}",
     rf"location={_Q}javascript:",
     # A secret is joined to an address.
     rf"{_ADDRESS}.{{0,80}}(?:{_COOKIE}|outerHTML)",

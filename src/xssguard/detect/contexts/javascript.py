@@ -81,6 +81,7 @@ class _Reader:
         self._forks: set[tuple[int, str]] = set()
         self._position, self._open, self._at, self._code = 0, "", _STATEMENT, Code.EMPTY
         self._last, self._on_new_line, self._is_whole = "", False, True
+        self._has_object = False
         # The kinds of the last two tokens.
         self._kinds = ("", "")
 
@@ -94,7 +95,7 @@ class _Reader:
             self._last, self._kinds = "", ("", "")
             if self._reaches_end() and self._code > best:
                 best, end = self._code, self._position
-        if best is Code.IDLE and self._may_be_converted(self._text[start:end]):
+        if best is Code.IDLE and self._has_object and self._may_be_converted(self._text[start:end]):
             best = Code.WORKING
         return best, end
 
@@ -123,6 +124,8 @@ class _Reader:
             if not _TAKERS[kind](self, source):
                 return False
             self._last = "" if kind == "word" and self._at == _NAME else source
+            if kind == "slash" and self._at == _OPERAND and self._text[self._position - 1] == "/":
+                kind = "operator"
             self._kinds = (self._kinds[1], kind if source not in ("?", "=>", "*") else "")
             if self._code is Code.EMPTY:
                 self._code = Code.IDLE
@@ -204,7 +207,7 @@ class _Reader:
 
     def _brace(self) -> bool:
         if self._at in (_ITEM, _OPERAND) and self._last != "=>":
-            self._open, self._at = self._open + _KEY, _ITEM
+            self._open, self._at, self._has_object = self._open + _KEY, _ITEM, True
             return True
         is_body = self._last == ")" or "class" in self._words
         is_block = self._may_start_operand() or not self._words.isdisjoint(("class", "function"))

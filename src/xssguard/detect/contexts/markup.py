@@ -5,6 +5,7 @@ from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
+from xssguard.detect.contexts.gadgets import is_gadget, uses_own_document
 from xssguard.detect.contexts.javascript import Code, judge_code
 from xssguard.detect.contexts.tags import (
     ATTRIBUTES,
@@ -22,7 +23,7 @@ from xssguard.text.escapes import ENTITIES
 from xssguard.text.names import RAW_TEXT_ELEMENT
 from xssguard.verdict import Context
 
-_LOADERS = frozenset({"applet", "base", "embed", "frame", "iframe", "object", "portal"})
+_LOADERS = frozenset({"applet", "base", "embed", "frame", "iframe", "isindex", "object", "portal"})
 _LOADING_ATTRIBUTES = URL_ATTRIBUTES | {"classid", "type"}
 _SCRIPT_TYPE = re.compile(r"|module|importmap|.{0,24}script(?:1\.\d)?", re.IGNORECASE)
 _SCRIPT_END = re.compile(r"</(?:\w{1,16}:)?script", re.IGNORECASE)
@@ -126,6 +127,8 @@ def _tag_signs(tag: Tag, text: str, budget: Budget, depth: int) -> Iterator[tupl
         yield _script_sign(tag, text, budget)
     for sign in _attribute_signs(tag.attributes, budget, depth):
         yield sign, tag.end
+    if uses_own_document(tag):
+        yield Sign.GADGET, tag.end
     content = tag.attributes.get("content", "")
     if tag.name == "meta" and "http-equiv" in tag.attributes and (delay := _REFRESH.match(content)):
         yield judge_url(content[delay.end() :], budget) or Sign.REMOTE_CONTENT, tag.end
@@ -182,6 +185,8 @@ def _attribute_signs(attributes: dict[str, str], budget: Budget, depth: int) -> 
             every_tag = [match.start() for match in _TAG_START.finditer(value)]
             for evidence in markup_evidence(value, every_tag, budget, depth + 1):
                 yield evidence.sign
+        elif is_gadget(name, value, budget):
+            yield Sign.GADGET
 
 
 # No `<` comes first, and no `="` that would make the quote the end of the sender's own attribute.

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from selectolax.lexbor import LexborHTMLParser
 
-from xssguard.detect.vocabulary import EVENTS
+from xssguard.detect.vocabulary import DIRECTIVE, EVENTS
 from xssguard.limits import Budget
 
 _SPACE = r"\t\n\f\r "
@@ -23,7 +23,10 @@ URL_ATTRIBUTES = frozenset(
     {"action", "background", "code", "codebase", "data", "dynsrc", "formaction", "from", "href"}
     | {"lowsrc", "poster", "src", "to", "values", "xlink:href"}
 )
-_OF_INTEREST = EVENTS | URL_ATTRIBUTES | {"classid", "content", "http-equiv", "srcdoc", "type"}
+_OF_INTEREST = (
+    EVENTS | URL_ATTRIBUTES | {"classid", "content", "http-equiv", "is", "srcdoc", "type"}
+)
+is_directive = re.compile(DIRECTIVE).fullmatch
 _PARSE_COST = 5000
 _CUTTING_COST = 600
 _CUTTING_COST_PER_CHARACTER = 2
@@ -42,8 +45,8 @@ def read_attributes(source: str, budget: Budget) -> dict[str, str]:
     budget.spend(_CUTTING_COST + len(source) * _CUTTING_COST_PER_CHARACTER)
     kept: dict[str, str] = {}
     for attribute in _NAMED_ATTRIBUTE.finditer(source):
-        budget.spend(_CUTTING_COST_PER_ATTRIBUTE)
-        if (name := attribute[1].lower()) in _OF_INTEREST:
+        budget.spend(_CUTTING_COST_PER_ATTRIBUTE + len(kept))
+        if (name := attribute[1].lower()) in _OF_INTEREST or is_directive(name):
             kept.setdefault(name, attribute[0])
     if not kept:
         return {}

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 
+from xssguard.detect.contexts.gadgets import leaves_scope
 from xssguard.detect.contexts.javascript import Code, judge_code, judge_substitution
 from xssguard.detect.contexts.scripts import string_end
 from xssguard.detect.evidence import Evidence, Sign
@@ -27,7 +28,9 @@ def template_expressions(
             continue
         if text[start] == "{":
             if text.startswith("}", end):
-                yield Evidence(Sign.TEMPLATE_EXPRESSION, Context.CLIENT_TEMPLATE, start, end + 1)
+                is_gadget = leaves_scope(text[start:end], budget)
+                sign = Sign.GADGET if is_gadget else Sign.TEMPLATE_EXPRESSION
+                yield Evidence(sign, Context.CLIENT_TEMPLATE, start, end + 1)
             continue
         is_script = code is Code.PROGRAM or not _is_foreign(text, start, budget)
         if is_script and runs is None:
