@@ -6,7 +6,6 @@ import json
 from collections.abc import Callable
 from functools import cache
 from typing import NamedTuple
-from unittest.mock import patch
 
 import invariants
 from extracting import MULTIPART, multipart, part, upload
@@ -16,11 +15,10 @@ from support import ROOT
 from xssguard import Guard, Request
 from xssguard.captures.formats import InputFormat
 from xssguard.captures.reader import read_records
-from xssguard.inputs.collector import Collector
-from xssguard.limits import Budget, Limits
-from xssguard.policy.values import extract_value
+from xssguard.inputs.extract import extract_value
+from xssguard.limits import WORK_SLICE, Budget, Limits, pacer
 from xssguard.text.octets import to_text
-from xssguard.verdict import Context
+from xssguard.verdict import Context, GapKind
 
 guard = cache(Guard)
 
@@ -60,15 +58,21 @@ def _as_request(data):
 
 
 def _run_request(data):
-    with patch.object(Collector, "finish", autospec=True, side_effect=Collector.finish) as finish:
-        _, work = invariants.judge_in_full(guard(), _as_request(data))
-    return work + finish.call_args.args[0]._work_done()
+    work = []
+    # A pacer is told of all the work but the last slice of each budget.
+    token = pacer.set(work.append)
+    try:
+        verdict = guard().inspect(_as_request(data))
+    finally:
+        pacer.reset(token)
+    assert all(gap.kind is not GapKind.FAILURE for gap in verdict.gaps)
+    return sum(work) + WORK_SLICE
 
 
 def _check_request(data):
     request = _as_request(data)
     invariants.check_parsing(data[1:])
-    invariants.check_skimming(request)
+    invariants.check_screen_of_request(request)
     invariants.check_verdict(guard(), request, invariants.judge_in_full(guard(), request)[0])
 
 
@@ -98,7 +102,7 @@ def _as_value(data):
 def _run_value(data):
     text, context = _as_value(data)
     fields, _, work = extract_value(text, Limits())
-    judgement = invariants.forgetful(guard()).judge(fields, budget := Budget(work), context)
+    judgement = invariants.judge_fields(guard(), fields, budget := Budget(work), context)
     for finding in judgement.findings:
         assert 0 <= finding.span[0] <= finding.span[1] <= len(finding.reading)
     return work - budget.left
@@ -107,7 +111,7 @@ def _run_value(data):
 def _check_value(data):
     text, _ = _as_value(data)
     invariants.check_hints(text)
-    invariants.check_taming(text)
+    invariants.check_screen_of_text(text)
     _run_value(data)
 
 

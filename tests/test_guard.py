@@ -71,7 +71,7 @@ def test_our_own_failure_is_a_gap_that_quotes_nothing(guard, monkeypatch, caplog
     def fail(self, fields, *arguments):
         raise error(fields)
 
-    monkeypatch.setattr(Detector, "judge", fail)
+    monkeypatch.setattr(Detector, "assess", fail)
     verdict = guard.inspect(get(password="hunter2<svg>"))
     assert (verdict.action, verdict.gaps[0].kind) == (Action.BLOCK, GapKind.FAILURE)
     assert error.__name__ in caplog.text
@@ -172,3 +172,35 @@ def test_a_forked_child_inspects_and_reloads(tmp_path):
         finally:
             os._exit(0 if works else 1)
     assert os.waitpid(child, 0)[1] == 0
+
+
+FORKING = """
+import os, signal, threading, warnings
+from xssguard import Guard
+
+warnings.simplefilter("ignore")
+guard, running = Guard(), True
+
+def text(number):
+    return "".join(f"<iframe a{number}{n}=eval/*{n}*/top[ " for n in range(200))
+
+def inspect(number):
+    while running:
+        guard.check(text(number := number + 4))
+
+threads = [threading.Thread(target=inspect, args=[n]) for n in range(3)]
+[thread.start() for thread in threads]
+failed = 0
+for number in range(60):
+    if not (child := os.fork()):
+        signal.alarm(60)
+        os._exit(not guard.check(text(-number)[:900] + "<svg onload=f()>").is_attack)
+    failed += os.waitpid(child, 0)[1] != 0
+running = False
+print(failed)
+"""
+
+
+def test_a_child_forked_while_other_threads_inspect_can_inspect():
+    result = subprocess.run([sys.executable, "-c", FORKING], capture_output=True, text=True)
+    assert result.stdout == "0\n", result.stderr

@@ -2,9 +2,8 @@ import sys
 
 import pytest
 
-from xssguard import Request
-from xssguard.detect.skim import Skimmer
-from xssguard.limits import MIB, Limits
+from xssguard import Guard, Request
+from xssguard.limits import MIB
 from xssguard.memo import Memo, Seen
 
 
@@ -24,7 +23,7 @@ def test_memories_hold_what_is_recent_in_about_their_capacity(filler):
     seen, memo = Seen(50_000), Memo(50_000)
     for number in range(3000):
         text = f"{number}{filler}"
-        seen.keep([text])
+        seen.keep([text], len(text))
         memo.keep(text, None, 2 * len(text))
         assert text in seen
         assert text in memo
@@ -35,14 +34,12 @@ def test_memories_hold_what_is_recent_in_about_their_capacity(filler):
 @pytest.mark.parametrize(("headers", "length"), [(1, 4000), (40, 1)], ids=["long", "many"])
 def test_distinct_requests_fill_no_memory_past_its_bound(headers, length):
     capacity = MIB // 16
-    texts = Seen(capacity)
-    skimmer = Skimmer(texts)
-    skimmer._keys, skimmer._targets = Memo(capacity), Seen(capacity)
-    memories = [texts, skimmer._keys, skimmer._targets]
+    screen = (guard := Guard())._state.detector.screen
+    memories = screen.harmless, screen.harmless_headers = Seen(capacity), Memo(capacity)
     for number in range(100):
         value = f"{number}" + "x" * length
         block = "".join(f"H{index}: {value}\r\n" for index in range(headers))
-        raw = f'POST /{value} HTTP/1.1\r\n{block}\r\n["{value}"]'.encode()
-        assert skimmer.skim(Request.parse(raw), Limits()).is_clear
+        raw = f'POST / HTTP/1.1\r\n{block}\r\n["{value}"]'.encode()
+        assert guard.inspect(Request.parse(raw)).is_clean
         if number % 9 == 0:
             assert all(len(m) > 0 and bytes_held(m) < 2 * capacity for m in memories)

@@ -6,27 +6,25 @@ import logging
 import os
 import threading
 import traceback
-from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from xssguard.detect.skim import NOT_SKIMMED, Skim
 from xssguard.errors import XssGuardError
-from xssguard.inputs.extract import extract
-from xssguard.inputs.fields import Extraction
+from xssguard.forking import allow_forks, hold_forks
+from xssguard.inputs.collector import Collector
+from xssguard.inputs.extract import read_request, read_value
 from xssguard.inputs.request import Request
-from xssguard.limits import Budget, Limits, OutOfWorkError
-from xssguard.policy.judging import judge
+from xssguard.limits import Budget, OutOfWorkError
+from xssguard.policy.judging import Judgement, judge
 from xssguard.policy.routes import RoutePolicy
 from xssguard.policy.senders import find_sender, parse_address
 from xssguard.policy.sources import Sources
 from xssguard.policy.state import State, load_state
-from xssguard.policy.values import extract_message, extract_value
-from xssguard.verdict import Action, Context, Finding, Gap, GapKind, Verdict
+from xssguard.verdict import Action, Context, Finding, Gap, GapKind, Place, Verdict
 
 if TYPE_CHECKING:
-    from xssguard.detect.operator.intelligence import Intelligence
     from xssguard.policy.config import Config
 
 log = logging.getLogger("xssguard")
@@ -34,7 +32,7 @@ _reloading = threading.Lock()
 
 
 class Guard:
-    """Judges values and requests. One serves many threads, and survives a fork while it is idle.
+    """Judges values and requests. One serves many threads, and survives a fork.
 
     `config` is an xssguard.toml or a `Config`; no file is read unless it is named. `model` is a
     bundle's folder, and overrides the configuration's.
@@ -72,25 +70,16 @@ class Guard:
             known = None if context is None else Context(context)
         except ValueError:
             raise ValueError(f"{context!r} is not a context. Use: {', '.join(Context)}") from None
-        return _decide(self._state, None, partial(extract_value, text), context=known)
+        return _decide(self._state, None, text, known)
 
     def inspect(self, request: Request) -> Verdict:
         if not isinstance(request, Request):
             raise TypeError("inspect() takes a Request. For saved bytes, use Request.parse(raw)")
-        state, route, skim = self._state, None, NOT_SKIMMED
-        # The operator's rules and lists may match what the gate passes.
-        if state.rules is None and state.intelligence is None:
-            try:
-                route = state.router.match(request)
-                if (skim := state.detector.skimmer.skim(request, route.limits)).is_clear:
-                    return state.clean_verdict
-            except Exception as error:
-                _report_failure("Skimming", error)
-        return _decide(state, request, partial(extract, request), matched=route, skim=skim)
+        return _decide(self._state, request)
 
     def inspect_message(self, handshake: Request, text: str) -> Verdict:
         """Judge a WebSocket text message under the route of its handshake."""
-        return _decide(self._state, handshake, partial(extract_message, text))
+        return _decide(self._state, handshake, text)
 
     def sanitise(self, request: Request, verdict: Verdict) -> Request | None:
         """`request` with its offending values cleaned, or None if it has to be blocked."""
@@ -99,6 +88,7 @@ class Guard:
         from xssguard.sanitise.request import clean_request
 
         state = self._state
+        hold_forks()
         try:
             cleaned = clean_request(state, state.router.match(request), request, verdict)
         except OutOfWorkError:
@@ -106,7 +96,9 @@ class Guard:
         except BaseException as error:
             _report_failure("Sanitising", error)
             return None
-        again = _decide(state, cleaned, partial(extract, cleaned))
+        finally:
+            allow_forks()
+        again = _decide(state, cleaned)
         new_gaps = {gap.kind for gap in again.gaps} - {gap.kind for gap in verdict.gaps}
         return None if again.is_attack or again.action is Action.BLOCK or new_gaps else cleaned
 
@@ -151,44 +143,52 @@ def _default_config() -> Config:
 
 
 def _decide(
-    state: State,
-    request: Request | None,
-    read: Callable[[Limits], Extraction],
-    context: Context | None = None,
-    matched: RoutePolicy | None = None,
-    skim: Skim = NOT_SKIMMED,
+    state: State, request: Request | None, text: str | None = None, context: Context | None = None
 ) -> Verdict:
-    route = matched or state.router.default
+    """The pipeline. It judges `text` if there is one, under the route of `request`."""
+    router, screen = state.router, state.detector.screen
+    route = router.default
+    hold_forks()
     try:
-        if request is not None and matched is None:
-            route = state.router.match(request)
-        fields, unread, work = read(route.limits)
-        budget = Budget(max(work - skim.work, 0))
-        budget.inert.update(skim.inert)
-        findings, score, gaps = judge(state, route, fields, budget, context)
-        gaps = unread + gaps
-        if request is not None and state.intelligence is not None:
-            findings += _listed_sender(state, state.intelligence, request)
+        limits = router.limits_for(request) if request else route.limits
+        if text is not None:
+            out = Collector(limits, len(text.encode("utf-8", "replace")), screen)
+            read_value(text, out, Place.BODY if request else Place.VALUE)
+        elif request:
+            read_request(request, out := Collector(limits, request.size, screen))
+        suspects = out.suspects()
+        listed = _listed_sender(state, request) if state.intelligence and request else []
+        if not suspects and not out.gaps and not listed:
+            out.remember_headers()
+            return state.clean_verdict
+        route = router.match(request) if request else route
+        out.budget = Budget(max(out.budget.left, 0))  # Judging has spare work of its own.
+        findings, score, gaps = judge(state, route, suspects, out.fields_of, out.budget, context)
+        judgement = Judgement(findings + listed, score, out.gaps + gaps)
     except BaseException as error:
         _report_failure("Inspection", error)
         reason = f"inspection failed with {type(error).__name__}"
-        gap = Gap(kind=GapKind.FAILURE, field="request", reason=reason)
-        findings, score, gaps = [], 0.0, [gap]
+        judgement = Judgement([], 0.0, [Gap(kind=GapKind.FAILURE, field="request", reason=reason)])
+        with suppress(Exception):
+            route = router.match(request) if request else route
+    finally:
+        allow_forks()
     return Verdict(
-        action=route.action(findings, gaps),
-        score=score,
-        findings=tuple(findings),
-        gaps=tuple(gaps),
+        action=route.action(judgement.findings, judgement.gaps),
+        score=judgement.score,
+        findings=tuple(judgement.findings),
+        gaps=tuple(judgement.gaps),
         model_id=state.model_id,
     )
 
 
-def _listed_sender(state: State, lists: Intelligence, request: Request) -> list[Finding]:
-    address = parse_address(find_sender(request, state.trusted_proxies) or "")
+def _listed_sender(state: State, request: Request) -> list[Finding]:
+    sender = find_sender(request, state.trusted_proxies)
+    address = parse_address(sender) if sender else None
     # Public lists often hold the private ranges, and our own proxies' health checks come from them.
     if address is None or any(address in network for network in state.trusted_proxies):
         return []
-    finding = lists.find_sender(address)
+    finding = state.intelligence and state.intelligence.find_sender(address)
     return [finding] if finding else []
 
 

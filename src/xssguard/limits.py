@@ -5,12 +5,15 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
 
+from xssguard.forking import safe_to_fork
 from xssguard.memo import Memo
+from xssguard.verdict import GapKind
 
 MIB = 1024 * 1024
-# A short value is dearer by the byte, so a request under 1 MiB counts as this much larger.
-_SMALL_REQUEST_FACTOR = 8
-_HEAD_START = 128 * 1024
+_DEFAULT_WORK = 150 * MIB
+# What a request may cost by its size on the wire: about 11 ms, and 11 µs for each byte. Short and
+# compressed requests are held to this.
+_WIRE_START, _WIRE_WORK = 1_100_000, 1100
 SPARE_WORK = 12_000_000
 WORK_SLICE = 50_000
 
@@ -23,21 +26,31 @@ pacer: ContextVar[Callable[[int], None] | None] = ContextVar("pacer", default=No
 class Limits:
     """Past any of these, the verdict has a gap that names `limits.<field>`.
 
-    `work` is for each MiB of text.
+    `work` is for each MiB of text. A smaller request counts as one MiB.
     """
 
     text_bytes: int = 16 * MIB
     fields: int = 100_000
     depth: int = 256
-    work: int = 150 * MIB
+    work: int = _DEFAULT_WORK
 
-    def work_for(self, text_bytes: int) -> int:
-        size = min(_HEAD_START + _SMALL_REQUEST_FACTOR * text_bytes, max(text_bytes, MIB))
-        return self.work * size // MIB
+    def work_for(self, sent_bytes: int, unpacked_bytes: int = 0) -> int:
+        """Unpacking earns work only as far as the bytes that were sent pay for it."""
+        text_bytes = min(sent_bytes + unpacked_bytes, self.text_bytes)
+        by_wire = (_WIRE_START + _WIRE_WORK * sent_bytes) * self.work // _DEFAULT_WORK
+        return min(by_wire, self.work * max(text_bytes, MIB) // MIB)
 
 
-class OutOfWorkError(Exception):
+class PastLimitError(Exception):
     """Raised inside an inspection and turned into a gap; callers never see it."""
+
+    def __init__(self, kind: GapKind) -> None:
+        self.kind = kind
+
+
+class OutOfWorkError(PastLimitError):
+    def __init__(self) -> None:
+        super().__init__(GapKind.TOO_MUCH_WORK)
 
 
 class AbandonedError(BaseException):
@@ -54,12 +67,9 @@ class Budget:
     _paid: Memo[Hashable, Any] | None = None
 
     def __init__(self, work: int) -> None:
-        self.left = work
-        # Texts that the request has already paid to have passed by the gate.
-        self.inert: set[str] = set()
-        self._spare_until = work - SPARE_WORK
-        self._paced_at = work
-        self._next_stop = max(work - WORK_SLICE, 0)
+        self.left = self._paced_at = work
+        self._spare_until = work - SPARE_WORK if work > 2 * SPARE_WORK else work // 2
+        self._next_stop = work - WORK_SLICE if work > WORK_SLICE else 0
 
     @property
     def paid(self) -> Memo[Hashable, Any]:
@@ -73,6 +83,13 @@ class Budget:
         """Whether the request has cost so little that a dearer method can be afforded."""
         return self.left > self._spare_until
 
+    def grant(self, units: int) -> None:
+        """More work, counted from nothing if all was spent."""
+        units -= min(self.left, 0)
+        self.left += units
+        self._paced_at += units
+        self._next_stop = max(self._paced_at - WORK_SLICE, 0)
+
     def spend(self, units: int) -> None:
         self.left -= units
         if self.left < self._next_stop:
@@ -81,6 +98,7 @@ class Budget:
     def _stop(self) -> None:
         if self.left < 0:
             raise OutOfWorkError
-        if pace := pacer.get():
-            pace(self._paced_at - self.left)
+        with safe_to_fork():
+            if pace := pacer.get():
+                pace(self._paced_at - self.left)
         self._paced_at, self._next_stop = self.left, max(self.left - WORK_SLICE, 0)

@@ -39,8 +39,9 @@ class Seen(set[Text]):
     def __init__(self, capacity: int) -> None:
         self._capacity, self._used = capacity, 0
 
-    def keep(self, items: Collection[Text]) -> None:
-        if (length := sum(map(len, items))) > _MOST_AT_ONCE:
+    def keep(self, items: Collection[Text], length: int) -> None:
+        """`length` is about that of them all."""
+        if length > _MOST_AT_ONCE:
             return
         if self._used > self._capacity:
             self._used = 0

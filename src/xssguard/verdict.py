@@ -4,6 +4,8 @@ import dataclasses
 from dataclasses import dataclass
 from enum import StrEnum
 
+from xssguard.origins import Origin
+
 
 class Action(StrEnum):
     """The policy's choice. A gap that refuses a request is `BLOCK` with `is_attack` false."""
@@ -74,7 +76,8 @@ class Finding:
 
     `span` indexes `reading`, which is the field's text after the decoding `steps`. `reading` and
     `name` are the sender's own text: redact them before they are stored or shown. `reading` is
-    empty for a secret field. `reason` never quotes traffic.
+    empty for a secret field. `reason` never quotes traffic. `origin` is None unless the value
+    stands in the request as it is, where it could be replaced.
     """
 
     place: Place
@@ -88,6 +91,7 @@ class Finding:
     in_name: bool = False
     kind: FindingKind = FindingKind.XSS
     reading: str = dataclasses.field(default="", repr=False)
+    origin: Origin | None = dataclasses.field(default=None, repr=False, compare=False)
 
     @property
     def field(self) -> str:

@@ -2,13 +2,16 @@
 
 import gzip
 import json
+from functools import partial
 
+import brotli
 import pytest
+import zstandard
 from extracting import FORM, MULTIPART, PAYLOAD, multipart, part, post, settings_named
 from fragments import ENCODINGS
 from hypothesis import given
 from hypothesis import strategies as st
-from invariants import forgetful, judge_in_full
+from invariants import judge_fields, judge_in_full
 
 from xssguard import Request
 from xssguard.inputs.extract import extract
@@ -16,6 +19,11 @@ from xssguard.limits import MIB, SPARE_WORK, Budget, Limits, OutOfWorkError
 from xssguard.verdict import GapKind
 
 KIB = 1024
+PACKERS = {
+    "gzip": gzip.compress,
+    "br": partial(brotli.compress, quality=5),
+    "zstd": zstandard.compress,
+}
 
 
 def numbered(piece, size):
@@ -60,7 +68,7 @@ def work_done(guard, request, *, spare):
     fields, _, _ = extract(request, Limits())
     budget = Budget(work := 10**12)
     budget.spend(used := 0 if spare else SPARE_WORK)
-    assert forgetful(guard).judge(fields, budget).gaps == []
+    assert judge_fields(guard, fields, budget).gaps == []
     return work - used - budget.left
 
 
@@ -69,18 +77,39 @@ def test_more_text_never_earns_less_work(size, more):
     assert Limits().work_for(size) <= Limits().work_for(size + more)
 
 
-def test_work_is_by_the_mib_with_a_head_start_for_small_requests():
-    limits = Limits(work=8000)
-    earned = [limits.work_for(size) for size in (0, 16 * KIB, 200 * KIB, MIB, 16 * MIB)]
-    assert earned == [1000, 2000, 8000, 8000, 128_000]
-    assert Limits().work_for(0) > 1.5 * SPARE_WORK
+def test_work_follows_the_wire_and_is_by_the_mib_for_large_requests():
+    limits = Limits()
+    assert [limits.work_for(size) for size in (MIB // 2, MIB, 16 * MIB)] == [
+        count * limits.work for count in (1, 1, 16)
+    ]
+    for sent in (0, 127, 10 * KIB, MIB):
+        # A unit is 10 ns. With the reserve, that is under 20 ms, and 20 µs a byte.
+        assert 1.25 * limits.work_for(sent, 16 * MIB) < 2_000_000 + 2000 * sent
+    assert Limits(work=2 * limits.work).work_for(127) == 2 * limits.work_for(127)
+
+
+@pytest.mark.parametrize("coding", PACKERS)
+def test_a_few_packed_bytes_buy_little_work(guard, monkeypatch, coding):
+    spent, spend = [], Budget.spend
+    monkeypatch.setattr(Budget, "spend", lambda self, work: spent.append(work) or spend(self, work))
+    body = PACKERS[coding](b"a " + b"top/* eval( " * 100_000)
+    verdict = guard.inspect(Request("POST", "/", {"Content-Encoding": coding}, body))
+    assert verdict.action == "block"
+    assert sum(spent[:-1]) < 2_000_000 + 2000 * len(body)
+
+
+@pytest.mark.parametrize("coding", PACKERS)
+def test_an_honest_packed_body_passes(guard, coding):
+    rows = [{"id": n, "level": "info", "message": f"It's request {n} (ok)"} for n in range(10_000)]
+    body = PACKERS[coding](json.dumps(rows).encode())
+    assert guard.inspect(Request("POST", "/", {"Content-Encoding": coding}, body)).is_clean
 
 
 def test_a_budget_loses_its_spare_work_and_then_runs_out():
-    budget = Budget(SPARE_WORK + 10)
+    budget = Budget(2 * SPARE_WORK + 10)
     budget.spend(SPARE_WORK - 1)
     assert budget.has_spare
-    budget.spend(11)
+    budget.spend(SPARE_WORK + 11)
     assert not budget.has_spare
     with pytest.raises(OutOfWorkError):
         budget.spend(1)
@@ -104,7 +133,7 @@ def test_honest_text_earns_more_work_than_it_takes(guard, shape):
 
 def test_running_out_is_a_gap_beside_what_was_found(guard):
     body = json.dumps([PAYLOAD, *numbered("<a onload='§ §'>", 8 * KIB)])
-    judgement = forgetful(guard).judge(post(body).fields, Budget(100_000))
+    judgement = judge_fields(guard, post(body).fields, Budget(500_000))
     assert judgement.findings[0].reading == PAYLOAD
     assert [(gap.kind, gap.setting) for gap in judgement.gaps] == [
         (GapKind.TOO_MUCH_WORK, "limits.work")
@@ -154,12 +183,13 @@ def test_reading_the_same_bytes_again_earns_no_work():
 
 
 def test_unpacked_text_earns_work():
-    assert post(gzip.compress(b"a b " * (MIB // 2)), None, "gzip").work > Limits().work * 1.9
+    text = " ".join(map(str, range(320_000))).encode()
+    assert post(gzip.compress(text), None, "gzip").work > Limits().work * 1.9
 
 
 def test_small_honest_parts_take_less_than_their_share():
     boundary = "-" * 16 + "0123456789abcdef"
     body = multipart(*[part("v")] * 500, boundary=boundary.encode())
-    # At this rate, a small request earns no more for a byte than a large one does by default.
-    work = Limits().work * len(body) // Limits(work=MIB).work_for(len(body))
-    assert post(body, MULTIPART.replace("cut", boundary), work=work).gaps == []
+    assert Limits().work_for(len(body)) - post(body, MULTIPART.replace("cut", boundary)).work < (
+        len(body) * Limits().work // MIB // 2
+    )

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from invariants import PATTERNS, ample, check_hints
 
 from xssguard.detect.gate import find_signals, is_inert
+from xssguard.detect.screen import Screen
 from xssguard.detect.signals import Signal
-from xssguard.detect.tame import is_tame
 from xssguard.detect.vocabulary import EVENTS
 from xssguard.text.patterns import Finder, PatternSet
 
@@ -23,14 +23,13 @@ def matches_of(pattern):
 
 
 @pytest.mark.parametrize("pattern", [p for _, p in PATTERNS], ids=[s.name for s, _ in PATTERNS])
-def test_no_match_of_a_pattern_lacks_its_hint_or_is_tame(pattern):
+def test_no_match_of_a_pattern_lacks_its_hint_or_is_cleared(pattern):
     @settings(max_examples=25, suppress_health_check=list(HealthCheck))
     @given(matches_of(pattern))
     def check(text):
         check_hints(text)
         if not is_inert(text):
-            assert not is_tame(text, ample())
-            assert not is_tame(f"a={text}&b", ample())
+            assert Screen().suspects(["tea", text, "cake"], ample()) == [text]
 
     check()
 

@@ -65,9 +65,12 @@ BINARIES = {
 
 @pytest.mark.parametrize("name", BINARIES)
 def test_binary_gives_no_field_and_is_not_text(name):
-    for label in ("text/html", "application/json", "application/octet-stream", FORM):
+    for label in ("text/html", "application/json", "application/octet-stream"):
         found = post(BINARIES[name], label, text_bytes=190)
         assert (values(found), found.gaps) == ([], [])
+    as_form = post(BINARIES[name], FORM, text_bytes=len(BINARIES[name]) // 20 + 190)
+    assert all(field.needs_proof for field in as_form.fields if field.place == "form")
+    assert as_form.gaps == []
     found = post(upload(BINARIES[name]), MULTIPART, text_bytes=190)
     assert (values(found), found.gaps) == ([("filename:f", "a")], [])
 

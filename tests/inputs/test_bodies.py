@@ -1,13 +1,17 @@
 import base64
 import gzip
+import html
 import json
 import zlib
+from urllib.parse import quote
 
 import brotli
 import pytest
 import zstandard
 from extracting import FORM, MULTIPART, PAYLOAD, holds, multipart, names, part, post, upload, values
 
+from xssguard import Guard, Request
+from xssguard.policy.config import Config
 from xssguard.verdict import GapKind
 
 JSON = "application/json"
@@ -77,6 +81,7 @@ def test_xml_data_gives_its_text_and_attributes():
         ("xml:a.c", "<svg>"),
         ("xml:a", "note"),
         ("xml:a", "tail"),
+        ("xml:a", "<svg>tail"),
     ]
 
 
@@ -125,9 +130,75 @@ def test_declared_charsets(charset):
 
 
 @pytest.mark.parametrize("charset", ["zlib", "base64", "rot13", "undefined", "made-up", "a\0"])
-def test_other_charsets_are_ignored(charset):
+def test_any_other_charset_is_a_gap(charset):
     found = post("a b", f"text/plain; charset={charset}")
-    assert (values(found), found.gaps) == ([("body", "a b")], [])
+    assert values(found) == [("body", "a b")]
+    assert [gap.kind for gap in found.gaps] == ["unreadable"]
+
+
+@pytest.mark.parametrize(
+    ("label", "codec"),
+    [
+        *[("IBM-037", "cp037"), ("ebcdic-cp-us", "cp037"), ("x-sjis", "shift_jis")],
+        *[("Windows-31J", "cp932"), ("x-gbk", "gbk"), ("UTF-16", "utf-16-be"), ("u_t_f7", "utf-7")],
+        *[("utf8mb4", "utf-8"), ("unicode-1-1-utf-8", "utf-8"), ("'utf-8'", "utf-8")],
+    ],
+)
+def test_the_webs_and_javas_labels_are_read(label, codec):
+    found = post(b"q=" + quote(PAYLOAD.encode(codec)).encode(), f"{FORM}; charset={label}")
+    assert (("form:q", PAYLOAD) in values(found), found.gaps) == (True, [])
+
+
+def test_a_charset_field_holds_for_the_whole_form_wherever_it_stands():
+    hidden = PAYLOAD.encode("cp037")
+    parts = [part(hidden, 'name="q"'), part("ibm037", 'name="_charset_"')]
+    for body in (multipart(*parts), multipart(*parts[::-1])):
+        assert PAYLOAD in [text for _, text in values(post(body, MULTIPART))]
+    assert ("form:q", PAYLOAD) in values(post(f"q={quote(hidden)}&_charset_=ibm037", FORM))
+    assert post("q=1&_charset_=made-up", FORM).gaps
+    assert not post("q=1&_charset_=UTF-8", FORM).gaps
+
+
+PADDING = bytes([1, 2, 3, 4]) * 40
+BREAKOUT = "';top['al'+'ert'](1);'"
+
+
+@pytest.mark.parametrize(
+    "name", [b" q", b"a:b", b"q\0x", "名前".encode(), b"\xe9t\xe9", b"a b(c)", b"a*~"]
+)
+@pytest.mark.parametrize("value", [BREAKOUT.encode(), BREAKOUT.encode() + PADDING])
+def test_padding_hides_no_field_of_a_form(guard, name, value):
+    body = b"x=" + PADDING + b"&" + name + b"=" + value.replace(b"+", b"%2B")
+    assert guard.inspect(Request("POST", "/", {"Content-Type": FORM}, body)).is_attack
+
+
+@pytest.mark.parametrize(
+    "disposition",
+    ["name=\"q\"; filename*=utf-8''a", 'name="q"; filename*0="a"', "name='q; filename=a'"],
+)
+def test_a_part_that_php_takes_for_a_field_is_read_as_one(guard, disposition):
+    body = multipart(part(BREAKOUT.encode() + PADDING, disposition))
+    assert guard.inspect(Request("POST", "/", {"Content-Type": MULTIPART}, body)).is_attack
+
+
+@pytest.mark.parametrize(
+    "document",
+    [
+        "<a>&lt;img src=x one<b/>rror=al<b/>ert(1)&gt;</a>",
+        "<a>&lt;img src=x one<b>noise </b>rror=f(1)&gt;</a>",
+        "<a><b>&lt;img src=x one</b><c><d>rror=f(1)&gt;</d></c></a>",
+        "<r><x>it's</x><a>'-f<b>(</b>)-'</a></r>",
+        "<a>java<password>scr</password>ipt:f(1)</a>",
+    ],
+)
+def test_xml_text_is_read_across_child_elements(guard, document):
+    assert guard.inspect(Request("POST", "/", {"Content-Type": XML}, document)).is_attack
+
+
+def test_joined_xml_text_keeps_a_fields_exception():
+    guard = Guard(Config(fields={"xml:post.body": "ignore"}))
+    document = f"<post><title>Tea</title><body>{html.escape(PAYLOAD)}</body></post>"
+    assert guard.inspect(Request("POST", "/", {"Content-Type": XML}, document)).is_clean
 
 
 @pytest.mark.parametrize("charset", ["punycode", "idna", "unicode_escape"])

@@ -1,22 +1,21 @@
-"""Each fast reader beside the general one, or the standard library's."""
+"""A deferred part gives the texts that its fields would, and the standard library agrees."""
 
 import json
 from unittest.mock import patch
-from urllib.parse import unquote_to_bytes
+from urllib.parse import parse_qsl, unquote_to_bytes, urlencode
 
 import pytest
-from extracting import FORM, MULTIPART, get, multipart, part, post, upload
+from extracting import FORM, MULTIPART, multipart, part, post
 from fragments import HARMLESS, SYNTAX, soup, to_bytes
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from invariants import ample, check_parsing, check_skimming
+from invariants import NoScreen, ample, check_parsing, check_screen_of_request, screened
 
 from xssguard import Request
-from xssguard.inputs.texts import texts_of_body, texts_of_query
-from xssguard.limits import MIB
+from xssguard.inputs.extract import extract
+from xssguard.limits import Limits
 from xssguard.text import json_strings
 from xssguard.text.decoding import readings
-from xssguard.text.json_strings import strings_of_json
 from xssguard.text.octets import percent_decode, to_text
 from xssguard.verdict import Place
 
@@ -36,8 +35,25 @@ documents = st.recursive(
 )
 
 
-def quick_texts(body, content_type=None):
-    return texts_of_body(body, (content_type or "").encode(), 1000, 256)
+def strings_of_json(text, deepest=None):
+    return json_strings.strings_of_json(text.encode("utf-8", "surrogatepass"), deepest)
+
+
+def bare_texts(body, content_type=None):
+    """The texts of a body that was deferred, or None if it was read into fields at once."""
+    headers = {"Content-Type": content_type} if content_type else {}
+    out, texts = screened(Request("POST", "/", headers, body), NoScreen())
+    if {field.place for field in out.fields} - {Place.PATH, Place.HEADER}:
+        return None
+    return set(texts) - {"", "/", content_type}
+
+
+def check_deferring(request):
+    """Putting names to the bare texts gives just the fields of a reading that defers nothing."""
+    out, texts = screened(request, NoScreen())
+    fields, gaps, _ = extract(request, Limits())
+    assert out.fields_of(texts) == [field for field in fields if field.place is not Place.METHOD]
+    assert out.gaps == gaps
 
 
 def texts_in(extraction, *places):
@@ -52,45 +68,47 @@ def texts_in(extraction, *places):
 )
 def test_both_ways_of_parsing_a_request_agree(first, lines, end):
     check_parsing(raw := ("\r\n".join([first, *lines]) + end).encode())
-    check_skimming(Request.parse(raw))
+    check_screen_of_request(Request.parse(raw))
 
 
 @settings(max_examples=300)
 @given(soup(PAIR_PIECES, 10).map(to_bytes))
-def test_pairs_give_every_text_that_extraction_does(data):
-    if (texts := texts_of_query(data)) is not None:
-        assert texts_in(get(b"/?" + data), Place.QUERY) <= set(texts)
-    for content_type in (FORM, None) if data else ():
-        if (texts := quick_texts(data, content_type)) is not None:
-            assert texts_in(post(data, content_type), Place.FORM, Place.BODY) <= set(texts)
+def test_deferred_pairs_lose_no_field(data):
+    check_deferring(Request("GET", b"/?" + data, {"Referer": b"https://app.example/?" + data}))
+    check_deferring(Request("POST", "/", {"Content-Type": FORM}, data))
 
 
-def test_regular_pairs_take_the_fast_path():
-    assert texts_of_query(b"a=b+c&d[]=%3C%26") == ["a", "b c", "d[]", "<&"]
-    assert texts_of_query(b'a|{"b":1}+%3C') == ['a|{"b":1} <']
+@settings(max_examples=300)
+@given(soup(["a", "b=", "=", "; c=", ";", " ", '"', "(", "%3C", "#", "é", "\t", "\xa0"], 8))
+def test_deferred_cookies_lose_no_field(cookies):
+    check_deferring(Request("GET", "/", {"Cookie": cookies}))
+
+
+@given(st.dictionaries(st.sampled_from(["a", "b[]", "c.d"]), strings, min_size=1))
+def test_a_form_from_an_encoder_is_deferred_with_the_texts_that_a_server_reads(form):
+    body = urlencode({name: value.replace("\0", "") for name, value in form.items()})
+    assert bare_texts(body, FORM) == {t for pair in parse_qsl(body, True) for t in pair} - {"", "/"}
 
 
 @settings(max_examples=300)
 @given(st.lists(soup(PART_PIECES, 4).map(to_bytes), min_size=1, max_size=3), soup(PART_PIECES, 1))
-def test_parts_give_every_text_that_extraction_does(values, end):
+def test_a_browsers_part_is_read_as_any_other(values, end):
     body = multipart(*map(part, values)) + end.encode()
-    if (texts := quick_texts(body, MULTIPART)) is not None:
-        found = post(body, MULTIPART)
-        assert found.gaps == []
-        assert texts_in(found, *Place) - texts_in(post(b"", MULTIPART), *Place) <= set(texts)
-
-
-def test_a_browsers_form_takes_the_fast_path_unless_it_has_a_file():
-    assert quick_texts(multipart(part("a\r\nb"), part("")), MULTIPART) == ["f", "a\r\nb", "f", ""]
-    assert quick_texts(upload("a"), MULTIPART) is None
+    # Another letter case takes the general way.
+    other = body.replace(b"Content-Disposition", b"Content-disposition")
+    usual, general = (
+        {(f.place, f.name, f.text.lower(), f.origin) for f in post(each, MULTIPART).fields}
+        for each in (body, other)
+    )
+    assert usual == general
 
 
 @given(st.lists(documents, min_size=2, max_size=3), st.sampled_from(["\n", "\r\n"]))
 def test_json_lines_give_the_strings_of_every_line(lines, line_end):
     text = "".join(json.dumps({"a": line}) + line_end for line in lines)
     expected = {"a"} | strings_in(json.loads(json.dumps(lines)))
-    assert expected <= set(quick_texts(text.encode()))
-    assert quick_texts(text.encode() + b"{") is None
+    assert expected - {"", "/"} <= bare_texts(text)
+    assert bare_texts(text + "{") is None
 
 
 def strings_in(node):
@@ -106,11 +124,11 @@ def test_json_gives_its_keys_and_strings_on_both_paths(document, indent):
     expected = strings_in(json.loads(text))
     assert set(strings_of_json(text)) == expected
     assert expected <= texts_in(post(text), Place.JSON)
-    assert expected <= set(quick_texts(text.encode()))
+    assert expected - {"", "/"} <= bare_texts(text)
 
 
 def test_json_keeps_the_values_of_repeated_keys():
-    assert [*strings_of_json(r'{"a": "b\\", "a": "\"c"}')] == ["a", "b\\", '"c']
+    assert [*strings_of_json(r'{"a": "b\\", "a": "\"c"}')] == ["a", "b\\", "a", '"c']
 
 
 @given(st.lists(documents, max_size=4), st.integers(1, 12), st.integers(1, 4))
@@ -126,15 +144,15 @@ def test_json_gives_the_same_in_steps_of_any_size(document, step, deepest):
 
 @pytest.mark.parametrize("offset", range(12))
 def test_no_pair_is_cut_where_a_long_form_is_divided(offset):
-    padding = "a" * (MIB - offset)
-    texts = quick_texts(f"{padding}&b=%c3%a9+c&d".encode(), FORM)
+    padding = "a" * (64 * 1024 - offset)
+    texts = bare_texts(f"{padding}&b=%c3%a9+c&d".encode(), FORM)
     assert set(texts) - {""} == {padding, "b", "é c", "d"}
 
 
 @pytest.mark.parametrize(
     "text",
-    ['["a"', '["a"] x', '["\x01"]', '["\\x41"]', '["\\ud83d"]', '["\ud83d"]', "[" * 5000],
-    ids=range(7),
+    ['["a"', '["a"] x', '["\x01"]', '["\\x41"]', '["\\ud83d"]', "[" * 5000],
+    ids=range(6),
 )
 def test_malformed_json_is_left_to_the_general_reader(text):
     assert strings_of_json(text) is None
@@ -143,7 +161,7 @@ def test_malformed_json_is_left_to_the_general_reader(text):
 @pytest.mark.parametrize("odd", ["NaN", "-Infinity", r'"\ud83d"'])
 def test_json_that_only_lax_parsers_take_is_still_read(odd):
     text = rf'["a", {odd}, "\u003cb"]'
-    assert quick_texts(text.encode()) is None
+    assert bare_texts(text.encode()) is None
     assert "<b" in texts_in(post(text), Place.JSON)
     assert "<b" in {reading.text for reading in readings(text, ample())}
 

@@ -132,7 +132,9 @@ def skeleton(text):
 
 def assert_covered(request):
     found = extract(request, Limits())
-    assert not found.gaps
+    if found.gaps:
+        assert all("charset" in gap.reason for gap in found.gaps)
+        assert b"*" in request.body  # Only an extended parameter can name an unknown one here.
     ours = [skeleton(field.text) for field in found.fields]
     for read in FRAMEWORKS:
         for text in read(request):

@@ -46,7 +46,8 @@ def measured(*arguments, **limits):
 def test_the_fields_limit_counts_pairs(content_type):
     at_limit = post(PAIRS[content_type](2000), content_type, fields=2000)
     past_limit = post(PAIRS[content_type](2001), content_type, fields=2000)
-    assert (len(values(at_limit)), at_limit.gaps) == (2000, [])
+    joined = sum(field.joined for field in at_limit.fields)
+    assert (len(values(at_limit)) - joined, at_limit.gaps) == (2000, [])
     assert (len(values(past_limit)), settings_named(past_limit)) == (2000, ["limits.fields"])
 
 

@@ -69,7 +69,7 @@ def test_a_secret_parameter_does_not_show_through_the_referer():
     referer = f"https://a.example/?answer=rosebud&q={quote(ATTACK)}"
     verdict = guard.inspect(post("", headers=[("Referer", referer)]))
     assert {finding.field: finding.reading for finding in verdict.findings} == {
-        "header:referer": ATTACK,
+        "header:referer": "",
         "header:referer.q": ATTACK,
     }
     # Unescaped, the attack is found in the whole header, beside the secret.

@@ -124,8 +124,8 @@ def test_a_saved_request_gets_the_verdict_of_the_request(guard):
         har({"method": "GET", "url": "https://a.example/?q=1"}),
     ],
 )
-def test_an_honest_request_is_cleared_without_a_full_inspection(guard, monkeypatch, line):
-    monkeypatch.delattr("xssguard.guard._decide")
+def test_an_honest_request_is_cleared_by_the_screen_alone(guard, monkeypatch, line):
+    monkeypatch.delattr("xssguard.guard.judge")
     (record,) = [record for record in records(line) if record.requests]
     outcome = judge(guard, "-", record)
     assert (outcome.findings, outcome.gaps) == ((), ())

@@ -71,8 +71,8 @@ def test_slow_inspections_stall_neither_the_loop_nor_small_requests():
     asyncio.run(scenario())
 
 
-def test_an_honest_request_is_cleared_without_a_full_inspection(guard, monkeypatch):
-    monkeypatch.delattr("xssguard.guard._decide")
+def test_an_honest_request_is_cleared_by_the_screen_alone(guard, monkeypatch):
+    monkeypatch.delattr("xssguard.guard.judge")
     body, headers = b'{"size": "large"}', [(b"content-type", b"application/json")]
     asked = call(GuardMiddleware(echo, guard), [body], query_string=b"page=2", headers=headers)
     assert asyncio.run(asked) == (200, body)

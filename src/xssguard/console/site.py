@@ -9,12 +9,11 @@ from fastapi import Depends, Request
 
 from xssguard.console.store.database import Database
 from xssguard.console.throttle import Quota, Throttle
-from xssguard.detect.analysis import analyse
 from xssguard.detect.bundle import TEACHER_NETWORK, Bundle
+from xssguard.detect.detector import analyse_value
 from xssguard.detect.model.scorer import Scorer
 from xssguard.guard import Guard
 from xssguard.limits import Budget, Limits, OutOfWorkError
-from xssguard.text.decoding import iter_readings
 
 
 @dataclass
@@ -39,8 +38,8 @@ class Site:
         try:
             windows = {
                 (window.tokens, window.signs)
-                for reading in iter_readings(text, budget)
-                if (analysis := analyse(reading.text, budget))
+                for _, analysis in analyse_value(text, budget)
+                if analysis
                 for window in analysis.windows()
             }
         except OutOfWorkError:

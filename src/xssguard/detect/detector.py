@@ -1,37 +1,24 @@
-"""From fields to findings: decode, gate, place, score and decide."""
+"""From texts to assessments: decode, gate, place and score. It knows no field's name or policy."""
 
-import re
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from typing import NamedTuple
 
-from xssguard.detect.analysis import Window, analyse
+from xssguard import costs
+from xssguard.detect.analysis import Analysis, Window, analyse
 from xssguard.detect.bundle import Bundle
 from xssguard.detect.evidence import Evidence
 from xssguard.detect.model.scorer import NetworkInput, Scorer
+from xssguard.detect.screen import Screen
 from xssguard.detect.signals import Signal
-from xssguard.detect.skim import Skimmer
-from xssguard.detect.tame import TAMED_AT_ONCE, is_tame, untamed
-from xssguard.inputs.fields import Field
 from xssguard.limits import MIB, Budget, OutOfWorkError
-from xssguard.memo import Seen
-from xssguard.text.decoding import (
-    ALWAYS_BRANCHED,
-    MAX_LAYERS,
-    Reading,
-    is_closely_read,
-    iter_readings,
-)
-from xssguard.text.secrets import is_secret_name
+from xssguard.memo import Memo
+from xssguard.text.decoding import Reading, is_closely_read, iter_readings
 from xssguard.text.windows import WINDOW
-from xssguard.verdict import Context, Finding, Gap, GapKind, field_label
+from xssguard.verdict import Context
 
-# Too short to hold encoded text, and with no character that code or a decoder needs.
-_PLAIN = re.compile(r"[A-Za-z0-9_.,/ -]{0,10}")
-_LONGEST_REMEMBERED = 2048
-_FEWEST_TAMED = 32
+_LONGEST_REMEMBERED = 4096
 _WINDOWS_AT_ONCE = 256
-_WINDOW_COST = 5000
-_SUSPECT_COST = 500
 
 _SUSPICION = {
     Signal.ACTIVE_ELEMENT: (Context.HTML, "an attempt at an element that runs or loads code"),
@@ -46,179 +33,173 @@ _SUSPICION = {
 }
 
 
-class Judgement(NamedTuple):
-    """At most one finding for each field. `score` is the highest of any field, from 0 to 1."""
+class Offence(NamedTuple):
+    """Why a text is an attack. Conclusive evidence has the score 1."""
 
-    findings: list[Finding]
-    score: float
-    gaps: list[Gap]
-
-
-class _Suspect(NamedTuple):
-    position: int
-    field: Field
     reading: Reading
-    window: Window
+    span: tuple[int, int]
+    context: Context
+    reason: str
+    score: float
+    conclusive: bool
 
 
-def has_secret_name(field: Field) -> bool:
-    return not field.in_name and is_secret_name(field.name)
+@dataclass(slots=True)
+class Assessment:
+    """`may_be_listed` says that an operator's rule or list has to be asked."""
+
+    offence: Offence | None = None
+    score: float = 0.0
+    is_too_deep: bool = False
+    may_be_listed: bool = False
+    is_finished: bool = False
+
+    @property
+    def is_harmless(self) -> bool:
+        return self.is_finished and not (self.offence or self.is_too_deep or self.may_be_listed)
+
+
+def analyse_value(
+    text: str, budget: Budget, context: Context | None = None, screen: Screen | None = None
+) -> Iterator[tuple[Reading, Analysis | None]]:
+    """Each reading, with its analysis unless the gate passed it.
+
+    Serving, exceptions, training and explaining all come through here. A `screen` spares the values
+    inside the text that it clears.
+    """
+    for reading in iter_readings(text, budget, screen.suspects if screen else None):
+        yield reading, analyse(reading.text, budget, context)
 
 
 class Detector:
     """Safe to share between threads."""
 
-    def __init__(self, bundle: Bundle) -> None:
-        self.bundle = bundle
+    def __init__(self, bundle: Bundle, screen: Screen | None = None) -> None:
+        self.bundle, self.screen = bundle, screen or Screen()
         self._scorer = Scorer(bundle)
-        # Headers and names repeat from one request to the next.
-        self._inert: Seen[str] = Seen(4 * MIB)
-        self.skimmer = Skimmer(self._inert)
+        # A cookie or a Referer with a harmless signal comes with every request of its sender.
+        self._scores: Memo[str, float] = Memo(MIB)
 
-    def judge(
-        self,
-        fields: Sequence[Field],
-        budget: Budget,
-        context: Context | None = None,
-        is_secret: Callable[[Field], bool] = has_secret_name,
-    ) -> Judgement:
-        """A secret field counts only on conclusive evidence, and its finding carries no text."""
-        run = _Run(self._scorer, self.bundle.manifest.threshold, budget, context, is_secret)
-        index = 0
+    def assess(
+        self, texts: Iterable[str], budget: Budget, context: Context | None = None
+    ) -> dict[str, Assessment]:
+        """If the work runs out, some are not finished."""
+        results = {text: Assessment() for text in texts}
+        windows = _Windows(self._scorer, self.bundle.manifest.threshold, budget, context)
+        closely_read = []
         try:
-            for start in range(0, len(fields), TAMED_AT_ONCE):
-                batch = fields[(index := start) : start + TAMED_AT_ONCE]
-                doubtful = self._doubtful([field.text for field in batch], budget)
-                for index, field in enumerate(batch, start):
-                    text = field.text
-                    if text in doubtful and text not in self._inert and run.inspect(index, field):
-                        self._remember(text, budget)
+            for text, result in results.items():
+                if context is None and (score := self._scores.get(text)) is not None:
+                    result.score = score
+                else:
+                    self._analyse(text, result, windows, budget, context)
+                    if len(text) <= _LONGEST_REMEMBERED and is_closely_read(text, budget):
+                        closely_read.append(text)
+                result.is_finished = True
         except OutOfWorkError:
-            reason = "the work budget ran out; this field and those after it were not finished"
-            run.add_gap(GapKind.TOO_MUCH_WORK, fields[index], reason, "limits.work")
-        return run.finish()
+            pass
+        windows.score()
+        for text in closely_read if context is None else ():
+            if results[text].is_harmless:
+                self._scores.keep(text, results[text].score, 2 * len(text))
+        return results
 
-    def _doubtful(self, texts: list[str], budget: Budget) -> set[str]:
-        new = set(texts).difference(self._inert, budget.inert)
-        doubtful = [text for text in texts if text in new and not _PLAIN.fullmatch(text)]
-        if len(doubtful) < _FEWEST_TAMED:
-            return set(doubtful)
-        short = [text for text in doubtful if len(text) <= ALWAYS_BRANCHED]
-        return set(doubtful).difference(short).union(untamed(short, budget))
-
-    def _remember(self, text: str, budget: Budget) -> None:
-        if len(text) <= _LONGEST_REMEMBERED and is_closely_read(text, budget):
-            self._inert.keep((text,))
-
-
-class _Run:
-    """One call of `Detector.judge`. Windows wait here so that the network scores them together."""
-
-    def __init__(
+    def _analyse(
         self,
-        scorer: Scorer,
-        threshold: float,
+        text: str,
+        result: Assessment,
+        windows: "_Windows",
         budget: Budget,
         context: Context | None,
-        is_secret: Callable[[Field], bool],
     ) -> None:
-        self._scorer, self._threshold, self._budget = scorer, threshold, budget
-        self._context, self._is_secret = context, is_secret
-        self._findings: dict[int, Finding] = {}
-        self._gaps: list[Gap] = []
-        self._waiting: list[_Suspect] = []
+        screen = self.screen
+        for reading, analysis in analyse_value(text, budget, context, screen):
+            if screen.conditions and not result.may_be_listed:
+                result.may_be_listed = any(c(reading.text, budget) for c in screen.conditions)
+            # Nothing hides in text that the screen clears, however deep it goes.
+            if reading.unfinished and screen.suspects([reading.text], budget):
+                result.is_too_deep = True
+            if analysis and analysis.conclusive:
+                result.offence, result.score = _proven(reading, analysis.conclusive, context), 1.0
+                return
+            for window in analysis.windows() if analysis else ():
+                windows.ask(result, reading, window)
+
+    def assess_behind(self, text: str, excused: frozenset[Context], budget: Budget) -> Assessment:
+        """An assessment stops at the first offence, so look behind one in an excused context.
+
+        Only the parsers are asked: the network gives one score for all contexts.
+        """
+        result = Assessment()
+        try:
+            for reading, analysis in analyse_value(text, budget, screen=self.screen):
+                result.is_too_deep |= reading.unfinished
+                if analysis and (evidence := _unexcused(reading.text, excused, budget)):
+                    result.offence, result.score = _proven(reading, evidence, None), 1.0
+                    break
+            result.is_finished = True
+        except OutOfWorkError:
+            pass
+        return result
+
+
+def _unexcused(text: str, excused: frozenset[Context], budget: Budget) -> Evidence | None:
+    for context in (context for context in Context if context not in excused):
+        while (analysis := analyse(text, budget, context)) and (found := analysis.conclusive):
+            if found.context not in excused:
+                return found
+            # An excused tag counts in every context, so it is blanked to see past it.
+            text = text[: found.start] + " " * (found.end - found.start) + text[found.end :]
+    return None
+
+
+def _proven(reading: Reading, evidence: Evidence, context: Context | None) -> Offence:
+    span = (evidence.start, evidence.end)
+    return Offence(reading, span, context or evidence.context, evidence.sign.value, 1.0, True)
+
+
+class _Windows:
+    """Windows wait here, so that the network scores them together."""
+
+    def __init__(
+        self, scorer: Scorer, threshold: float, budget: Budget, context: Context | None
+    ) -> None:
+        self._scorer, self._threshold = scorer, threshold
+        self._budget, self._context = budget, context
+        self._waiting: list[tuple[Assessment, Reading, Window]] = []
         # Readings of a long value differ in few places, so most of their windows repeat.
         self._scores: dict[NetworkInput, float] = {}
         self._unscored: dict[NetworkInput, None] = {}
-        self._score = 0.0
 
-    def inspect(self, index: int, field: Field) -> bool:
-        """Returns whether the gate passed every reading."""
-        inert = True
-        for reading in iter_readings(field.text, self._budget):
-            # Nothing hides in tame text, however deep it goes, and the skimmer clears it unread.
-            if reading.unfinished and not is_tame(reading.text, self._budget):
-                inert = False
-                self.add_gap(GapKind.TOO_DEEP, field, f"more than {MAX_LAYERS} layers of encoding")
-            if (analysis := analyse(reading.text, self._budget, self._context)) is None:
-                continue
-            inert = False
-            if analysis.conclusive:
-                self._conclude(index, field, reading, analysis.conclusive)
-                break
-            for window in () if self._is_secret(field) else analysis.windows():
-                self._ask(_Suspect(index, field, reading, window))
-        return inert
-
-    def _ask(self, suspect: _Suspect) -> None:
-        asked = (suspect.window.tokens, suspect.window.signs)
+    def ask(self, result: Assessment, reading: Reading, window: Window) -> None:
+        asked = (window.tokens, window.signs)
         is_new = asked not in self._scores and asked not in self._unscored
-        self._budget.spend(_SUSPECT_COST + _WINDOW_COST * self._scorer.relative_cost * is_new)
+        work = costs.WINDOW * self._scorer.relative_cost if is_new else 0
+        self._budget.spend(costs.WAITING_WINDOW + work)
         if is_new:
             self._unscored[asked] = None
-        self._waiting.append(suspect)
+        self._waiting.append((result, reading, window))
         if len(self._waiting) >= _WINDOWS_AT_ONCE:
-            self._score_waiting()
+            self.score()
 
-    def add_gap(self, kind: GapKind, field: Field, reason: str, setting: str | None = None) -> None:
-        label = field_label(field.place, field.name)
-        gap = Gap(kind=kind, field=label, reason=reason, setting=setting)
-        if gap not in self._gaps[-1:]:
-            self._gaps.append(gap)
-
-    def finish(self) -> Judgement:
-        if self._waiting:
-            self._score_waiting()
-        findings = [self._findings[index] for index in sorted(self._findings)]
-        return Judgement(findings, self._score, self._gaps)
-
-    def _conclude(self, index: int, field: Field, reading: Reading, evidence: Evidence) -> None:
-        self._score = 1.0
-        self._findings[index] = Finding(
-            place=field.place,
-            name=field.name,
-            in_name=field.in_name,
-            steps=reading.steps,
-            span=(evidence.start, evidence.end),
-            context=self._context or evidence.context,
-            reason=evidence.sign.value,
-            score=1.0,
-            conclusive=True,
-            reading="" if self._is_secret(field) else reading.text,
-        )
-
-    def _score_waiting(self) -> None:
-        suspects, self._waiting = self._waiting, []
-        if inputs := list(self._unscored):
+    def score(self) -> None:
+        # No score can add to conclusive evidence.
+        waiting = [each for each in self._waiting if each[0].score < 1]
+        asked = dict.fromkeys((window.tokens, window.signs) for _, _, window in waiting)
+        if inputs := [each for each in asked if each in self._unscored]:
             self._scores.update(zip(inputs, self._scorer.score(inputs), strict=True))
-            self._unscored.clear()
-        for suspect in suspects:
-            score = self._scores[suspect.window.tokens, suspect.window.signs]
-            self._score = max(self._score, score)
-            earlier = self._findings.get(suspect.position)
-            if score >= self._threshold and (earlier is None or _rank(earlier) < (False, score)):
-                self._findings[suspect.position] = self._suspicion(suspect, score)
+        self._waiting, self._unscored = [], {}
+        for result, reading, window in waiting:
+            if (score := self._scores[window.tokens, window.signs]) > result.score:
+                result.score = score
+                if score >= self._threshold:
+                    result.offence = self._suspicion(reading, window, score)
 
-    def _suspicion(self, suspect: _Suspect, score: float) -> Finding:
-        _, field, reading, window = suspect
-        span = (max(window.start, 0), min(window.start + WINDOW, len(reading.text)))
+    def _suspicion(self, reading: Reading, window: Window, score: float) -> Offence:
         if evidence := window.evidence:
             span = (evidence.start, evidence.end)
             context, reason = evidence.context, evidence.sign.value
         else:
+            span = (max(window.start, 0), min(window.start + WINDOW, len(reading.text)))
             context, reason = _SUSPICION[window.signal or Signal.ACTIVE_ELEMENT]
-        return Finding(
-            place=field.place,
-            name=field.name,
-            in_name=field.in_name,
-            steps=reading.steps,
-            span=span,
-            context=self._context or context,
-            reason=reason,
-            score=score,
-            reading=reading.text,
-        )
-
-
-def _rank(finding: Finding) -> tuple[bool, float]:
-    return finding.conclusive, finding.score
+        return Offence(reading, span, self._context or context, reason, score, False)

@@ -47,6 +47,14 @@ def find_signals(classes: bytes, budget: Budget) -> Spans:
     return found
 
 
+def has_hint(classes: bytes) -> bool:
+    return any(index < len(CLUES) for index in _HINTS.matches(classes))
+
+
+def has_opening(classes: bytes) -> bool:
+    return bool(_OPENINGS.matches(classes))
+
+
 def is_inert(text: str) -> bool:
     return not find_signals(to_classes(text), Budget(sys.maxsize))
 

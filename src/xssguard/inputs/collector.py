@@ -1,75 +1,93 @@
-"""Gathers one request's fields and holds its readers to the limits."""
+"""Gathers one request's fields, holds its readers to the limits, and passes both to the screen.
 
-import sys
+Making a field costs microseconds, and nearly all are harmless. So with a screen, a reader that
+can cut a regular part into bare texts at a library's speed defers it. The part is read into fields
+only if one of the request's texts turns out to need a name.
+"""
 
+from collections.abc import Callable, Iterable
+from itertools import chain, islice
+from typing import Protocol
+
+from xssguard import costs
 from xssguard.inputs.fields import Extraction, Field
-from xssguard.limits import Limits
+from xssguard.inputs.request import HeaderLine
+from xssguard.limits import Budget, Limits, OutOfWorkError, PastLimitError
+from xssguard.memo import Memo
 from xssguard.verdict import Gap, GapKind
 
 # Containers, second readings and other items that cost time without being a name and a value.
 _EXTRAS_PER_PAIR = 8
 _SPARE_EXTRAS = 1000
 _LONGEST_PATH = 256
-_FIELD_COST = 200
-_EXTRA_COST = 250
+_SCREENED_AT_ONCE = 256
+_HEADER_BYTES = 300
+# What was read before the work ran out is still judged, with this part of it again.
+_RESERVE = 4
 
 _LIMITS = {
     GapKind.TOO_LARGE: ("text_bytes", "there are more than {:,} bytes of text once unpacked"),
     GapKind.TOO_MANY_FIELDS: ("fields", "there are more than {:,} fields"),
     GapKind.TOO_DEEP: ("depth", "nesting is more than {:,} levels deep"),
-    GapKind.TOO_MUCH_WORK: ("work", "unpacking takes more than its share of {:,} units a MiB"),
+    GapKind.TOO_MUCH_WORK: ("work", "reading takes more than its share of {:,} units a MiB"),
 }
 
 
-class PastLimitError(Exception):
-    """Stops the reading of one section of a request. `extract` turns it into a gap."""
+# A header's name as frameworks file it, and its values.
+FiledHeader = tuple[str, tuple[bytes, ...]]
 
-    def __init__(self, kind: GapKind) -> None:
-        self.kind = kind
+
+class Screen(Protocol):
+    harmless_headers: Memo[HeaderLine, FiledHeader]
+    # If not, a number or a usual method need not be shown to it: neither can hold a signal.
+    has_conditions: bool
+
+    def suspects(self, texts: Iterable[str], budget: Budget) -> list[str]: ...
 
 
 class Collector:
-    """Bytes that were sent or unpacked earn work. Reading the same ones again earns none."""
+    """With a `screen`, `fields` may lack those that it has cleared."""
 
-    def __init__(
-        self, limits: Limits, sent_bytes: int = sys.maxsize, give_up_at: int = sys.maxsize
-    ) -> None:
-        self._size, self._spent = sent_bytes, 0
-        self._share: int | None = None
-        self._text_withheld = max(0, limits.text_bytes - give_up_at)
-        self.limits = limits
+    def __init__(self, limits: Limits, sent_bytes: int, screen: Screen | None = None) -> None:
+        self.limits, self.screen, self.defers = limits, screen, screen is not None
+        self.wants_every_text = screen is None or screen.has_conditions
+        self._sent, self._unpacked, self._sifted = sent_bytes, 0, 0
+        self.budget = Budget(limits.work_for(sent_bytes))
         self.fields: list[Field] = []
         self.gaps: list[Gap] = []
+        # Each deferred part's place among the fields, its texts, and its reader.
+        self._parts: list[tuple[int, Iterable[str], Callable[[Collector], object]]] = []
+        self.new_headers: list[tuple[HeaderLine, FiledHeader]] = []
+        # The values of `_charset_` fields, which name the charset of the whole form.
+        self.form_charsets: list[str] = []
         self.text_left = limits.text_bytes
         self.pairs_left = limits.fields
-        self.extras_left = self._most_extras = _EXTRAS_PER_PAIR * limits.fields + _SPARE_EXTRAS
+        self.extras_left = _EXTRAS_PER_PAIR * limits.fields + _SPARE_EXTRAS
 
     def count_text(self, size: int) -> None:
-        if size > self.text_left - self._text_withheld:
+        if size > self.text_left:
             raise PastLimitError(GapKind.TOO_LARGE)
         self.text_left -= size
 
     def count_unpacked(self, size: int) -> None:
-        self._size += size
-        self._share = None
+        earned = self.limits.work_for(self._sent, self._unpacked)
+        self._unpacked += size
+        self.budget.grant(self.limits.work_for(self._sent, self._unpacked) - earned)
+        self.budget.spend(size // costs.BYTES_UNPACKED_PER_UNIT)
 
     def count_pair(self) -> None:
         self.pairs_left -= 1
         if self.pairs_left < 0:
             raise PastLimitError(GapKind.TOO_MANY_FIELDS)
+        self.budget.spend(costs.FIELD)
+        if len(self.fields) > self._sifted + _SCREENED_AT_ONCE:
+            self._sift()
 
     def count_extra(self) -> None:
         self.extras_left -= 1
         if self.extras_left < 0:
             raise PastLimitError(GapKind.TOO_MANY_FIELDS)
-
-    def spend(self, work: int) -> None:
-        """For steps that cost much more than a field does. Judging keeps a quarter of the work."""
-        self._spent += work
-        if self._share is None:
-            self._share = 3 * self.limits.work_for(self._size) // 4
-        if self._work_done() > self._share:
-            raise PastLimitError(GapKind.TOO_MUCH_WORK)
+        self.budget.spend(costs.EXTRA)
 
     def check_depth(self, depth: int) -> None:
         if depth > self.limits.depth:
@@ -79,18 +97,61 @@ class Collector:
         self.count_extra()
         self.fields.append(field)
 
-    def finish(self) -> Extraction:
-        earned = self.limits.work_for(min(self._size, self.limits.text_bytes - self.text_left))
-        return Extraction(self.fields, self.gaps, max(earned - self._work_done(), earned // 4))
+    def defer(self, texts: Iterable[str], read: Callable[["Collector"], object]) -> None:
+        """`texts` has the text of each field that `read` would add, and `read` meets no limit."""
+        self._sifted = len(self.fields)
+        self._parts.append((self._sifted, texts, read))
 
-    def _work_done(self) -> int:
-        extras = self._most_extras - self.extras_left
-        return self._spent + len(self.fields) * _FIELD_COST + extras * _EXTRA_COST
+    def suspects(self) -> list[str]:
+        """The texts that the screen does not clear, without repeats."""
+        assert self.screen is not None
+        waiting = chain([field.text for field in self.fields], *[part[1] for part in self._parts])
+        found: list[str] = []
+        try:
+            while batch := [*islice(waiting, _SCREENED_AT_ONCE)]:
+                found += self.screen.suspects(batch, self.budget)
+        except OutOfWorkError as limit:
+            self.note_limit(limit.kind, "request")
+        return [*dict.fromkeys(found)] if found else found
+
+    def fields_of(self, suspects: Iterable[str]) -> list[Field]:
+        """The fields that hold one of `suspects`, in the order of the request."""
+        wanted, fields, start = set(suspects), [], 0
+        for position, _, read in self._parts:
+            part = Collector(self.limits, 0, self.screen)
+            part.budget, part.defers = self.budget, False
+            try:
+                read(part)
+            except PastLimitError as limit:
+                self.note_limit(limit.kind, "request")
+            fields += self.fields[start:position] + part.fields
+            start = position
+        return [field for field in fields + self.fields[start:] if field.text in wanted]
+
+    def remember_headers(self) -> None:
+        """For a request in which the screen cleared everything."""
+        assert self.screen is not None
+        for line, filed in self.new_headers:
+            self.screen.harmless_headers.keep(line, filed, 2 * len(filed[1][0]) + _HEADER_BYTES)
+
+    def _sift(self) -> None:
+        if self.screen is not None:
+            fresh = self.fields[self._sifted :]
+            kept = set(self.screen.suspects([field.text for field in fresh], self.budget))
+            self.fields[self._sifted :] = [field for field in fresh if field.text in kept]
+        self._sifted = len(self.fields)
+
+    def finish(self) -> Extraction:
+        return Extraction(self.fields, self.gaps, self.budget.left)
 
     def note_limit(self, kind: GapKind, section: str) -> None:
         setting, reason = _LIMITS[kind]
         reason = reason.format(getattr(self.limits, setting))
-        self._note(Gap(kind=kind, field=section, reason=reason, setting=f"limits.{setting}"))
+        is_new = all(gap.kind is not kind for gap in self.gaps)
+        if kind is GapKind.TOO_MUCH_WORK and is_new:
+            self.budget.grant(self.limits.work_for(self._sent, self._unpacked) // _RESERVE)
+        if kind is not GapKind.TOO_MUCH_WORK or is_new:
+            self._note(Gap(kind=kind, field=section, reason=reason, setting=f"limits.{setting}"))
 
     def note_unreadable(self, section: str, reason: str) -> None:
         self._note(Gap(kind=GapKind.UNREADABLE, field=section, reason=reason))

@@ -5,9 +5,11 @@ import re
 from xssguard.inputs.collector import Collector
 from xssguard.inputs.fields import Field
 from xssguard.inputs.pairs import Pair, is_code, rejoin
+from xssguard.origins import Origin, Spelling
 from xssguard.text.octets import to_text
 from xssguard.verdict import Place
 
+_REGULAR_NAME = re.compile(r"; ([\w.$\[\]@/+*|~!%#-]++)=")
 _CHUNK = re.compile(r"[^;]++")
 _QUOTED = re.compile(r'(?:^|;)\s*+(?=([^=";]++)=\s*+("(?:[^\\"]|\\.)*+"))', re.DOTALL)
 _ESCAPE = re.compile(rb"\\(?:([0-3][0-7]{2})|(.))", re.DOTALL)
@@ -15,7 +17,14 @@ _ODD_NAME = re.compile(r"[^\w.$\[\]@/+*|~!%#-]")
 _CALL_OR_ATTRIBUTE = re.compile(r"[(`]|\s\w++=")
 
 
-def read_cookies(header: str, out: Collector) -> None:
+def read_cookies(header: str, out: Collector, origin: Origin | None = None) -> None:
+    if out.defers and '"' not in header and header.isprintable():
+        texts = _REGULAR_NAME.split("; " + header)
+        count = len(texts) // 2
+        if header.count(";") == header.count(" ") == count - 1 < out.pairs_left:
+            out.pairs_left -= count
+            out.defer(texts, lambda part: read_cookies(header, part, origin))
+            return
     add = out.fields.append
     pairs: list[Pair] = []
     cut_apart = False
@@ -33,13 +42,15 @@ def read_cookies(header: str, out: Collector) -> None:
                 add(Field(Place.COOKIE, name, chunk[0].strip()))
             elif _is_quoted(name):  # Django and Starlette take it for a value with no name.
                 add(Field(Place.COOKIE, "", _unquote(name)))
+        at = origin and origin.inner(chunk.end() - len(pair[2]), chunk.end(), Spelling.COOKIE)
         if _is_quoted(value):
-            add(Field(Place.COOKIE, name, _unquote(value)))
+            add(Field(Place.COOKIE, name, _unquote(value), False, at))
             # PHP keeps the quotes, and then they can close a string in the page.
             if _CALL_OR_ATTRIBUTE.search(value):
                 add(Field(Place.COOKIE, name, value))
         elif pair[1]:
-            add(Field(Place.COOKIE, name, value))
+            # A value that opens a quote may run on past the semicolon.
+            add(Field(Place.COOKIE, name, value, False, None if value.startswith('"') else at))
     if cut_apart:
         rejoin(pairs, ";", Place.COOKIE, out)
     if '"' in header:

@@ -1,53 +1,71 @@
 """Every field of a request that an application could read."""
 
-import sys
-
+from xssguard.inputs.bodies.json_text import read_json_bytes
 from xssguard.inputs.bodies.reader import read_body
 from xssguard.inputs.charsets import declared_codecs
-from xssguard.inputs.collector import Collector, PastLimitError
+from xssguard.inputs.collector import Collector
 from xssguard.inputs.fields import Extraction, Field
 from xssguard.inputs.head import read_headers, read_target
 from xssguard.inputs.pairs import read_pairs_in_charset
-from xssguard.inputs.parameters import read_parameters
+from xssguard.inputs.parameters import is_usual_type, read_parameters
 from xssguard.inputs.request import Request
-from xssguard.limits import Limits
-from xssguard.text.octets import to_text
+from xssguard.limits import Limits, PastLimitError
+from xssguard.text.octets import to_text, without_surrogates
 from xssguard.verdict import Place
 
 
-def extract(request: Request, limits: Limits, *, give_up_at: int = sys.maxsize) -> Extraction:
-    """Never raises. Past a limit there is a gap, beside the fields found before it.
+def extract(request: Request, limits: Limits) -> Extraction:
+    """Never raises. Past a limit there is a gap, beside the fields found before it."""
+    read_request(request, out := Collector(limits, request.size))
+    return out.finish()
 
-    More than `give_up_at` bytes of text is a gap too. Unlike a lower limit, it changes no reading.
-    """
-    out = Collector(limits, request.size, give_up_at)
+
+def extract_value(text: str, limits: Limits) -> Extraction:
+    read_value(text, out := Collector(limits, len(text)))
+    return out.finish()
+
+
+def read_request(request: Request, out: Collector) -> None:
     try:
-        out.count_text(len(request.method))
-        out.fields.append(Field(Place.METHOD, "", request.method))
-        read_target(request.target, out)
+        read_target(request.method, request.target, out)
     except PastLimitError as limit:
         out.note_limit(limit.kind, "query")
 
     # Headers have an allowance of their own, so that a form of exactly `limits.fields` passes.
-    pairs_left, out.pairs_left = out.pairs_left, limits.fields
+    pairs_left, out.pairs_left = out.pairs_left, out.limits.fields
     section = "header"
     try:
-        headers = read_headers(request.headers, out)
+        headers = read_headers(request, out)
         out.pairs_left = pairs_left
-        if "content-type" in headers and b"?" in request.target:
+        if (types := headers.get("content-type")) and b"?" in request.target:
             section = "query"
-            _read_query_in_charsets(request.target, headers["content-type"], out)
+            _read_query_in_charsets(request.target, types, out)
         if len(request.body):
             section = "body"
             read_body(request.body, headers, out)
     except PastLimitError as limit:
         out.note_limit(limit.kind, section)
-    return out.finish()
 
 
-def _read_query_in_charsets(target: bytes, content_types: list[bytes], out: Collector) -> None:
+def read_value(text: str, out: Collector, place: Place = Place.VALUE) -> None:
+    """A WebSocket message has the place BODY. Its JSON is split, so field types hold for it."""
+    try:
+        out.count_text(len(text))
+        if not text.isascii():
+            text = without_surrogates(text)
+            out.count_text(len(text.encode()) - len(text))
+        may_be_json = place is Place.BODY and text.lstrip().startswith(("{", "["))
+        if not (may_be_json and read_json_bytes(text.encode(), out)):
+            out.fields.append(Field(place, "", text, joined=place is Place.BODY))
+    except PastLimitError as limit:
+        out.note_limit(limit.kind, place.value)
+
+
+def _read_query_in_charsets(
+    target: bytes, content_types: tuple[bytes, ...], out: Collector
+) -> None:
     """Django reads the query in the body's charset, even when there is no body."""
-    if len(target) > out.limits.text_bytes:
+    if is_usual_type(content_types) or len(target) > out.limits.text_bytes:
         return
     labels = [
         to_text(label)

@@ -2,19 +2,35 @@
 
 from typing import NamedTuple
 
-from xssguard.verdict import Gap, Place
+from xssguard.origins import Origin
+from xssguard.text.secrets import is_secret_name
+from xssguard.verdict import Gap, Place, field_label
 
 
 class Field(NamedTuple):
     """`text` is what a framework hands over: the transport's one layer is already undone.
 
-    With `in_name`, the text is a name (of a parameter, cookie, header or JSON key).
+    With `in_name`, the text is a name (of a parameter, cookie, header or JSON key). A field has an
+    `origin` if it is one value that stands in the request as it was sent. A `joined` field holds
+    the text of other fields too, as a whole body or Referer does. One that `needs_proof` may look
+    like code by chance, and counts only on conclusive evidence.
     """
 
     place: Place
     name: str
     text: str
     in_name: bool = False
+    origin: Origin | None = None
+    joined: bool = False
+    needs_proof: bool = False
+
+    @property
+    def label(self) -> str:
+        return field_label(self.place, self.name)
+
+    @property
+    def has_secret_name(self) -> bool:
+        return not self.in_name and is_secret_name(self.name)
 
 
 class Extraction(NamedTuple):

@@ -2,55 +2,93 @@
 
 import binascii
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 
-from xssguard.inputs.collector import Collector
+from xssguard.inputs.collector import Collector, FiledHeader
 from xssguard.inputs.cookies import read_cookies
 from xssguard.inputs.fields import Field
 from xssguard.inputs.pairs import read_after_semicolons, read_pairs, unescape
-from xssguard.inputs.request import Header, split_origin
+from xssguard.inputs.request import Header, HeaderLine, Request, parse_header, split_origin
+from xssguard.origins import TARGET, Origin
 from xssguard.text.octets import percent_decode, to_text
 from xssguard.verdict import Place
 
+Headers = dict[str, tuple[bytes, ...]]
+
+_METHODS = frozenset({"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"})
 _ODD_HEADER_NAME = re.compile(rb"[^\w-]")
 _BEFORE_SCHEME = re.compile(r"/(?=[\x00-\x20]*+[A-Za-z][A-Za-z\t\r\n]*+:)")
 
 
-def read_target(target: bytes, out: Collector) -> None:
-    out.count_text(len(target))
-    origin, rest = split_origin(target)
-    if origin:
+def read_target(method: str, target: bytes, out: Collector) -> None:
+    out.count_text(len(method) + len(target))
+    if method not in _METHODS or out.wants_every_text:
+        out.fields.append(Field(Place.METHOD, "", method))
+    if not target.startswith(b"/") and (origin := split_origin(target)[0]):
         out.fields.append(Field(Place.PATH, "origin", to_text(percent_decode(origin))))
-    _read_url(rest, Place.PATH, Place.QUERY, "", out)
+    _read_url(target, TARGET, out)
 
 
-def read_headers(headers: tuple[Header, ...], out: Collector) -> dict[str, list[bytes]]:
+def read_headers(request: Request, out: Collector) -> Headers:
     """Returns the values under each lower-cased name."""
-    add = out.fields.append
-    by_name: dict[str, list[bytes]] = {}
-    for raw_name, raw_value in headers:
-        out.count_pair()
-        out.count_text(len(raw_name) + len(raw_value))
-        name, value = to_text(raw_name.lower()), to_text(raw_value)
-        # WSGI cannot tell `X_Name` from `X-Name`.
-        by_name.setdefault(name.replace("_", "-"), []).append(raw_value)
-        if _ODD_HEADER_NAME.search(raw_name):
-            add(Field(Place.HEADER, name, to_text(raw_name), True))
-        if name == "cookie":
-            read_cookies(value, out)
-            continue
-        add(Field(Place.HEADER, name, value))
+    block = request.header_block
+    lines: Sequence[HeaderLine] = block.split(b"\r\n") if block else request.headers
+    # No header holds more fields than bytes, so these need not be counted one by one.
+    size = request.size - len(request.body) - len(request.target)
+    if out.screen is None or size > out.pairs_left or size > out.text_left:
+        filed = [_read_header(header, n, out) for n, header in enumerate(request.headers)]
+    else:
+        text_left = out.text_left - size
+        filed = [*map(out.screen.harmless_headers.get, lines)]  # type: ignore[list-item]
+        if not all(filed):
+            filed = _read_new_headers(request, lines, filed, out)
+        out.text_left = text_left
+    by_name = dict(filed)
+    return by_name if len(by_name) == len(filed) else _read_repeated(filed, out)
+
+
+def _read_new_headers(
+    request: Request, lines: Sequence[HeaderLine], filed: list[FiledHeader], out: Collector
+) -> list[FiledHeader]:
+    new = [(n, lines[n]) for n, known in enumerate(filed) if not known]
+    if any(type(line) is bytes and not line[:1].isalnum() for _, line in new):
+        # It may go on from the line before.
+        return [_read_header(header, n, out) for n, header in enumerate(request.headers)]
+    for index, line in new:
+        header = parse_header(line.strip()) if isinstance(line, bytes) else line
+        filed[index] = _read_header(header, index, out)
+        out.new_headers.append((line, filed[index]))
+    return filed
+
+
+def _read_header(header: Header, index: int, out: Collector) -> FiledHeader:
+    raw_name, raw_value = header
+    out.count_pair()
+    out.count_text(len(raw_name) + len(raw_value))
+    name, value = to_text(raw_name.lower()), to_text(raw_value)
+    if _ODD_HEADER_NAME.search(raw_name):
+        out.fields.append(Field(Place.HEADER, name, to_text(raw_name), True))
+    origin = Origin(index, 0, len(raw_value))
+    if name == "cookie":
+        read_cookies(value, out, origin if value.isascii() else None)
+    else:
+        out.fields.append(Field(Place.HEADER, name, value, False, origin, name == "referer"))
         if name == "referer":
-            _read_url(split_origin(raw_value)[1], Place.HEADER, Place.HEADER, name, out)
+            _read_url(raw_value, index, out)
         elif name == "authorization" and value[:6].lower() == "basic ":
             _read_credentials(raw_value[6:], out)
-    if len(by_name) < len(headers):
-        _read_repeated(by_name, out)
-    return by_name
+    # WSGI cannot tell `X_Name` from `X-Name`.
+    return name.replace("_", "-"), (raw_value,)
 
 
-def _read_url(url: bytes, path_place: Place, query_place: Place, name: str, out: Collector) -> None:
-    prefix = name and name + "."
+def _read_url(whole: bytes, container: int, out: Collector) -> None:
+    """The target, or the Referer."""
+    if container == TARGET:
+        path_place, query_place, name, prefix = Place.PATH, Place.QUERY, "", ""
+    else:
+        path_place, query_place, name, prefix = Place.HEADER, Place.HEADER, "referer", "referer."
+    url = whole if whole.startswith(b"/") else split_origin(whole)[1]
     raw_path, _, query = url.partition(b"?")
     path = to_text(percent_decode(raw_path))
     out.fields.append(Field(path_place, name, path))
@@ -61,14 +99,16 @@ def _read_url(url: bytes, path_place: Place, query_place: Place, name: str, out:
     if b";" in raw_path:
         read_after_semicolons(raw_path, path_place, out, prefix)
     if query:
-        read_pairs(query, query_place, out, prefix)
+        origin = Origin(container, len(whole) - len(query), len(whole))
+        read_pairs(query, query_place, out, prefix, origin)
     if b"#" in url:
         # Some servers leave a fragment in the last value, as above, and some cut it off.
         before, _, fragment = url.partition(b"#")
         last_name, equals, last_value = before.partition(b"?")[2].split(b"&")[-1].partition(b"=")
         if equals:
             out.add_extra(Field(query_place, prefix + unescape(last_name), unescape(last_value)))
-        out.add_extra(Field(path_place, prefix + "fragment", to_text(percent_decode(fragment))))
+        fragment_text = to_text(percent_decode(fragment))
+        out.add_extra(Field(path_place, prefix + "fragment", fragment_text, joined=True))
 
 
 def _read_credentials(token: bytes, out: Collector) -> None:
@@ -77,8 +117,11 @@ def _read_credentials(token: bytes, out: Collector) -> None:
             out.fields.append(Field(Place.HEADER, "authorization", text))
 
 
-def _read_repeated(by_name: dict[str, list[bytes]], out: Collector) -> None:
+def _read_repeated(filed: list[FiledHeader], out: Collector) -> Headers:
     """Servers join repeated headers into one value, which can complete a payload."""
+    by_name: dict[str, list[bytes]] = {}
+    for name, (value,) in filed:
+        by_name.setdefault(name, []).append(value)
     for name, values in by_name.items():
         if len(values) < 2:
             continue
@@ -87,3 +130,4 @@ def _read_repeated(by_name: dict[str, list[bytes]], out: Collector) -> None:
         elif any(b"<" in value or value.count(b'"') % 2 for value in values):
             for separator in (b",", b"; "):
                 read_cookies(to_text(separator.join(values)), out)
+    return {name: tuple(values) for name, values in by_name.items()}

@@ -2,21 +2,28 @@
 
 import re
 from collections.abc import Iterable
+from itertools import chain
 from urllib.parse import unquote_plus
 
+from xssguard import costs
 from xssguard.inputs.charsets import decode, decoding_cost
 from xssguard.inputs.collector import Collector
 from xssguard.inputs.fields import Field
+from xssguard.origins import Origin, Spelling
 from xssguard.text.octets import percent_decode, to_text, without_surrogates
 from xssguard.verdict import Place
 
 ORDINARY_NAME = rb"[\w.$%\[\]-]++"
 
-_SPLIT_AT_ONCE = 64 * 1024
-_RECALL_COST = 30
-_RECODING_COST = 1200
-_ESCAPE_COST = 30
-_ESCAPE_COST_AMONG_OTHER_TEXT = 300
+CHARSET_FIELD = "_charset_"
+
+# What an encoder writes: plain names, and no separator or markup left as it is in a value.
+_REGULAR_PAIR = rb"(?:[\w.$\[\]-]++|%5[BD])*+(?:=[\w.%+~*,:/@!$|?()\[\]{}-]*+)?"
+_REGULAR_PAIRS = re.compile(rb"%s(?:&%s)*+" % (_REGULAR_PAIR, _REGULAR_PAIR))
+_SEPARATORS_TO_NUL = bytes.maketrans(b"&=+", b"\0\0 ")
+# Each text is an object, so a long form's are made in steps.
+_STEP = 64 * 1024
+_WHOLE_PAIRS = re.compile(rb"(?s).{1,%d}[^&]*+" % _STEP)
 _PIECE = re.compile(rb"[^&]++")
 _TEXT_PIECE = re.compile(r"[^&]++")
 _AFTER_SEMICOLON = re.compile(rb";(%s)=([^;&]*+)" % ORDINARY_NAME)
@@ -31,22 +38,49 @@ _ENTITY_TAIL = re.compile(r"#|\w++;")
 Pair = tuple[str, str, str]  # The name, "=" if there is one, and the value.
 
 
-def read_pairs(data: bytes, place: Place, out: Collector, prefix: str = "") -> None:
+def defer_pairs(
+    data: bytes, place: Place, out: Collector, prefix: str = "", origin: Origin | None = None
+) -> bool:
+    """Returns whether the pairs are so regular that they could be deferred."""
+    if not out.defers or not _REGULAR_PAIRS.fullmatch(data):
+        return False
+    if (count := data.count(b"&") + 1) > out.pairs_left or b"%00" in data or b"_charset_" in data:
+        return False
+    out.pairs_left -= count
+    out.budget.spend(count * costs.CUT_TEXT + len(data) * costs.CUT_BYTE)
+    texts: Iterable[str]
+    if len(data) <= _STEP:
+        texts = _regular_texts(data)
+    else:
+        texts = chain.from_iterable(_regular_texts(step[0]) for step in _WHOLE_PAIRS.finditer(data))
+    out.defer(texts, lambda part: read_pairs(data, place, part, prefix, origin))
+    return True
+
+
+def _regular_texts(data: bytes) -> list[str]:
+    return to_text(percent_decode(data.translate(_SEPARATORS_TO_NUL))).split("\0")
+
+
+def read_pairs(
+    data: bytes, place: Place, out: Collector, prefix: str = "", origin: Origin | None = None
+) -> None:
     """`prefix` goes before each field's name."""
+    if defer_pairs(data, place, out, prefix, origin):
+        return
     add = out.fields.append
-    pieces = data.split(b"&") if len(data) < _SPLIT_AT_ONCE else _pieces(data)
     pairs: list[Pair] = []
     unescaped = _RAW_MARKUP.search(data) is not None
-    for piece in pieces:
-        if not piece:
-            continue
+    for piece in _PIECE.finditer(data):
         out.count_pair()
-        raw_name, equals, raw_value = piece.partition(b"=")
+        raw_name, equals, raw_value = piece[0].partition(b"=")
         name, value = unescape(raw_name), unescape(raw_value)
         label = prefix + name
         add(Field(place, label, name, True))
         if equals:
-            add(Field(place, label, value))
+            at = origin and origin.inner(piece.end() - len(raw_value), piece.end(), Spelling.FORM)
+            add(Field(place, label, value, False, at))
+            if name == CHARSET_FIELD and place is Place.FORM:
+                out.form_charsets.append(value)
             if b"=" in raw_value and _MARKUP.search(value):
                 unescaped = True
         if not name.isidentifier() and _ODD_NAME.search(name):
@@ -70,12 +104,12 @@ def read_pairs_in_charset(
     data: bytes, codec: str, place: Place, out: Collector, since: int = 0
 ) -> None:
     """What a declared charset adds to `read_pairs`, whose fields start at the index `since`."""
-    out.spend((len(out.fields) - since) * _RECALL_COST)
+    out.budget.spend((len(out.fields) - since) * costs.RECALLED_FIELD)
     seen = {(field.name, field.text) for field in out.fields[since:] if field.place is place}
 
     def add(name: str, value: str) -> None:
         out.count_extra()
-        out.spend(_RECODING_COST + decoding_cost(name + value))
+        out.budget.spend(costs.RECODED_PAIR + decoding_cost(name + value))
         for text, in_name in ((name, True), (value, False)):
             if (name, text) not in seen:
                 seen.add((name, text))
@@ -83,8 +117,8 @@ def read_pairs_in_charset(
 
     def unquote(text: str) -> str:
         # The standard library decodes each stretch of ASCII by itself.
-        cost = _ESCAPE_COST if text.isascii() else _ESCAPE_COST_AMONG_OTHER_TEXT
-        out.spend(text.count("%") * cost)
+        cost = costs.RECODED_ESCAPE if text.isascii() else costs.RECODED_ESCAPE_AMONG_OTHER_TEXT
+        out.budget.spend(text.count("%") * cost)
         try:
             return without_surrogates(unquote_plus(text, codec))
         except (UnicodeError, RuntimeError):
@@ -94,13 +128,13 @@ def read_pairs_in_charset(
     as_sent = data.decode("latin-1")
     texts = dict.fromkeys((decode(data, codec), as_sent))
     for text in texts:
-        out.spend(decoding_cost(text))
+        out.budget.spend(decoding_cost(text))
         for match in _TEXT_PIECE.finditer(text):
             # Where the charset leaves ASCII alone, both ways of splitting it agree.
             if len(texts) > 1 or not match[0].isascii():
                 name, _, value = match[0].partition("=")
                 add(unquote(name), unquote(value))
-    for piece in _pieces(data):
+    for piece in map(re.Match.group, _PIECE.finditer(data)):
         if len(texts) == 1 and b"%" not in piece and piece.isascii():
             continue  # The charset makes no difference to it.
         raw_name, _, raw_value = piece.replace(b"+", b" ").partition(b"=")
@@ -136,8 +170,4 @@ def rejoin(
     name, equals, value = pairs[first]
     start = value if equals and not _ODD_NAME.search(name) else name + equals + value
     text = separator.join([start, *map("".join, pairs[first + 1 : last + 1])])
-    out.fields.append(Field(place, prefix + name, text))
-
-
-def _pieces(data: bytes) -> Iterable[bytes]:
-    return (match[0] for match in _PIECE.finditer(data))
+    out.fields.append(Field(place, prefix + name, text, joined=True))

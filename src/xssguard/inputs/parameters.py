@@ -2,10 +2,12 @@
 
 import re
 
+from xssguard import costs
 from xssguard.inputs.charsets import declared_codecs, decode
 from xssguard.inputs.collector import Collector
 from xssguard.text.octets import percent_decode, to_text
 
+_USUAL_TYPE = re.compile(rb'(?i)(?!.*multipart)[\w.+-]++/[\w.+-]++(?:; ?charset=("?)utf-?8\1)?;?')
 _TOKEN = rb"[\w!#$%&'*+.^`|~-]++"
 # What honest clients send, and every parser reads alike.
 _PLAIN = re.compile(rb'[\w/+. -]*+(?:;[ \t]*+[\w-]++=(?:[\w.+-]++|"[^"\\<%]*+"))*+;?')
@@ -18,10 +20,13 @@ _STRICT = re.compile(rb';[ \t]*+(?=(%s)=(%s|"(?:\\.|[^"\\])*+"))' % (_TOKEN, _TO
 _EXTENDED = re.compile(rb"([^*]++)\*(?:(\d{1,9})(\*)?)?")
 _CHARSET_AND_VALUE = re.compile(rb"([^'\"]*+)'[^']*+'(.+)")
 _WERKZEUG_CHARSETS = (b"ascii", b"us-ascii", b"utf-8", b"iso-8859-1")
-_LOOSE_READING_COST = 6000
-_LOOSE_READING_COST_PER_BYTE = 10
 
 Parameters = dict[bytes, list[bytes]]
+
+
+def is_usual_type(content_types: tuple[bytes, ...]) -> bool:
+    """Whether there is at most one, with no boundary and no charset but UTF-8."""
+    return len(content_types) < 2 and all(map(_USUAL_TYPE.fullmatch, content_types))
 
 
 def is_plain(header: bytes) -> bool:
@@ -31,13 +36,13 @@ def is_plain(header: bytes) -> bool:
 def read_parameters(header: bytes, out: Collector, *, werkzeug: bool = True) -> Parameters:
     """Each lower-cased name with every distinct value that some parser would give it."""
     found: dict[bytes, dict[bytes, None]] = {}
-    out.spend(len(header))
+    out.budget.spend(len(header))
     if is_plain(header):
         for match in _PLAIN_PARAMETER.finditer(header):
             out.count_extra()
             found.setdefault(match[1].lower(), {})[match[2] or match[3]] = None
     else:
-        out.spend(_LOOSE_READING_COST + len(header) * _LOOSE_READING_COST_PER_BYTE)
+        out.budget.spend(costs.LOOSE_PARAMETERS + len(header) * costs.LOOSE_PARAMETERS_BYTE)
         for pairs in (
             _split_loosely(header, _DJANGO_SEGMENT, out),
             _split_loosely(header, _STARLETTE_SEGMENT, out),

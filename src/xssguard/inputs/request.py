@@ -10,6 +10,8 @@ from xssguard.text.octets import percent_decode, to_text
 
 Body: TypeAlias = bytes | mmap.mmap
 Header: TypeAlias = tuple[bytes, bytes]
+# A header, or a saved request's line for one.
+HeaderLine: TypeAlias = Header | bytes
 HeadersLike: TypeAlias = (
     Mapping[str, str] | Mapping[bytes, bytes] | Iterable[tuple[str | bytes, str | bytes]]
 )
@@ -62,9 +64,9 @@ class Request:
 
     @property
     def size(self) -> int:
-        """Of its parts together, without the separators between them."""
-        parts = (self.method, self.target, self.body, *chain.from_iterable(self.headers))
-        return sum(map(len, parts))
+        """Of its parts together."""
+        head = len(self.header_block) or sum(map(len, chain.from_iterable(self.headers)))
+        return len(self.method) + len(self.target) + head + len(self.body)
 
     def _parts(self) -> tuple[object, ...]:
         return self.method, self.target, self.headers, self.body, self.client

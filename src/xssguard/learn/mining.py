@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import yara_x
 
-from xssguard.detect.detector import has_secret_name
 from xssguard.detect.model.graphs import EVERY_WORD
 from xssguard.learn.data.benign import benign_rows
 from xssguard.learn.data.requests import extract_row
@@ -49,7 +48,7 @@ class Mined(NamedTuple):
 def readings_of(row: Row) -> Iterator[str]:
     """The texts that a guard would match rules against."""
     fields, _, work = extract_row(row)
-    texts = [field.text for field in fields if not has_secret_name(field)]
+    texts = [field.text for field in fields if not field.has_secret_name]
     budget = Budget(work)
     with suppress(OutOfWorkError):
         for text in texts:

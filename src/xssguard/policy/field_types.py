@@ -85,6 +85,10 @@ class FieldTypes:
 
     types: tuple[tuple[Selector, FieldType], ...] = ()
 
+    @property
+    def names_secrets(self) -> bool:
+        return any(field_type is FieldType.SECRET for _, field_type in self.types)
+
     def of(self, label: str) -> FieldType | None:
         for selector, field_type in self.types:
             if selector.matches(label):

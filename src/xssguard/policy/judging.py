@@ -1,146 +1,179 @@
-"""Judge fields as their route asks: the model, then the operator's rules and lists."""
+"""From suspect texts to findings, as the route asks: the model, then the rules and lists."""
 
-import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
-from functools import partial
-from urllib.parse import quote, quote_plus
+from typing import NamedTuple
 
-from xssguard.detect.detector import Detector, Judgement, has_secret_name
+from xssguard.detect.detector import Assessment, Offence
 from xssguard.inputs.fields import Field
 from xssguard.limits import Budget, OutOfWorkError
-from xssguard.policy.exceptions import judge_behind
 from xssguard.policy.field_types import USUAL, FieldType, Treatment
 from xssguard.policy.routes import RoutePolicy
 from xssguard.policy.state import State
-from xssguard.text.decoding import iter_readings
-from xssguard.verdict import Context, Finding, Gap, GapKind, field_label
+from xssguard.text.decoding import MAX_LAYERS, iter_readings
+from xssguard.verdict import Context, Finding, Gap, GapKind, Place
 
 _MARKUP_TYPES = (FieldType.HTML, FieldType.CODE)
 _ESCAPED_TAG = re.compile(r"&(?=(?:amp;)*+(?:[lg]t|#0*+6[02]|#x0*+3[ce]))", re.IGNORECASE)
-_MOST_SECRETS = 32
-_SECRET_START = 16
+_TOO_DEEP = f"more than {MAX_LAYERS} layers of encoding"
+
+
+class Judgement(NamedTuple):
+    """The model gives at most one finding for each field. `score` is the highest of any field."""
+
+    findings: list[Finding]
+    score: float
+    gaps: list[Gap]
 
 
 def judge(
     state: State,
     route: RoutePolicy,
-    fields: Sequence[Field],
+    suspects: list[str],
+    fields_of: Callable[[list[str]], list[Field]],
     budget: Budget,
     context: Context | None = None,
 ) -> Judgement:
-    # The operator's rules and lists must not starve the model, or be starved by it.
-    matching = Budget(budget.left) if state.rules or state.intelligence else budget
+    """`fields_of` is dear, so where names change nothing it is called only for offending texts."""
+    judging = _Judging(state, budget, context)
     if not route.field_types and not route.exemptions:
-        judgement = state.detector.judge(fields, budget, context)
-        if state.rules is None and state.intelligence is None:
-            return judgement
-        return _join([judgement, _match(state, (f for f in fields if not _is_secret(f)), matching)])
+        known = judging.assess(suspects, context)
+        suspects = [text for text in suspects if not known[text].is_harmless]
+        judging.score = max((a.score for a in known.values() if a.is_harmless), default=0.0)
+    return judging.judge(route, fields_of(suspects) if suspects else [])
 
-    today = datetime.now(UTC).date()
-    groups: dict[Treatment, list[Field]] = {}
-    for field in fields:
-        # The sender chooses names freely, and pages echo them whatever the value is for.
-        label = field_label(field.place, field.name)
-        treatment = USUAL if field.in_name else route.treatment(label, today)
-        if treatment.type is not FieldType.IGNORE:
+
+class _Judging:
+    def __init__(self, state: State, budget: Budget, context: Context | None) -> None:
+        self._state, self._budget, self._context = state, budget, context
+        # The operator's rules and lists must not starve the model, or be starved by it.
+        self._matching = Budget(budget.left)
+        self._known: dict[Context | None, dict[str, Assessment]] = {}
+        self._findings: list[Finding] = []
+        self._gaps: dict[Gap, None] = {}
+        self._has_run_out = False
+        self.score = 0.0
+
+    def assess(self, texts: list[str], context: Context | None) -> dict[str, Assessment]:
+        known = self._known.setdefault(context, {})
+        if new := [text for text in texts if text not in known]:
+            known |= self._state.detector.assess(new, self._budget, context)
+        return known
+
+    def judge(self, route: RoutePolicy, fields: Sequence[Field]) -> Judgement:
+        today = datetime.now(UTC).date()
+        groups: dict[Treatment, list[Field]] = {}
+        for field in self._without_echoes_of_pieces(fields):
+            # The sender chooses names freely, and pages echo them whatever the value is for.
+            treatment = USUAL if field.in_name else route.treatment(field.label, today)
+            if field.joined and route.names_secrets:
+                # Redaction cannot know the operator's secrets, and this field may hold one.
+                treatment = treatment._replace(hidden=True)
             groups.setdefault(treatment, []).append(field)
+        for treatment, group in groups.items():
+            if treatment.type is not FieldType.IGNORE:
+                self._judge_group(group, treatment)
+                self._match([f for f in group if not _is_secret(f, treatment)], treatment)
+        return Judgement(self._findings, self.score, [*self._gaps])
 
-    parts = []
-    secrets: set[str] = set()
-    for treatment, group in groups.items():
-        own = [
-            *_judge_group(state.detector, group, treatment, budget, context),
-            _match(state, (f for f in group if not _is_secret(f, treatment)), matching),
-        ]
-        if treatment.withholds_text:
-            secrets.update(field.text[:_SECRET_START] for field in group if field.text)
-            own = [part._replace(findings=[*map(_without_text, part.findings)]) for part in own]
-        parts += own
-    judgement = _join(parts)
-    return judgement._replace(findings=_hide(judgement.findings, secrets))
+    def _without_echoes_of_pieces(self, fields: Sequence[Field]) -> Sequence[Field]:
+        """XML text that is an attack by itself is its own field's finding, or is excepted there."""
+        if not any(map(_is_joined_xml, fields)):
+            return fields
+        pieces = [f.text for f in fields if f.place is Place.XML and not f.joined]
+        known = self.assess(pieces, self._context)
+        if all(known[text].score < 1 for text in pieces):
+            return fields
+        return [field for field in fields if not _is_joined_xml(field)]
 
+    def _judge_group(self, group: list[Field], treatment: Treatment) -> None:
+        context = Context.HTML if treatment.type in _MARKUP_TYPES else self._context
+        known = self.assess([field.text for field in group], context)
+        for field in group:
+            result = self._as_treated(field.text, known[field.text], treatment, context)
+            if result.is_too_deep:
+                self._gaps[Gap(kind=GapKind.TOO_DEEP, field=field.label, reason=_TOO_DEEP)] = None
+            if not result.is_finished:
+                self._run_out(field.label, "this field and those after it were finished")
+            is_secret = _is_secret(field, treatment)
+            offence = result.offence
+            if is_secret or field.needs_proof or treatment.type is FieldType.CODE:
+                offence = offence if offence and offence.conclusive else None
+            else:
+                self.score = max(self.score, 0.0 if offence else result.score)
+            if offence:
+                self._add(
+                    field,
+                    offence,
+                    hidden=is_secret or field.needs_proof or treatment.withholds_text,
+                )
 
-def _is_secret(field: Field, treatment: Treatment = USUAL) -> bool:
-    return treatment.type is FieldType.SECRET if treatment.type else has_secret_name(field)
-
-
-def _judge_group(
-    detector: Detector,
-    fields: list[Field],
-    treatment: Treatment,
-    budget: Budget,
-    context: Context | None,
-) -> Iterator[Judgement]:
-    is_secret = partial(_is_secret, treatment=treatment)
-    if treatment.type in _MARKUP_TYPES:
-        context = Context.HTML
-    elif not treatment.excused:
-        yield detector.judge(fields, budget, context, is_secret)
-        return
-    for field in fields:
-        findings, score, gaps = detector.judge([field], budget, context, is_secret)
-        if findings and findings[0].steps and treatment.type in _MARKUP_TYPES:
+    def _as_treated(
+        self, text: str, result: Assessment, treatment: Treatment, context: Context | None
+    ) -> Assessment:
+        if result.offence and result.offence.reading.steps and treatment.type in _MARKUP_TYPES:
             # `&lt;script&gt;` is how HTML shows code. Where a browser would undo it, as in
             # srcdoc, the undecoded reading has already given the finding.
-            shown = field._replace(text=_ESCAPED_TAG.sub("_", field.text))
-            findings, score, gaps = detector.judge([shown], budget, context, is_secret)
-            findings = [f if f.steps else replace(f, reading=field.text) for f in findings]
-        if treatment.type is FieldType.CODE and not any(f.conclusive for f in findings):
-            findings, score = [], 0.0
-        if findings and findings[0].context in treatment.excused:
-            findings, score, gaps = (
-                Judgement([], 0.0, gaps)
-                if context
-                else judge_behind(field, treatment.excused, budget)
+            shown = _ESCAPED_TAG.sub("_", text)
+            result = self.assess([shown], context)[shown]
+            if (offence := result.offence) and not offence.reading.steps:
+                as_sent = offence._replace(reading=offence.reading._replace(text=text))
+                result = replace(result, offence=as_sent)
+        if not result.offence or result.offence.context not in treatment.excused:
+            return result
+        if context:
+            return replace(result, offence=None, score=0.0)
+        return self._state.detector.assess_behind(text, treatment.excused, self._budget)
+
+    def _add(self, field: Field, offence: Offence, *, hidden: bool) -> None:
+        self.score = max(self.score, offence.score)
+        self._findings.append(
+            Finding(
+                place=field.place,
+                name=field.name,
+                in_name=field.in_name,
+                steps=offence.reading.steps,
+                span=offence.span,
+                context=offence.context,
+                reason=offence.reason,
+                score=offence.score,
+                conclusive=offence.conclusive,
+                reading="" if hidden else offence.reading.text,
+                origin=None if hidden else field.origin,
             )
-            if is_secret(field):
-                findings = [*map(_without_text, findings)]
-        yield Judgement(findings, score, gaps)
-        if budget.left < 0 and gaps:
-            return
-
-
-def _match(state: State, fields: Iterable[Field], budget: Budget) -> Judgement:
-    matchers = [matcher for matcher in (state.rules, state.intelligence) if matcher]
-    if not matchers:
-        return Judgement([], 0.0, [])
-    findings: list[Finding] = []
-    gaps = []
-    try:
-        decoded = [(field, [*iter_readings(field.text, budget)]) for field in fields]
-        for matcher in matchers:
-            matcher.find(decoded, budget, findings)
-    except OutOfWorkError:
-        reason = "the work budget ran out before rules and lists were finished"
-        gaps.append(
-            Gap(kind=GapKind.TOO_MUCH_WORK, field="request", reason=reason, setting="limits.work")
         )
-    return Judgement(findings, float(bool(findings)), gaps)
+
+    def _match(self, fields: list[Field], treatment: Treatment) -> None:
+        matchers = [matcher for matcher in (self._state.rules, self._state.intelligence) if matcher]
+        if not matchers or not fields:
+            return
+        budget, findings = self._matching, list[Finding]()
+        try:
+            decoded = [(field, [*iter_readings(field.text, budget)]) for field in fields]
+            for matcher in matchers:
+                matcher.find(decoded, budget, findings)
+        except OutOfWorkError:
+            self._run_out("request", "rules and lists were finished")
+        self._findings += map(_without_text, findings) if treatment.withholds_text else findings
+        # A hit counts as 1, so the score is the larger of the lists' and the model's.
+        self.score = max(self.score, float(bool(findings)))
+
+    def _run_out(self, label: str, what: str) -> None:
+        if not self._has_run_out:
+            reason = f"the work budget ran out before {what}"
+            gap = Gap(kind=GapKind.TOO_MUCH_WORK, field=label, reason=reason, setting="limits.work")
+            self._gaps[gap], self._has_run_out = None, True
 
 
-def _join(parts: Sequence[Judgement]) -> Judgement:
-    """A hit counts as 1, so the score is the larger of the lists' and the model's."""
-    return Judgement(
-        [finding for part in parts for finding in part.findings],
-        max((part.score for part in parts), default=0.0),
-        list(dict.fromkeys(gap for part in parts for gap in part.gaps)),
-    )
+def _is_joined_xml(field: Field) -> bool:
+    return field.joined and field.place is Place.XML
+
+
+def _is_secret(field: Field, treatment: Treatment) -> bool:
+    return treatment.type is FieldType.SECRET if treatment.type else field.has_secret_name
 
 
 def _without_text(finding: Finding) -> Finding:
-    return replace(finding, reading="")
-
-
-def _hide(findings: list[Finding], secrets: set[str]) -> list[Finding]:
-    """A damaged body is also read whole, and redaction cannot know the operator's secrets."""
-    if len(secrets) > _MOST_SECRETS:
-        return [*map(_without_text, findings)]
-    spellings = {
-        spelling
-        for secret in (secrets if findings else ())
-        for spelling in (secret, quote(secret), quote_plus(secret), json.dumps(secret)[1:-1])
-    }
-    return [_without_text(f) if any(s in f.reading for s in spellings) else f for f in findings]
+    return replace(finding, reading="", origin=None)

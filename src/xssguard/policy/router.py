@@ -46,8 +46,11 @@ class Router:
         policies = [default, *(route.policy for route in routes)]
         self._is_uniform = not routes and not exemptions
         self._strictest = strictest(policies)
-        # Whatever is within these is within the limits of its own route.
-        self.smallest_limits = self._strictest.limits
+        self._shares_limits = all(policy.limits == default.limits for policy in policies)
+
+    def limits_for(self, request: Request) -> Limits:
+        """Most requests are harmless, and need no more of their route than this."""
+        return self.default.limits if self._shares_limits else self.match(request).limits
 
     def match(self, request: Request) -> RoutePolicy:
         if self._is_uniform:

@@ -33,6 +33,10 @@ class RoutePolicy:
     field_types: tuple[FieldTypes, ...] = ()
     exemptions: tuple[Exemption, ...] = ()
 
+    @property
+    def names_secrets(self) -> bool:
+        return any(types.names_secrets for types in self.field_types)
+
     def treatment(self, label: str, today: date) -> Treatment:
         contexts = [
             exemption.context

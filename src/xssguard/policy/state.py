@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 
 from xssguard.detect.bundle import Bundle
 from xssguard.detect.detector import Detector
+from xssguard.detect.screen import Screen
 from xssguard.policy.router import Router
 from xssguard.policy.routes import RoutePolicy
 from xssguard.policy.sources import Sources
@@ -65,6 +66,7 @@ def load_state(config: Config | Path | None, model: Path | None, sources: Source
 
         sources.watch(config.intelligence.files)
         intelligence = Intelligence(config.intelligence.files)
+    screen = Screen([each.may_match for each in (rules, intelligence) if each])
     bundle = _load_bundle(model or config.model.path, config.model.trusted_keys, sources)
     for entry in config.exceptions:
         if entry.expires < datetime.now(UTC).date():
@@ -74,7 +76,7 @@ def load_state(config: Config | Path | None, model: Path | None, sources: Source
     return State(
         config=config,
         router=config.router(),
-        detector=Detector(bundle),
+        detector=Detector(bundle, screen),
         model_id=bundle.model_id,
         trusted_proxies=config.trusted_proxies,
         rules=rules,

@@ -1,53 +1,52 @@
-"""Choose which values to clean. The guard inspects the result again."""
+"""Clean each offending value where it stands. The guard inspects the result again."""
 
-import json
 from datetime import UTC, datetime
 
-from xssguard.detect.detector import has_secret_name
+from xssguard.inputs.bodies.json_text import read_json
+from xssguard.inputs.collector import Collector
 from xssguard.inputs.fields import Field
 from xssguard.inputs.request import Request
-from xssguard.limits import Budget
+from xssguard.limits import Budget, PastLimitError
+from xssguard.origins import BODY, Origin
 from xssguard.policy.field_types import FieldType
 from xssguard.policy.judging import judge
 from xssguard.policy.routes import RoutePolicy
 from xssguard.policy.state import State
 from xssguard.sanitise import cleaning
-from xssguard.sanitise.rewriting import rewrite, rewrite_json
-from xssguard.verdict import Verdict, field_label
+from xssguard.sanitise.splicing import splice, splice_request
+from xssguard.verdict import Finding, Verdict
 
 
 def clean_request(state: State, route: RoutePolicy, request: Request, verdict: Verdict) -> Request:
     """Raises OutOfWorkError if cleaning would cost too much."""
-    offenders = {(finding.place, finding.name) for finding in verdict.findings}
-    judging = Budget(route.limits.work_for(min(request.size, route.limits.text_bytes)))
-    parsing = Budget(cleaning.WORK)
     today = datetime.now(UTC).date()
+    judging, parsing = Budget(route.limits.work_for(request.size)), Budget(cleaning.WORK)
+    offenders = {
+        finding.origin: finding
+        for finding in verdict.findings
+        if finding.origin and route.treatment(finding.field, today).type is not FieldType.CODE
+    }
 
-    def replace(field: Field) -> str | None:
-        if (field.place, field.name) not in offenders:
-            return None
-        if route.treatment(field_label(field.place, field.name), today).type is FieldType.CODE:
-            return None
-        # Several values can share a name, and a finding with no text is a secret's.
-        findings = judge(state, route, [field], judging).findings
-        if not findings or not all(finding.reading for finding in findings):
-            return None
-        if _is_json(field.text):
-            # Cleaning the document whole would break its quoting.
-            return rewrite_json(
-                field.text.encode(), lambda inner: replace_inside(field, inner)
-            ).decode()
-        parsing.spend(cleaning.cost(field.text))
-        return cleaning.clean(field.text)
+    def clean(text: str, finding: Finding) -> str:
+        if (strings := _strings_of_document(text, route, judging)) is None:
+            parsing.spend(cleaning.cost(text))
+            return cleaning.clean(text)
+        # Cleaning JSON whole would break its quoting. Its strings are judged as their field is.
+        named = [each._replace(place=finding.place, name=finding.name) for each in strings]
+        found = judge(state, route, [each.text for each in named], lambda _: named, judging)
+        inner = {each.origin for each in found.findings if each.origin}
+        return splice(text.encode(), inner, lambda string, _: clean(string, finding)).decode()
 
-    def replace_inside(outer: Field, inner: Field) -> str | None:
-        return None if has_secret_name(inner) else replace(outer._replace(text=inner.text))
-
-    return rewrite(request, {place for place, _ in offenders}, replace)
+    return splice_request(request, offenders, lambda text, at: clean(text, offenders[at]))
 
 
-def _is_json(text: str) -> bool:
+def _strings_of_document(text: str, route: RoutePolicy, budget: Budget) -> list[Field] | None:
+    """The values that may be cleaned, if `text` is a JSON object or array."""
+    out = Collector(route.limits, 0)
+    out.budget = budget
     try:
-        return isinstance(json.loads(text), dict | list)
-    except (ValueError, RecursionError):
-        return False
+        if not text.lstrip().startswith(("{", "[")) or not read_json(text, out, Origin(BODY, 0, 0)):
+            return None
+    except PastLimitError:
+        return None
+    return [field for field in out.fields if field.origin and not field.has_secret_name]

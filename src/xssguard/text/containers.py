@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 from xssguard.text.escapes import decode_percent, decode_script_escapes
+from xssguard.text.json_strings import STRING_BODY
 from xssguard.text.tokens import decode_token, tokens_in
 
 
@@ -22,7 +23,7 @@ class Container(NamedTuple):
 
 
 # The closing quote is optional so that a cut-off document is read, and read only once.
-_JSON_STRING = re.compile(r'"((?:[^"\\]++|\\.)*+)"?', re.DOTALL)
+_JSON_STRING = re.compile(f'"({STRING_BODY})"?', re.DOTALL)
 PUNCTUATED = re.compile(r"""[<>"'`(){}\\&%=:]""")
 
 
@@ -38,7 +39,7 @@ _QUERY = re.compile(r"""(?:[^\s<>"'?&#]*+[?&#])*?[\w.\[\]%-]++=[^&]""", re.ASCII
 _PARAMETER = re.compile(r"[?&#][\w.\[\]%-]*+=([^&]++)")
 
 
-def _parameters(text: str) -> Iterable[str]:
+def parameters_in(text: str) -> Iterable[str]:
     if not _QUERY.match(text):
         return ()
     return filter(PUNCTUATED.search, _PARAMETER.findall("&" + text))
@@ -48,11 +49,10 @@ def _from_parameter(value: str) -> list[tuple[str, str]]:
     return [("query", decode_percent(value.replace("+", " ")))]
 
 
-JSON = Container(
-    (r'^\s*(?:[\[{][\s\[{\d,.-]*|(?:true|false|null|[\s\[,])*)"',), _json_strings, _from_json, 4
-)
+JSON_START = r'^\s*(?:[\[{][\s\[{\d,.-]*|(?:true|false|null|[\s\[,])*)"'
+JSON = Container((JSON_START,), _json_strings, _from_json, cost=4)
 CONTAINERS = (
     JSON,
-    Container((r"""^[^\s<>"']+=[^&]""",), _parameters, _from_parameter, cost=2),
+    Container((r"""^[^\s<>"']+=[^&]""",), parameters_in, _from_parameter, cost=2),
     Container(("[A-Z2-7]",), tokens_in, decode_token, cost=2),
 )

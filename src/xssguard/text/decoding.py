@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
+from xssguard import costs
 from xssguard.limits import Budget
 from xssguard.text.containers import CONTAINERS, JSON, PUNCTUATED, Container
 from xssguard.text.escapes import DECODERS, ESCAPES, Decoder
@@ -12,21 +13,16 @@ from xssguard.text.patterns import PatternSet
 MAX_LAYERS = 16
 _BRANCHING_LAYERS = 3
 # How closely the orders of decoders are followed, by length: always, and with work to spare.
-ALWAYS_BRANCHED, _LONGEST_BRANCHED = 256, 2048
+_ALWAYS_BRANCHED, _LONGEST_BRANCHED = 256, 2048
 _LONGEST_STEPPED = 16 * 1024
 # A decoder that saves this share of a text is taken to undo a layer round all of it.
 _WHOLE_LAYER = 1 / 16
 # Which of a JSON document's strings have readings of their own. Decoding it whole frees the quotes
 # in them, so it is cut only once. With all taken, it is decoded only for what spans several.
 _NONE_TAKEN, _SOME_TAKEN, _ALL_TAKEN = range(3)
-_BACKSLASHES = ("script-escapes", "css-escapes")
+BACKSLASHES = ("script-escapes", "css-escapes")
 # Other decoders also change strings that are too plain to be taken out of JSON.
 _MARKED = frozenset({"percent", "entities"})
-_READING_COST = 600
-_VALIDATING_COST = 800
-_CALL_COST = 400
-_STRING_COST = 60
-_UNPACKING_COST_PER_CHARACTER = 8
 _TRIGGERS = PatternSet([each.trigger for each in (*DECODERS, *CONTAINERS)], latin1=False)
 
 Steps = tuple[str, ...]
@@ -47,7 +43,7 @@ def readings(text: str, budget: Budget) -> list[Reading]:
 
 def is_closely_read(text: str, budget: Budget) -> bool:
     """If not, `text` was decoded the cheaper way, and must not pass on that account later."""
-    return len(text) <= ALWAYS_BRANCHED or budget.has_spare
+    return len(text) <= _ALWAYS_BRANCHED or budget.has_spare
 
 
 def iter_readings(
@@ -60,7 +56,7 @@ def iter_readings(
     for reading, depth, taken_earlier in waiting:
         if depth < MAX_LAYERS:
             yield reading
-        budget.spend(_READING_COST + len(reading.text))
+        budget.spend(costs.READING + len(reading.text))
         decoders: list[Decoder] = []
         values: list[tuple[Steps, str]] = []
         taken = taken_earlier
@@ -74,7 +70,7 @@ def iter_readings(
                 values, taken = _take_strings(reading.text, decoders, unpacked, budget)
         if taken == _ALL_TAKEN:
             # Its backslashes are JSON's own, and were undone in its strings.
-            decoders = [decoder for decoder in decoders if decoder.name not in _BACKSLASHES]
+            decoders = [decoder for decoder in decoders if decoder.name not in BACKSLASHES]
         if wanted and values:
             kept = set(wanted([value for _, value in values], budget))
             values = [pair for pair in values if pair[1] in kept]
@@ -94,12 +90,12 @@ def _unpack(
     container: Container, text: str, unpacked: set[tuple[object, object]], budget: Budget
 ) -> list[tuple[Steps, str]]:
     """A value's readings mostly hold the same tokens, so `unpacked` has those already done."""
-    budget.spend(_CALL_COST + len(text) * container.cost)
+    budget.spend(costs.UNPACKING + len(text) * container.cost)
     values: list[tuple[Steps, str]] = []
     for packed in container.cut(text):
         if (container.unpack, packed) not in unpacked:
             unpacked.add((container.unpack, packed))
-            budget.spend(_CALL_COST + len(packed) * _UNPACKING_COST_PER_CHARACTER)
+            budget.spend(costs.UNPACKING + len(packed) * costs.UNPACKING_BYTE)
             for step, value in container.unpack(packed):
                 values.append(((step,), value))
     return values
@@ -109,16 +105,16 @@ def _take_strings(
     text: str, decoders: list[Decoder], unpacked: set[tuple[object, object]], budget: Budget
 ) -> tuple[list[tuple[Steps, str]], int]:
     """Those strings of JSON, whole or damaged, that a reading of their own could show more of."""
-    budget.spend(_VALIDATING_COST + len(text) * JSON.cost)
+    budget.spend(costs.VALIDATING + len(text) * JSON.cost)
     is_escaped = "\\" in text
     if not decoders and not is_escaped:
         strings, taken = [*dict.fromkeys(text.split('"')[1::2])], _SOME_TAKEN
-    elif (whole := strings_of_json(text)) is not None:
-        strings, taken = [*whole], _ALL_TAKEN
+    elif (whole := strings_of_json(text.encode("utf-8", "replace"))) is not None:
+        strings, taken = [*dict.fromkeys(whole)], _ALL_TAKEN
     else:
         values = _unpack(JSON, text, unpacked, budget)
         return values, _SOME_TAKEN if values else _NONE_TAKEN
-    budget.spend(len(strings) * _STRING_COST)
+    budget.spend(len(strings) * costs.JSON_STRING)
     if is_escaped:
         # No reading of the whole shows what an escape stood for, such as a token's "/".
         as_written = set(text.split('"'))
@@ -133,10 +129,10 @@ def _rewrite(
 ) -> list[tuple[Steps, str]]:
     """Trying every order of decoders is exponential, so only a short text's first layers branch."""
     size, spare = len(text), budget.has_spare
-    if depth < _BRANCHING_LAYERS and size <= (_LONGEST_BRANCHED if spare else ALWAYS_BRANCHED):
+    if depth < _BRANCHING_LAYERS and size <= (_LONGEST_BRANCHED if spare else _ALWAYS_BRANCHED):
         return [((d.name,), decoded) for d, decoded in _changes(decoders, text, budget).items()]
 
-    stepped = size <= (_LONGEST_STEPPED if spare else ALWAYS_BRANCHED)
+    stepped = size <= (_LONGEST_STEPPED if spare else _ALWAYS_BRANCHED)
     escapes = [d for d in decoders if d.name in ESCAPES]
     if not (changes := _changes([d for d in escapes if d.name != "form"], text, budget)):
         others = [d for d in decoders if d.name not in ESCAPES]

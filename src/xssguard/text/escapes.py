@@ -9,11 +9,10 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, islice
 from typing import NamedTuple
 
+from xssguard import costs
 from xssguard.limits import Budget
 from xssguard.text.octets import percent_decode, to_text, without_surrogates
 from xssguard.text.patterns import PatternSet
-
-_DECODING_COST = 800
 
 
 class Decoder(NamedTuple):
@@ -31,7 +30,7 @@ class Decoder(NamedTuple):
     wide_cost: int = 0
 
     def run(self, text: str, budget: Budget) -> str:
-        work = _DECODING_COST + len(text) * self.cost
+        work = costs.DECODING + len(text) * self.cost
         for mark, cost in self.marks:
             work += text.count(mark) * cost
         if self.wide_cost:

@@ -11,10 +11,10 @@ from typing import Any
 
 import re2
 
+from xssguard import costs
 from xssguard.limits import Budget
 
 _FIRST_REACH = 512
-_SEARCH_COST = 450
 
 
 def options(*, latin1: bool) -> Any:
@@ -81,5 +81,5 @@ class Finder:
             self._compiled = re2.compile(self._pattern.encode(), options(latin1=True))
         match = self._compiled.search(data, start, stop)
         span = match.span() if match else None
-        budget.spend(_SEARCH_COST + ((span[1] if span else stop) - start) // 4)
+        budget.spend(costs.SEARCH + ((span[1] if span else stop) - start) // 4)
         return span

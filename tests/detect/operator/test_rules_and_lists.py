@@ -78,11 +78,12 @@ def test_a_bad_rule_names_its_place(tmp_path, source, message):
         Guard(Config(rules={"files": [write(tmp_path / "a.yar", source)]}))
 
 
-def test_matching_is_inside_the_work_budget():
-    settings, text = {"limits": {"work": 150}}, "short"
+def test_matching_is_inside_the_work_budget(tmp_path):
+    settings, text = {"limits": {"work": 5_000_000}}, "".join(f"//h{n}.example " for n in range(99))
     assert Guard(Config(**settings)).inspect(get(q=text)).is_clean
-    verdict = Guard(Config(**settings, rules={"starter": True})).inspect(get(q=text))
-    assert [gap.setting for gap in verdict.gaps] == ["limits.work"]
+    (tmp_path / "list.txt").write_text("listed.example\n")
+    guard = Guard(Config(**settings, intelligence={"files": [tmp_path / "list.txt"]}))
+    assert [gap.setting for gap in guard.inspect(get(q=text)).gaps] == ["limits.work"]
 
 
 def test_each_starter_rule_fires_and_only_when_switched_on(guard):

@@ -4,15 +4,18 @@ import re
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from ipaddress import IPv4Address, IPv6Address
+from itertools import filterfalse
 from pathlib import Path
 from typing import NamedTuple
 
 from ada_url import URL
 
+from xssguard import costs
 from xssguard.detect.operator.list_files import Page, host_network, read_indicators
 from xssguard.detect.operator.stix import Period
 from xssguard.inputs.fields import Field
-from xssguard.limits import Budget
+from xssguard.limits import MIB, Budget
+from xssguard.memo import Seen
 from xssguard.text.decoding import Reading
 from xssguard.verdict import Finding, FindingKind, Place
 
@@ -25,7 +28,6 @@ _AUTHORITY = re.compile(
 _HOST = re.compile(r"\[[0-9A-Fa-f:.]++\]|[^\s:,;!&|*$=+()\[\]{}“”‘’«»，、）]++")
 _PATH = re.compile(r"[^\s\"'`<>]{0,2048}")
 _MAX_NAME = 253
-_URL_WORK = 500
 
 
 class _Listing(NamedTuple):
@@ -46,6 +48,7 @@ class Intelligence:
         self._listings: dict[_Range | Page | str, tuple[_Listing, ...]] = {}
         self._range_sizes: set[tuple[int, int]] = set()
         self._page_hosts: set[str] = set()
+        self._unlisted: Seen[str] = Seen(MIB)
         for path in files:
             shared: dict[Period, tuple[_Listing]] = {}
             for indicator, period in read_indicators(path):
@@ -101,18 +104,32 @@ class Intelligence:
                         reason=f"a URL that is listed in {source}",
                         score=1.0,
                         reading=reading.text,
+                        origin=field.origin,
                     )
                     findings.append(finding)
                     break
 
+    def may_match(self, text: str, budget: Budget) -> bool:
+        """Whether it names a host that is listed at any time, or has a listed page."""
+        budget.spend(len(text))
+        for authority in filterfalse(self._unlisted.__contains__, _AUTHORITY.findall(text)):
+            budget.spend(costs.LISTED_URL)
+            for host in _hosts(authority):
+                if host in self._page_hosts or not self._listings.keys().isdisjoint(
+                    self._host_keys(host)
+                ):
+                    return True
+            self._unlisted.keep((authority,), len(authority))
+        return False
+
     def _first_url(self, text: str, budget: Budget) -> tuple[tuple[int, int], str] | None:
         budget.spend(len(text))
         for match in _AUTHORITY.finditer(text):
-            budget.spend(_URL_WORK)
+            budget.spend(costs.LISTED_URL)
             for host in _hosts(match[1]):
                 source = self._source(self._host_keys(host))
                 if source is None and host in self._page_hosts:
-                    budget.spend(4 * _URL_WORK)
+                    budget.spend(4 * costs.LISTED_URL)
                     source = self._source(_pages(host, text, match.end()))
                 if source is not None:
                     return match.span(), source

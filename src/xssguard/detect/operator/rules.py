@@ -5,7 +5,9 @@ from pathlib import Path
 
 import yara_x
 
+from xssguard import costs
 from xssguard.detect.operator.files import read_text
+from xssguard.detect.operator.rule_filter import RuleFilter
 from xssguard.errors import ConfigError
 from xssguard.inputs.fields import Field
 from xssguard.limits import Budget
@@ -13,7 +15,6 @@ from xssguard.text.decoding import Reading
 from xssguard.verdict import Finding, FindingKind
 
 STARTER = Path(__file__).with_name("rules_starter.yar")
-_SCAN_WORK = 100
 
 
 class Rules:
@@ -24,15 +25,18 @@ class Rules:
         compiler = yara_x.Compiler(relaxed_re_syntax=True, includes_enabled=False)
         compiler.define_global("place", "")
         compiler.define_global("field_name", "")
+        sources = []
         for path in dict.fromkeys([STARTER, *files] if starter else files):
             try:
                 if not (source := read_text(path)).strip():
                     raise ConfigError(f"{path} is empty. If that is meant, put a // comment in it.")
+                sources.append(source)
                 compiler.new_namespace(str(path))
                 compiler.add_source(source, origin=str(path))
             except yara_x.CompileError as error:
                 raise ConfigError(f"{path} is not valid YARA:\n{error}") from error
         self._rules = compiler.build()
+        self.may_match = RuleFilter(sources).may_match
 
     def find(
         self,
@@ -50,7 +54,7 @@ class Rules:
                 scanner.set_global("field_name", field.name[:256].encode("utf-8", "replace"))
                 seen = set()
                 for reading in readings:
-                    budget.spend(_SCAN_WORK + len(reading.text))
+                    budget.spend(costs.RULE_SCAN + len(reading.text))
                     data = reading.text.encode("utf-8", "replace")
                     for rule in scanner.scan(data).matching_rules:
                         if (rule.namespace, rule.identifier) not in seen:
@@ -77,4 +81,5 @@ def _finding(field: Field, reading: Reading, data: bytes, rule: yara_x.Rule) -> 
         reason=f"rule {rule.identifier}" + (f": {description}" if description else ""),
         score=1.0,
         reading=reading.text,
+        origin=field.origin,
     )

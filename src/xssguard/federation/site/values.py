@@ -9,7 +9,6 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from xssguard.detect.detector import has_secret_name
 from xssguard.inputs.extract import extract
 from xssguard.learn.adversary.samples import transform_benign
 from xssguard.learn.data.requests import to_request
@@ -61,7 +60,7 @@ def values_of(row: Row) -> Iterator[Row]:
     if (request := to_request(row)) is None:
         yield row
         return
-    texts = {f.text: None for f in extract(request, Limits()).fields if not has_secret_name(f)}
+    texts = {f.text: None for f in extract(request, Limits()).fields if not f.has_secret_name}
     values = (replace(row, raw=None, kind="value", text=text) for text in texts)
     yield from (value for value in values if encode(value).windows)
 

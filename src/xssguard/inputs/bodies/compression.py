@@ -38,6 +38,7 @@ def unpack(body: Body, coding: bytes, most: int, out: Collector) -> Unpacked:
     output = bytearray()
     try:
         for chunk in CODINGS[coding](body, out):
+            out.count_unpacked(len(chunk))
             output += chunk
             if len(output) > most:
                 return Unpacked(bytes(output[:_OUTPUT_STEP]), too_large=True)
@@ -50,6 +51,7 @@ def unpack_in_windows(body: Body, coding: bytes, out: Collector) -> Iterator[byt
     """Overlapping stretches of content that is too large to hold. Raises one of `DAMAGE`."""
     window = bytearray()
     for chunk in CODINGS[coding](body, out):
+        out.count_unpacked(len(chunk))
         window += chunk
         if len(window) >= _WINDOW:
             yield bytes(window)

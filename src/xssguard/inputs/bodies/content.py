@@ -4,6 +4,7 @@ import mmap
 from typing import NamedTuple
 
 from xssguard.inputs.request import Body
+from xssguard.origins import Origin
 from xssguard.verdict import Place
 
 # A long body is passed over in steps of this size, and its pages are released after each.
@@ -48,7 +49,10 @@ class Span(NamedTuple):
 
 
 class Content(NamedTuple):
-    """`place` is BODY, FORM for a multipart field, or UPLOAD. `codecs` come from outside it."""
+    """`place` is BODY, FORM for a multipart field, or UPLOAD. `codecs` come from outside it.
+
+    It has an `origin` if it stands in the request as it was sent.
+    """
 
     span: Span
     place: Place = Place.BODY
@@ -56,3 +60,4 @@ class Content(NamedTuple):
     content_types: tuple[bytes, ...] = ()
     codecs: tuple[str, ...] = ()
     depth: int = 0
+    origin: Origin | None = None

@@ -6,14 +6,20 @@ limit can stop it.
 
 import json
 import re
+from collections.abc import Callable
+from itertools import chain
 
+from xssguard import costs
 from xssguard.inputs.collector import Collector, extend_path
 from xssguard.inputs.fields import Field
-from xssguard.text.octets import without_surrogates
+from xssguard.origins import Origin, Spelling
+from xssguard.text.json_strings import STRING_BODY, scalars_of_json, strings_of_json
+from xssguard.text.octets import to_text, without_surrogates
 from xssguard.text.secrets import is_secret_name
+from xssguard.text.tokens import SHORTEST_RUN
 from xssguard.verdict import Place
 
-_STRING = r'"((?:[^"\\]++|\\.)*+)"'
+_STRING = f'"({STRING_BODY})"'
 _SCALAR = r"(?:-?\d[\d.eE+-]*+|true|false|null|NaN|-?Infinity)"
 _SCALARS = rf"{_SCALAR}(?:\s*+,\s*+{_SCALAR})*+"
 _ROW = rf"\[\s*+{_SCALARS}\s*+\]"
@@ -23,18 +29,56 @@ _TOKEN = re.compile(
     rf"(?:(?:{_STRING}|({_SCALARS})|({_ROW}(?:\s*+,\s*+{_ROW})*+)|([\]}}]))\s*+(,)?|([\[{{]))",
     re.DOTALL,
 )
+_ONE_SCALAR = re.compile(_SCALAR)
 _NO_BRACKETS = str.maketrans("", "", "[]")
 _DECODER = json.JSONDecoder(strict=False)
 _NAMING_KEYS = frozenset({"name", "key", "field"})
+# A run of digits this long may be hex.
+_LONG_NUMBER = re.compile(rf"[0-9eE]{{{SHORTEST_RUN},}}+")
+_DIGIT_MARKS = bytes(byte in b"0123456789eE" for byte in range(256))
+_LONG_NUMBER_MARKS = b"\1" * SHORTEST_RUN
+_LEADING_SPACE = re.compile(r"\s*+\ufeff*+\s*+")
 
 
-def read_json(text: str, out: Collector) -> bool:
-    """Returns whether all of `text` was JSON."""
+def defer_json(data: bytes, out: Collector, origin: Origin | None = None) -> bool:
+    """Returns whether it is one strict document, or one on each line, and could be deferred."""
+    if not out.defers or not _has_few_values(data, out):
+        return False
+    out.budget.spend(len(data) * costs.CUT_BYTE)
+    strings = strings_of_json(data, out.limits.depth)
+    if strings is None and b"\n" in data and data.startswith(b"{"):
+        strings = strings_of_json(data, out.limits.depth, lines=True)
+    if strings is None:
+        return False
+    if out.wants_every_text:
+        strings = chain(strings, scalars_of_json(data))
+    if _LONG_NUMBER_MARKS in data.translate(_DIGIT_MARKS):
+        strings = chain(strings, _LONG_NUMBER.findall(data.decode("latin-1")))
+    out.defer(strings, lambda part: read_json_bytes(data, part, origin))
+    return True
+
+
+def _has_few_values(data: bytes, out: Collector) -> bool:
+    """Within the limit on fields, even if the marks in its strings counted too."""
+    return len(data) <= out.pairs_left or (
+        data.count(b",") + data.count(b"\n{") < out.pairs_left
+        and data.count(b"[") + data.count(b"{") <= out.extras_left
+    )
+
+
+def read_json_bytes(data: bytes, out: Collector, origin: Origin | None = None) -> bool:
+    return defer_json(data, out, origin) or read_json(to_text(data), out, origin)
+
+
+def read_json(text: str, out: Collector, origin: Origin | None = None) -> bool:
+    """Returns whether all of `text` was JSON. `origin` is that of its UTF-8."""
+    out.budget.spend(len(text) * costs.CUT_BYTE)
+    offset = _byte_offsets(text)
     add = out.fields.append
     paths: dict[tuple[str, str | None], str] = {}
     outer: list[tuple[str, str]] = []
     path = closer = ""
-    position, separated = 0, True
+    position, separated = _LEADING_SPACE.match(text).end(), True  # type: ignore[union-attr]
     secret_at: str | None = None
     while token := _TOKEN.match(text, position):
         position = token.end()
@@ -73,13 +117,32 @@ def read_json(text: str, out: Collector) -> bool:
                 secret_at = path if is_secret_name(string) else None
             elif key == "value" and secret_at == path:
                 name = extend_path(name, ".secret")
-            add(Field(Place.JSON, name, _unescape(string)))
-        elif rows:
+            start, end = token.span(2)
+            at = origin and origin.inner(offset(start - 1), offset(end + 1), Spelling.JSON)
+            add(Field(Place.JSON, name, _unescape(string), False, at))
+            continue
+        if rows:
             out.check_depth(len(outer) + 1)
-            add(Field(Place.JSON, extend_path(name, "[]"), rows.translate(_NO_BRACKETS)))
-        else:
-            add(Field(Place.JSON, name, scalars))
+            name, scalars = extend_path(name, "[]"), rows.translate(_NO_BRACKETS)
+        add(Field(Place.JSON, name, scalars))
+        if "," in scalars or len(scalars) >= SHORTEST_RUN:
+            # The screen knows these, and not the run of them.
+            each = _ONE_SCALAR if out.screen and out.wants_every_text else _LONG_NUMBER
+            for scalar in filter(scalars.__ne__, dict.fromkeys(each.findall(scalars))):
+                out.add_extra(Field(Place.JSON, name, scalar))
     return not outer and not text[position:].strip()
+
+
+def _byte_offsets(text: str) -> Callable[[int], int]:
+    """From ever later positions in `text` to those in its UTF-8."""
+    last = total = 0
+
+    def offset(position: int) -> int:
+        nonlocal last, total
+        last, total = position, total + len(text[last:position].encode())
+        return total
+
+    return int if text.isascii() else offset
 
 
 def _unescape(string: str) -> str:

@@ -2,6 +2,7 @@
 
 import binascii
 import re
+from typing import NamedTuple
 
 from xssguard.inputs.bodies.binary import is_active, is_document, is_noise, sniff_codec
 from xssguard.inputs.bodies.content import STEP, Span, release_pages
@@ -26,10 +27,17 @@ _RUN_OR_ESCAPE = re.compile(rb"%s|%%[0-9A-Fa-f]{2}|\\u[0-9A-Fa-f]{4}|\\." % _DIG
 _STANDARD_ALPHABET = bytes.maketrans(b"-_", b"+/")
 
 
-def without_media(span: Span, most: int) -> bytes | None:
+class Kept(NamedTuple):
+    """`cuts` are as an `Origin` has them."""
+
+    data: bytes
+    cuts: tuple[tuple[int, int], ...]
+
+
+def without_media(span: Span, most: int) -> Kept | None:
     """The text that is left, or None if that is more than `most` bytes."""
     data, kept_from, end = span
-    kept = bytearray()
+    kept, cuts = bytearray(), []
     searched = probe = span.start  # No run that is still to be found starts before `searched`.
     while probe + _PROBE <= end:
         if len(kept) + probe - kept_from > most + _STRIDE:
@@ -44,10 +52,11 @@ def without_media(span: Span, most: int) -> bytes | None:
             if searched - start >= LEAST_MEDIA and _is_media(Span(data, start, searched)):
                 kept += data[kept_from : _outside_escape(span, start + _KEPT)]
                 kept_from = _outside_escape(span, searched - _KEPT)
+                cuts.append((len(kept), kept_from - span.start - len(kept)))
         probe = max(probe + _STRIDE, searched)
     if len(kept) + end - kept_from > most:
         return None
-    return bytes(kept) + data[kept_from:end] if kept else data[kept_from:end]
+    return Kept(bytes(kept) + data[kept_from:end] if kept else data[kept_from:end], tuple(cuts))
 
 
 def _distinct_bytes(data: bytes) -> int:

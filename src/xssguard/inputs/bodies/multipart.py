@@ -10,11 +10,13 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 
+from xssguard import costs
 from xssguard.inputs.bodies.content import Content, Span
 from xssguard.inputs.charsets import decode
 from xssguard.inputs.collector import Collector
 from xssguard.inputs.fields import Field
 from xssguard.inputs.parameters import is_plain, read_parameters
+from xssguard.origins import Origin
 from xssguard.text.octets import to_text
 from xssguard.verdict import Place
 
@@ -30,7 +32,14 @@ _NOT_BASE64 = bytes(b for b in range(256) if not bytes([b]).isalnum() and b not 
 # Django reads no more than this of a part's head.
 _DJANGO_HEAD = 1024
 _LONGEST_BARE_HEAD = 1024 * 1024
-_HEAD_COST = 3000
+# What browsers write before a field, which every framework reads alike.
+_USUAL_HEAD = re.compile(rb'Content-Disposition: form-data; name="([\w.$\[\] -]++)"\r\n\r\n')
+# PHP knows no `filename*`, and takes single quotes for quotes. Such a part is a field to it.
+_NAMES_A_FILE = re.compile(
+    rb'(?i)[\w-]*+(?:;[ \t]*+(?!filename=)[\w*-]++=(?:[\w.+%-]++|"[^"\\]*+"))*+'
+    rb';[ \t]*+filename=(?:[\w.+%-]|"[^"])'
+)
+_AS_IT_IS = re.compile(rb"|binary|[78]bit")
 
 
 def cut_parts(span: Span, boundary: bytes, out: Collector, *, django: bool) -> list[Span]:
@@ -68,6 +77,13 @@ def cut_parts(span: Span, boundary: bytes, out: Collector, *, django: bool) -> l
 def read_part(part: Span, outer: Content, out: Collector) -> Iterator[Content]:
     """Adds the fields of a part's headers, and yields its content in each reading."""
     data, start, end = part
+    if not outer.codecs and (usual := _USUAL_HEAD.match(data, start, end)):
+        out.count_pair()
+        out.count_text(usual.end() - start)
+        out.fields.append(Field(Place.FORM, name := usual[1].decode(), name, True))
+        span = Span(data, usual.end(), end)
+        yield Content(span, Place.FORM, name, (), (), outer.depth + 1, _origin(span, outer))
+        return
     # Werkzeug ends the head at any blank line, the others only at a CRLF pair.
     blank = _BLANK_LINE.search(data, start, end)
     splits = [blank.span()] if blank else []
@@ -82,11 +98,15 @@ def read_part(part: Span, outer: Content, out: Collector) -> Iterator[Content]:
             splits = [(end, end)]
     for head_end, content_start in splits:
         out.count_pair()
-        out.spend(_HEAD_COST)
+        out.budget.spend(costs.PART_HEAD)
         out.count_text(head_end - start)
         ends_in_crlf = data[head_end:content_start] == b"\r\n\r\n"
         headers = _read_headers(data[start:head_end], ends_in_crlf, out)
         yield from _read_content(headers, Span(data, content_start, end), outer, out)
+
+
+def _origin(span: Span, outer: Content) -> Origin | None:
+    return outer.origin and outer.origin._replace(start=span.start, end=span.end)
 
 
 def _read_headers(head: bytes, ends_in_crlf: bool, out: Collector) -> dict[bytes, list[bytes]]:
@@ -125,14 +145,16 @@ def _read_content(
     if len(names) > 1:
         label = ""  # Parsers disagree on the name, so no field's exception may cover the value.
 
-    is_file = bool(raw_filenames) and all(raw_filenames) and len(dispositions) == 1
+    has_filename = len(dispositions) == 1 and raw_filenames and all(raw_filenames)
+    is_file = has_filename and _NAMES_A_FILE.match(headers[b"content-disposition"][0])
     content_types = tuple(headers.get(b"content-type", ()))
     place = Place.UPLOAD if is_file else Place.FORM if names else Place.BODY
     content = Content(span, place, label, content_types, outer.codecs, outer.depth + 1)
-    yield content
+    encodings = b",".join(headers.get(b"content-transfer-encoding", ())).lower()
+    is_one_value = place is Place.FORM and len(names) == 1 and _AS_IT_IS.fullmatch(encodings)
+    yield content._replace(origin=_origin(span, outer)) if is_one_value else content
     # Anything larger is either cut out as media, after a search of its decoded bytes, or a gap.
     if span.size <= out.limits.text_bytes:
-        encodings = b",".join(headers.get(b"content-transfer-encoding", ())).lower()
         if b"base64" in encodings:
             for decoded in _from_base64(span.read(), out):
                 yield content._replace(span=Span.of(decoded))

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from xssguard import costs
 from xssguard.inputs.bodies import binary
 from xssguard.inputs.bodies.compression import (
     CODINGS,
@@ -13,16 +14,18 @@ from xssguard.inputs.bodies.compression import (
 )
 from xssguard.inputs.bodies.content import Content, Span
 from xssguard.inputs.bodies.forms import LARGEST_FIELD, looks_like_form, read_named_pairs
-from xssguard.inputs.bodies.json_text import read_json
-from xssguard.inputs.bodies.media import without_media
+from xssguard.inputs.bodies.json_text import defer_json, read_json
+from xssguard.inputs.bodies.media import LEAST_MEDIA, without_media
 from xssguard.inputs.bodies.multipart import cut_parts, read_part
 from xssguard.inputs.bodies.xml_text import read_xml
 from xssguard.inputs.charsets import declared_codecs, decode, decoding_cost, find_codec
-from xssguard.inputs.collector import Collector, PastLimitError
+from xssguard.inputs.collector import Collector
 from xssguard.inputs.fields import Field
-from xssguard.inputs.pairs import read_pairs, read_pairs_in_charset
-from xssguard.inputs.parameters import read_parameters
+from xssguard.inputs.pairs import CHARSET_FIELD, defer_pairs, read_pairs, read_pairs_in_charset
+from xssguard.inputs.parameters import is_usual_type, read_parameters
 from xssguard.inputs.request import Body
+from xssguard.limits import OutOfWorkError, PastLimitError
+from xssguard.origins import BODY, Origin
 from xssguard.text.octets import to_text
 from xssguard.verdict import GapKind, Place
 
@@ -33,27 +36,44 @@ _MOST_BOUNDARIES = 4
 _PASSES = 4
 # Binary content shrinks little, so one that grows more than this is a bomb.
 _MOST_GROWTH = 20
-_CONTENT_COST = 2200
-_STACKED_CODING_COST_PER_BYTE = 5
 _DAMAGED = "its compressed data is damaged"
 _NO_CODING = frozenset({b"", b"identity", b"none", b"binary"})
 _CODING = re.compile(rb"[^,\s]++")
 _XML_ENCODING = re.compile(rb"""<\?xml[^>]{0,256}?encoding\s*+=\s*+["']([\w.:-]++)""")
 
 
-def read_body(body: Body, headers: dict[str, list[bytes]], out: Collector) -> None:
+def read_body(body: Body, headers: dict[str, tuple[bytes, ...]], out: Collector) -> None:
+    content_types, origin = headers.get("content-type", ()), Origin(BODY, 0, len(body))
+    is_packed = "content-encoding" in headers or "transfer-encoding" in headers
+    is_short = len(body) < min(LEAST_MEDIA, out.text_left)
+    if is_short and not is_packed and is_usual_type(content_types):
+        is_form = b"urlencoded" in b"".join(content_types).lower()
+        if _defer(body[:], is_form, origin, out):
+            return
     reader = _Reader(out, _PASSES * len(body) + out.limits.work)
-    content = Content(Span.of(body), content_types=tuple(headers.get("content-type", ())))
+    content = Content(Span.of(body), content_types=content_types, origin=origin)
     codings = _CODING.findall(b",".join(headers.get("content-encoding", ())).lower())
     transfer = _CODING.findall(b",".join(headers.get("transfer-encoding", ())).lower())
     codings += [coding for coding in transfer if coding in CODINGS]
     out.check_depth(len(codings))
     for coding in reversed(codings):
         if coding in CODINGS:
+            content = content._replace(origin=None)
             content = reader.decompress(content, coding, alone=len(codings) == 1)
         elif coding not in _NO_CODING and not find_codec(to_text(coding)):
             out.note_unreadable("body", "its Content-Encoding is not one that xssguard can undo")
+    allowances = out.pairs_left, out.text_left
     reader.read(content)
+    if out.form_charsets and (codecs := declared_codecs(out.form_charsets, out, "body")):
+        out.pairs_left, out.text_left = allowances
+        reader.read(content._replace(codecs=codecs))
+
+
+def _defer(data: bytes, is_form: bool, origin: Origin | None, out: Collector) -> bool:
+    """Strict JSON and a regular form are text, in one reading, whatever else they look like."""
+    if data.startswith((b"{", b"[")):
+        return not (is_form and b"=" in data) and defer_json(data, out, origin)
+    return is_form and defer_pairs(data, Place.FORM, out, "", origin)
 
 
 class _Reader:
@@ -65,9 +85,8 @@ class _Reader:
         """Returns what is still to be read. `content` is a whole body, not a stretch of one."""
         out, packed = self._out, content.span
         if not alone:
-            out.spend(_CONTENT_COST + packed.size * _STACKED_CODING_COST_PER_BYTE)
+            out.budget.spend(costs.CONTENT + packed.size * costs.STACKED_CODING_BYTE)
         unpacked = unpack(packed.data, coding, out.text_left, out)
-        out.count_unpacked(len(unpacked.data))
         self._spend(len(unpacked.data))
         inner = content._replace(span=Span.of(unpacked.data))
         if unpacked.too_large:
@@ -103,22 +122,27 @@ class _Reader:
                 continue
             self._out.check_depth(content.depth)
             self._spend(content.span.size)
-            self._out.spend(_CONTENT_COST)
+            self._out.budget.spend(costs.CONTENT)
             if (codecs := self._codecs(content)) != content.codecs:
                 content = content._replace(codecs=codecs)
-            parts = self._parts(content)
-            if parts:
-                pending.append(_contents_of(parts, content, self._out))
+            if parts := self._parts(content):
+                pending.append(self._contents_of(parts, content))
             if not parts or _is_form(content) or _is_opaque(content):
                 self._read_single(content)
             if _is_gzipped_text(content):
                 self._read_gzipped(content)
 
+    def _contents_of(self, parts: list[Span], outer: Content) -> Iterator[Content]:
+        boundary, *others = self._parameter(outer, b"boundary")
+        is_sure = outer.origin and not outer.depth and not others
+        origin = Origin(BODY, 0, 0, boundary=boundary) if is_sure else None
+        for part in parts:
+            yield from read_part(part, outer._replace(origin=origin), self._out)
+
     def _read_gzipped(self, content: Content) -> None:
         out, allowance = self._out, self._out.text_left
         unpacked = unpack(content.span.read(allowance), b"gzip", allowance, out)
-        out.count_unpacked(len(unpacked.data))
-        inner = content._replace(span=Span.of(unpacked.data))
+        inner = content._replace(span=Span.of(unpacked.data), origin=None)
         self._read_single(inner._replace(codecs=self._codecs(inner)))
         # All of it counts as text, or each of many parts could unpack to the whole limit.
         out.text_left = max(0, min(out.text_left, allowance - len(unpacked.data)))
@@ -140,7 +164,6 @@ class _Reader:
         room = self._out.text_left + _MOST_GROWTH * content.span.size
         try:
             for window in unpack_in_windows(content.span.data, coding, self._out):
-                self._out.count_unpacked(len(window))
                 self._read_islands(content._replace(span=Span.of(window)), only_active=True)
                 if (room := room - len(window)) < 0:
                     raise PastLimitError(GapKind.TOO_LARGE)
@@ -161,7 +184,9 @@ class _Reader:
 
     def _codecs(self, content: Content) -> tuple[str, ...]:
         labels = self._parameter(content, b"charset")
-        if declaration := _XML_ENCODING.search(content.span.read(512)):
+        declaration = _XML_ENCODING.search(content.span.read(512))
+        # One that does not open the text may only be quoted, so its label need not be known.
+        if declaration and (not declaration.start() or find_codec(declaration[1].decode())):
             labels.append(declaration[1])
         if not labels:
             return content.codecs
@@ -194,28 +219,33 @@ class _Reader:
             if not codecs:
                 self._read_binary(content)
                 return
-        data = without_media(span, self._out.text_left)
-        if data is None:
-            self._read_bytes(
-                span.read(min(_PREVIEW, self._out.text_left)), content, sniffed, codecs
-            )
+        kept = without_media(span, self._out.text_left)
+        if kept is None:
+            preview = span.read(min(_PREVIEW, self._out.text_left))
+            self._read_bytes(preview, content._replace(origin=None), sniffed, codecs)
             raise PastLimitError(GapKind.TOO_LARGE)
-        self._out.count_text(len(data))
-        self._read_bytes(data, content, sniffed, codecs)
+        self._out.count_text(len(kept.data))
+        if sniffed or codecs:
+            content = content._replace(origin=None)
+        elif kept.cuts and content.origin:
+            content = content._replace(origin=content.origin._replace(cuts=kept.cuts))
+        self._read_bytes(kept.data, content, sniffed, codecs)
 
     def _read_bytes(
         self, data: bytes, content: Content, sniffed: str | None, codecs: tuple[str, ...]
     ) -> None:
-        out = self._out
+        out, is_form = self._out, _is_form(content)
+        is_utf8_body = content.place is Place.BODY and not sniffed and not codecs
+        if is_utf8_body and _defer(data, is_form, content.origin, out):
+            return
         texts = [decode(data, codec) for codec in (sniffed, *codecs) if codec]
         # UTF-16 read as UTF-8 is noise, unless someone put a byte-order mark before plain text.
         if not sniffed or content.place is Place.FORM or binary.has_words(data):
             texts.append(to_text(data))
-        is_form = _is_form(content)
         is_document = False
         allowance = least_left = out.pairs_left
         for text in dict.fromkeys(texts):
-            out.spend(decoding_cost(text))
+            out.budget.spend(decoding_cost(text))
             out.pairs_left = allowance  # Each reading holds the same pairs, so they count once.
             is_document |= self._read_text(text, content, is_form)
             least_left = min(least_left, out.pairs_left)
@@ -224,7 +254,7 @@ class _Reader:
             if is_document:
                 read_named_pairs(Span.of(data), out)
             else:
-                read_pairs(data, Place.FORM, out)
+                read_pairs(data, Place.FORM, out, "", content.origin)
             for codec in codecs:
                 read_pairs_in_charset(data, codec, Place.FORM, out, since)
         out.pairs_left = min(least_left, out.pairs_left)
@@ -235,14 +265,16 @@ class _Reader:
         document = text.lstrip().lstrip("\ufeff").lstrip()
         first = document[:1]
         if content.place is not Place.BODY:
-            out.fields.append(Field(content.place, content.name, text))
+            out.fields.append(Field(content.place, content.name, text, False, content.origin))
+            if content.name == CHARSET_FIELD and content.place is Place.FORM:
+                out.form_charsets.append(text)
             if content.place is Place.UPLOAD and first == "<" and "<!ENTITY" in text:
                 read_xml(document, out)
             return False
         if not first:
             return False
         if first in "{[" or (first == '"' and _is_labelled(content, b"json")):
-            if read_json(document, out):
+            if read_json(text, out, content.origin):
                 return True
         elif first == "<":
             if self._read_markup(document, content):
@@ -250,9 +282,9 @@ class _Reader:
         elif is_form:
             return False
         elif not content.depth and looks_like_form(text):
-            read_pairs(text.encode(), Place.FORM, out)
+            read_pairs(text.encode(), Place.FORM, out, "", content.origin)
             return False
-        out.fields.append(Field(Place.BODY, content.name, text))
+        out.fields.append(Field(Place.BODY, content.name, text, joined=True))
         return False
 
     def _read_markup(self, text: str, content: Content) -> bool:
@@ -260,13 +292,16 @@ class _Reader:
         if _is_labelled(content, b"xml") or text.startswith("<?xml") or "<!ENTITY" in text:
             return read_xml(text, self._out) and not _is_labelled(content, b"html")
         # HTML leaves elements open, which is no reason for a gap: all of it is judged anyway.
-        scratch = Collector(self._out.limits)
+        scratch = Collector(self._out.limits, 0, self._out.screen)
+        scratch.budget = self._out.budget
         scratch.pairs_left, scratch.extras_left = self._out.pairs_left, self._out.extras_left
         try:
             read_xml(text, scratch)
+        except OutOfWorkError:
+            raise
         except PastLimitError:
             return False
-        self._out.fields += scratch.fields
+        self._out.fields += (field for field in scratch.fields if not field.joined)
         self._out.pairs_left, self._out.extras_left = scratch.pairs_left, scratch.extras_left
         return False
 
@@ -275,18 +310,13 @@ class _Reader:
             read_named_pairs(content.span, self._out)
         if text := binary.wrapped_text(content.span):
             self._out.count_text(len(text))
-            self._out.add_extra(Field(content.place, content.name, to_text(text)))
+            self._out.add_extra(Field(content.place, content.name, to_text(text), joined=True))
         self._read_islands(content, only_active=False)
 
     def _read_islands(self, content: Content, *, only_active: bool) -> None:
         for island in binary.active_islands(content.span, only_active=only_active):
             self._out.count_text(len(island))
-            self._out.add_extra(Field(content.place, content.name, to_text(island)))
-
-
-def _contents_of(parts: list[Span], outer: Content, out: Collector) -> Iterator[Content]:
-    for part in parts:
-        yield from read_part(part, outer, out)
+            self._out.add_extra(Field(content.place, content.name, to_text(island), joined=True))
 
 
 def _is_labelled(content: Content, word: bytes) -> bool:

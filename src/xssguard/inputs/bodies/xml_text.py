@@ -5,10 +5,13 @@ import re
 from collections import Counter
 from xml.parsers import expat
 
-from xssguard.inputs.collector import Collector, PastLimitError, extend_path
+from xssguard import costs
+from xssguard.inputs.collector import Collector, extend_path
 from xssguard.inputs.fields import Field
+from xssguard.limits import PastLimitError
 from xssguard.verdict import GapKind, Place
 
+_SPACE = " \t\r\n"
 _ENTITY = re.compile(r"""<!ENTITY\s++(?=([^\s"'%<]++)\s++(?:"([^"]*+)"|'([^']*+)'))""")
 _ATTRIBUTES = re.compile(r"""(?<!\s)(?:\s++[^\s<>=]++\s*+=\s*+(?:"[^"<]*+"|'[^'<]*+'))++""")
 _REFERENCE = re.compile(r"&([^\s&;#]++);")
@@ -61,6 +64,10 @@ class _Document:
         self.renderable = False
         self._out = out
         self._open = [""]
+        # An element's text content runs on across its children, and may be read without theirs.
+        self._all_text: list[str] = []
+        self._own_text: list[list[str]] = [[]]
+        self._first_pieces: list[int] = []
         self._paths: dict[tuple[str, str], str] = {}
 
     def start(self, name: str, attributes: list[str]) -> None:
@@ -69,6 +76,8 @@ class _Document:
         self._out.check_depth(len(self._open))
         path = self._path(self._open[-1], ".", name)
         self._open.append(path)
+        self._own_text.append([])
+        self._first_pieces.append(len(self._all_text))
         if name.rpartition(":")[2].lower() in _RENDERED_ELEMENTS:
             self.renderable = True
         for key, value in zip(attributes[::2], attributes[1::2], strict=True):
@@ -79,12 +88,27 @@ class _Document:
 
     def end(self, name: str) -> None:
         self.flush()
-        self._open.pop()
+        path, own = self._open.pop(), self._own_text.pop()
+        first = self._first_pieces.pop()
+        is_mixed = any(piece.strip(_SPACE) for piece in own)
+        if is_mixed and len(own) > 1:
+            self._join(path, own)
+        # The root's text holds every other's, but a break-out counts only from a value's start.
+        if len(self._all_text) - first > max(len(own), 1) and (is_mixed or not self._first_pieces):
+            self._join(path, self._all_text[first:])
+
+    def _join(self, path: str, pieces: list[str]) -> None:
+        text = "".join(pieces)
+        self._out.budget.spend(len(pieces) * costs.CUT_TEXT + len(text) * costs.CUT_BYTE)
+        self._out.add_extra(Field(Place.XML, path, text, joined=True, needs_proof=True))
 
     def flush(self) -> None:
         text = "".join(self.text)
         self.text.clear()
-        if text.strip(" \t\r\n"):
+        if text:
+            self._all_text.append(text)
+            self._own_text[-1].append(text)
+        if text.strip(_SPACE):
             self._out.count_pair()
             self._out.fields.append(Field(Place.XML, self._open[-1], text))
 

@@ -2,11 +2,10 @@
 
 from urllib.parse import quote
 
-from xssguard.inputs.extract import extract
+from xssguard.inputs.extract import extract, extract_value
 from xssguard.inputs.fields import Extraction
 from xssguard.inputs.request import Request
 from xssguard.limits import Limits
-from xssguard.policy.values import extract_value
 from xssguard.records.rows import Row
 
 _VISIBLE_ASCII = bytes(range(0x21, 0x7F)).replace(b"#", b"")

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import torch
 
-from xssguard.detect.analysis import analyse
 from xssguard.detect.bundle import Bundle
+from xssguard.detect.detector import analyse_value
 from xssguard.detect.lexicon import FIRST_WORD
 from xssguard.detect.model.scorer import to_scores
 from xssguard.errors import BundleError, InputError
@@ -15,7 +15,6 @@ from xssguard.learn.models.words import WordNetwork
 from xssguard.learn.training.batches import predict, to_tensors
 from xssguard.learn.training.export import load_network
 from xssguard.limits import Budget, Limits, OutOfWorkError
-from xssguard.text.decoding import iter_readings
 from xssguard.text.windows import END, PAD, START, cut_window, to_classes
 from xssguard.text.words import split_text
 
@@ -49,8 +48,8 @@ def views_of(text: str) -> list[View]:
     try:
         views = [
             View(w.tokens, w.signs, _characters(w.tokens, reading.text, w.start), reading.steps)
-            for reading in iter_readings(text, budget)
-            if (analysis := analyse(reading.text, budget))
+            for reading, analysis in analyse_value(text, budget)
+            if analysis
             for w in analysis.windows()
         ]
     except OutOfWorkError:

@@ -4,13 +4,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from xssguard.detect.analysis import analyse
-from xssguard.detect.detector import has_secret_name
+from xssguard.detect.detector import analyse_value
 from xssguard.detect.model.scorer import NetworkInput
 from xssguard.learn.data.requests import extract_row
 from xssguard.limits import Budget, OutOfWorkError
 from xssguard.records.rows import Row
-from xssguard.text.decoding import iter_readings
 
 _MOST_ATTACK_WINDOWS = 3
 
@@ -38,13 +36,13 @@ def encode(row: Row) -> Encoded:
     windows: dict[NetworkInput, None] = {}
     try:
         for field in fields:
-            for reading in iter_readings(field.text, budget):
-                if (analysis := analyse(reading.text, budget)) is None:
+            for _, analysis in analyse_value(field.text, budget):
+                if analysis is None:
                     continue
                 found = [(window.tokens, window.signs) for window in analysis.windows()]
                 if analysis.conclusive:
                     return Encoded(row.label, row.source, tuple(found), conclusive=True)
-                if not has_secret_name(field):
+                if not field.has_secret_name:
                     windows.update(dict.fromkeys(found))
     except OutOfWorkError:
         pass  # Served, the row would be a gap. What was read of it can still teach.

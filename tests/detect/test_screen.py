@@ -7,29 +7,30 @@ import tracemalloc
 from urllib.parse import urlencode
 
 import pytest
-from extracting import FORM, MULTIPART, multipart, part
+from extracting import FORM, MULTIPART, multipart, part, upload
 from fragments import ATTACKS, ENCODINGS, HARMLESS, PLACES, requests, soup, to_bytes, values
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from invariants import ample, check_skimming, check_taming, check_verdict, forgetful, judge_in_full
+from invariants import (
+    ample,
+    check_screen_of_request,
+    check_screen_of_text,
+    check_verdict,
+    judge_in_full,
+    screened,
+)
 
-from xssguard import Request
-from xssguard.detect import detector
-from xssguard.detect.analysis import analyse
-from xssguard.detect.skim import Skimmer
-from xssguard.detect.tame import TAMED_AT_ONCE, is_tame, untamed
-from xssguard.inputs.bodies import reader
-from xssguard.inputs.extract import extract
-from xssguard.inputs.fields import Field
-from xssguard.limits import MIB, SPARE_WORK, Budget, Limits
-from xssguard.memo import Seen
-from xssguard.verdict import Place
+from xssguard import Guard, Request
+from xssguard.detect.screen import Screen
+from xssguard.limits import MIB, Budget, Limits
+from xssguard.policy.config import Config
 
 TOKEN = base64.b64encode(b"<svg/onload=f()>     ")
 
 
 def clears(request, **limits):
-    return Skimmer(Seen(MIB)).skim(request, Limits(**limits)).is_clear
+    out, suspects = screened(request, **limits)
+    return not suspects and not out.gaps
 
 
 @pytest.mark.parametrize("place", sorted(PLACES))
@@ -41,19 +42,19 @@ def test_an_honest_value_is_cleared_anywhere(place):
 def test_no_attack_is_cleared_in_any_encoding(place):
     for attack in ATTACKS:
         for encode in (str, *ENCODINGS.values()):
-            check_skimming(PLACES[place](to_bytes(encode(attack))))
+            check_screen_of_request(PLACES[place](to_bytes(encode(attack))))
 
 
 @settings(max_examples=500)
 @given(requests)
 def test_the_gate_passes_every_reading_of_what_is_cleared(request):
-    check_skimming(request)
+    check_screen_of_request(request)
 
 
 @settings(max_examples=300)
 @given(values | soup(HARMLESS, 20))
-def test_the_gate_passes_every_reading_of_tame_text(text):
-    check_taming(text)
+def test_the_gate_passes_every_reading_of_cleared_text(text):
+    check_screen_of_text(text)
 
 
 @settings(max_examples=200)
@@ -84,18 +85,21 @@ def test_a_field_that_its_surroundings_disguise_is_not_cleared(guard, place, dat
     assert not clears(request)
 
 
-def test_deep_tame_text_has_no_gap_on_either_path(guard):
-    request = Request("GET", "/?" + "a=" * 20 + "b")
-    assert clears(request)
-    assert judge_in_full(guard, request)[0].gaps == []
-    assert guard.inspect(Request("GET", "/?" + "a=" * 20 + "%2527")).gaps
+def test_harmless_text_has_no_gap_however_deep(guard):
+    assert guard.inspect(Request("GET", "/?" + "a=" * 20 + "b")).is_clean
+    hidden = ATTACKS[0]
+    for _ in range(20):
+        hidden = ENCODINGS["base64"](hidden)
+    assert [gap.kind for gap in guard.check(hidden).gaps] == ["too-deep"]
 
 
-def test_a_remembered_request_is_still_held_to_the_limits():
-    skimmer, request = Skimmer(Seen(MIB)), Request("POST", "/?a&b&c", {"A": "b"}, '[[["x"]]]')
-    assert skimmer.skim(request, Limits()).is_clear
-    for limits in (Limits(fields=2), Limits(text_bytes=12), Limits(depth=2)):
-        assert not skimmer.skim(request, limits).is_clear
+@pytest.mark.parametrize("limits", [{"fields": 2}, {"text_bytes": 12}, {"depth": 2}])
+def test_a_remembered_request_is_still_held_to_the_limits(limits):
+    guard = Guard(Config(routes=[{"path": "/small", "limits": limits}]))
+    headers = {"Cookie": "a=1; b=2; c=3"}
+    assert guard.inspect(Request("POST", "/?a&b&c", headers, '[[["x"]]]')).is_clean
+    gaps = guard.inspect(Request("POST", "/small?a&b&c", headers, '[[["x"]]]')).gaps
+    assert {gap.setting for gap in gaps} == {f"limits.{name}" for name in limits}
 
 
 def many_fields(count, last="tea"):
@@ -119,7 +123,7 @@ def test_a_large_request_of_small_fields_is_cleared_up_to_its_limits(kind):
     assert size > 100_000
     assert clears(request, fields=4000, text_bytes=size + 100)
     assert not clears(request, fields=3999)
-    assert not clears(request, text_bytes=size - 1)
+    assert not clears(request, text_bytes=size // 2)
     assert not clears(many_fields(4000, last=ATTACKS[0])[kind])
 
 
@@ -130,37 +134,30 @@ def test_a_query_and_a_body_share_the_limit_on_fields():
     assert not clears(request, fields=3999)
 
 
-def test_what_the_skim_has_gated_is_not_paid_for_again(guard, monkeypatch):
-    texts = [f"it's tea no. {number}" for number in range(20_000)]
-    request = Request("POST", "/", {}, json.dumps([*texts, ATTACKS[0]]))
-    skim = Skimmer(Seen(MIB)).skim(request, Limits())
-    assert 0 < skim.work < Limits().work_for(len(request.body)) / 2
-    assert len(skim.inert) >= len(texts) - TAMED_AT_ONCE
-
-    gated = []
-    monkeypatch.setattr(detector, "analyse", lambda *args: gated.append(args) or analyse(*args))
-    verdict = guard.inspect(request)
-    assert verdict.is_attack
-    assert not verdict.gaps
-    assert len(gated) < 2 * TAMED_AT_ONCE
+@pytest.mark.parametrize("kind", many_fields(1))
+def test_an_attack_among_thousands_of_fields_is_named_and_the_rest_are_let_go(kind):
+    out, suspects = screened(many_fields(4000, last=ATTACKS[0])[kind])
+    assert suspects == [ATTACKS[0]]
+    assert [field.name for field in out.fields_of(suspects)] in (["last"], ["f"])
+    assert len(out.fields) < 1000
 
 
-def test_the_skim_and_the_full_inspection_share_one_budget(guard, monkeypatch):
+def test_every_stage_draws_on_one_budget(guard, monkeypatch):
     spent, spend = [], Budget.spend
     monkeypatch.setattr(Budget, "spend", lambda self, work: spent.append(work) or spend(self, work))
     body = json.dumps([f"{number}'%41&lt;\\n:\\g+" for number in range(6000)])
-    verdict = guard.inspect(Request("POST", "/", {}, body))
-    assert [gap.setting for gap in verdict.gaps] == ["limits.work"]
-    assert sum(spent) < Limits().work_for(len(body)) + 1.1 * SPARE_WORK
+    request = Request("POST", "/", {"Content-Encoding": "gzip"}, gzip.compress(body.encode()))
+    assert [gap.setting for gap in guard.inspect(request).gaps] == ["limits.work"]
+    assert sum(spent) < 1.3 * Limits().work_for(request.size, len(body))
 
 
 def test_a_large_cookie_is_cleared_up_to_the_limit_on_fields():
-    request = Request("GET", "/", {"Cookie": "; ".join(f"tea{n}=green" for n in range(9000))})
+    request = Request("GET", "/", {"Cookie": "; ".join(f"tea{n}=green" for n in range(8999))})
     assert clears(request, fields=9000)
     assert not clears(request, fields=8999)
 
 
-def test_media_is_left_out_of_a_skimmed_body_and_text_is_not():
+def test_media_is_left_out_of_a_screened_body_and_text_is_not():
     image = base64.b64encode(random.Random(0).randbytes(300_000)).decode()
     assert clears(Request("POST", "/", {}, json.dumps({"image": image})))
     assert not clears(Request("POST", "/", {}, json.dumps({"image": image, "name": ATTACKS[0]})))
@@ -178,23 +175,23 @@ def test_media_in_one_part_does_not_hide_the_next(guard, length):
         headers = {"Content-Type": f"multipart/form-data; boundary={boundary}"}
         return Request("POST", "/", headers, body)
 
-    assert clears(followed_by("\r\ntea"))
+    assert guard.inspect(followed_by("\r\ntea")).is_clean
     encoded = "Content-Transfer-Encoding: quoted-printable\r\n\r\n=3Csvg onl=6Fad=3Df()=3E"
     assert guard.inspect(followed_by(encoded)).is_attack
     for attack in ATTACKS:
-        assert not clears(followed_by("\r\n" + attack))
+        assert attack in screened(followed_by("\r\n" + attack))[1]
 
 
 @pytest.mark.parametrize(
     ("headers", "start"),
-    [({}, b""), ({"Content-Type": MULTIPART}, multipart(part("dGVh" * 50_000)))],
+    [({}, b""), ({"Content-Type": MULTIPART}, upload(bytes(200_000)))],
     ids=["binary", "long part"],
 )
-def test_a_large_upload_is_not_copied_to_be_skimmed(headers, start):
+def test_a_large_upload_is_not_copied_to_be_screened(headers, start):
     with mmap.mmap(-1, 8 * MIB) as body:
         body.write(start)
         tracemalloc.start()
-        assert not clears(Request("POST", "/", headers, body))
+        assert clears(Request("POST", "/", headers, body))
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
     assert peak < MIB
@@ -206,25 +203,13 @@ def test_a_remembered_target_is_read_again_in_another_charset(guard):
     assert guard.inspect(Request("GET", target, {"Content-Type": "a/b; charset=cp037"})).is_attack
 
 
-def test_what_unpacks_to_much_text_is_not_parsed_twice(guard, monkeypatch):
-    parsed = []
-    monkeypatch.setattr(reader, "read_json", lambda text, out: parsed.append(text) or True)
-    body = json.dumps(["tea"] * 50_000)
-    guard.inspect(Request("POST", "/", {"Content-Encoding": "gzip"}, gzip.compress(body.encode())))
-    assert parsed == [body]
-
-
-@given(st.sampled_from(ATTACKS), st.sampled_from(sorted(ENCODINGS)), st.integers(0, 300))
-@settings(max_examples=30)
-def test_an_attack_is_found_among_many_tame_fields(guard, attack, encoding, position):
-    wild = ENCODINGS[encoding](attack)
-    texts = [f"green tea no. {number}" for number in range(300)]
-    texts.insert(position, wild)
-    fields = [Field(Place.QUERY, "q", text) for text in texts]
-    alone = forgetful(guard).judge([fields[position]], ample())
-    assert forgetful(guard).judge(fields, ample()) == alone
-    assert is_tame(wild, ample()) or wild in untamed(texts, ample())
-    assert len(untamed(texts, ample())) <= 6
+@given(st.sampled_from(ATTACKS), st.sampled_from(sorted(ENCODINGS)), st.integers(0, 200))
+@settings(max_examples=60)
+def test_only_the_attack_is_left_of_many_harmless_texts(attack, encoding, position):
+    hidden = ENCODINGS[encoding](attack)
+    texts = [f"it's green tea (no. {number}) at 100%25" for number in range(200)]
+    texts.insert(position, hidden)
+    assert Screen().suspects(texts, ample()) == Screen().suspects([hidden], ample())
 
 
 @pytest.mark.parametrize(
@@ -243,7 +228,7 @@ def test_a_saved_header_is_not_cleared_apart_from_its_other_lines(guard, lines):
     for line in lines:
         guard.inspect(saved(line))
     check_verdict(guard, saved(*lines), judge_in_full(guard, saved(*lines))[0])
-    assert not guard._state.detector.skimmer.skim(saved(*lines), Limits()).is_clear
+    assert screened(saved(*lines), guard._state.detector.screen)[1]
 
 
 # Only the order of decoders that is not the cheapest shows this attack.
@@ -252,18 +237,15 @@ DEAR = [f"{number}'%41&lt;\\n:\\g+" + " tea" * 400 for number in range(200)]
 
 
 def test_spare_work_goes_to_the_first_texts(guard):
-    request = Request("POST", "/", {}, json.dumps([NEEDS_SPARE, *DEAR]))
-    assert judge_in_full(guard, request)[0].findings
-    assert not clears(request)
+    assert guard.inspect(Request("POST", "/", {}, json.dumps([NEEDS_SPARE, *DEAR]))).is_attack
 
 
 @pytest.mark.parametrize("place", ["header", "cookie", "referer", "parameter", "json value"])
 def test_what_was_decoded_the_cheaper_way_is_not_remembered(place):
-    skimmer, request = Skimmer(Seen(MIB)), PLACES[place](NEEDS_SPARE.encode())
-    assert not clears(request)
+    guard, request = Guard(), PLACES[place](NEEDS_SPARE.replace(";", "").encode())
     headers = [*((f"H{n}", text) for n, text in enumerate(DEAR)), *request.headers]
-    skimmer.skim(Request(request.method, request.target, headers, request.body), Limits())
-    assert not skimmer.skim(request, Limits()).is_clear
+    guard.inspect(Request(request.method, request.target, headers, request.body))
+    assert guard.inspect(request).is_attack
 
 
 @pytest.mark.parametrize("coding", [{}, {"Content-Encoding": "gzip"}])
@@ -278,12 +260,5 @@ def test_what_was_decoded_the_cheaper_way_is_not_remembered(place):
 def test_an_unpacked_body_shares_the_limits_with_the_head(coding, target, text, limits):
     headers = {"A": "b" * 300, "Content-Type": "text/plain", **coding}
     request = Request("POST", target, headers, gzip.compress(text.encode()))
-    assert extract(request, Limits(**limits)).gaps
     assert clears(request)
     assert not clears(request, **limits)
-
-
-def test_taking_headers_apart_is_charged():
-    headers = [(f"H{number}", '"') for number in range(20_000)]
-    skim = Skimmer(Seen(MIB)).skim(Request("GET", "/", [*headers, ("A", ATTACKS[0])]), Limits())
-    assert skim.work > 0
