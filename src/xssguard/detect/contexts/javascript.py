@@ -21,8 +21,8 @@ from xssguard.limits import Budget
 from xssguard.text.escapes import SCRIPT_ESCAPES
 
 _READING_COST = 250
-_COST_PER_TOKEN = 110
-_COST_PER_CHARACTER = 1
+_COST_PER_TOKEN = 130
+_COST_PER_CHARACTER = 4
 # Nothing but an attack nests deeper, and each level is copied with the next.
 _DEEPEST = 1024
 # Conversions call these methods with no call in sight.

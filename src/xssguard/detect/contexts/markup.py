@@ -31,7 +31,7 @@ _PLAIN_SCRIPT_END = re.compile(r"</script[\t\n\f\r />]", re.IGNORECASE)
 # Inside SVG a script's text is markup: comments and child elements are not part of its code.
 _NOT_SVG_TEXT = re.compile(
     r"<!\[CDATA\[|\]\]>|<!--.*?(?:-->|\Z)"
-    r"""|<[a-zA-Z](?:"[^"]*+"|'[^']*+'|[^<>])*+>(?:(?<!/>)[^<]*+</[^<>]*+>)?"""
+    r"""|<[a-zA-Z](?:"[^"]*+"?|'[^']*+'?|[^>])*+>?(?:(?<!/>)[^<]*+</[^<>]*+>)?"""
     r"|<[/!?][^<>]*+>",
     re.DOTALL,
 )
@@ -60,6 +60,7 @@ _SCRIPT_ENDS_TRIED = 4
 _DEEPEST_DOCUMENT = 8
 _MARKUP_COST = 1500
 _COST_PER_TAG = 100
+_COST_PER_ADDRESS = 30
 _COST_PER_POINT = 300
 
 
@@ -177,6 +178,7 @@ def _attribute_signs(attributes: dict[str, str], budget: Budget, depth: int) -> 
             yield Sign.HANDLER if _works(value, budget) else Sign.IDLE_HANDLER
         elif name in URL_ATTRIBUTES:
             for address in value.split(";") if name == "values" else (value,):
+                budget.spend(_COST_PER_ADDRESS)
                 if sign := judge_url(address, budget):
                     yield sign
         elif name == "srcdoc":

@@ -19,6 +19,7 @@ def template_expressions(
 ) -> Iterator[Evidence]:
     literal_end = string_end(text, "`", budget)
     runs: bool | None = None
+    counted = quotes_on_line = 0
     for start, _ in spans:
         # After a backtick the page's literal has ended, and the expression is the sender's own.
         if text[start] == "$" and 0 <= literal_end < start:
@@ -32,15 +33,13 @@ def template_expressions(
                 sign = Sign.GADGET if is_gadget else Sign.TEMPLATE_EXPRESSION
                 yield Evidence(sign, Context.CLIENT_TEMPLATE, start, end + 1)
             continue
-        is_script = code is Code.PROGRAM or not _is_foreign(text, start, budget)
+        if (line := text.rfind("\n", counted, start)) >= 0:
+            counted, quotes_on_line = line, 0
+        counted, quotes_on_line = start, quotes_on_line + text.count('"', counted, start)
+        # Shell, Kotlin, Terraform and JSP write their own substitutions between quotes or tags.
+        is_foreign = quotes_on_line % 2 or text.endswith((">", "'"), 0, start)
+        is_script = code is Code.PROGRAM or not (is_foreign or _PLACEHOLDER.match(text, start))
         if is_script and runs is None:
             runs = judge_code(f"`{text[start:]}`", budget, inside_script=True) > Code.BROKEN
         sign = Sign.SUBSTITUTION if is_script and runs else Sign.POSSIBLE_SUBSTITUTION
         yield Evidence(sign, Context.TEMPLATE_LITERAL, start, end)
-
-
-def _is_foreign(text: str, start: int, budget: Budget) -> bool:
-    """Shell, Kotlin, Terraform and JSP write their own substitutions between quotes or tags."""
-    line = text[text.rfind("\n", 0, start) + 1 : start]
-    budget.spend(len(line) // 8)
-    return bool(line.count('"') % 2 or line.endswith((">", "'")) or _PLACEHOLDER.match(text, start))
