@@ -40,6 +40,10 @@ def test_hints_change_no_signal(text):
     check_hints(text)
 
 
+def test_json_arrays_are_no_directives():
+    assert is_inert('{"items":[{"url":"/a?b=1&c=2"}],"flags":[true,"a=(1)"]}')
+
+
 def test_every_event_has_a_hint():
     assert [event for event in EVENTS if is_inert(f"{event}=a")] == []
 

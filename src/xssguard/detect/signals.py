@@ -7,7 +7,7 @@ from collections.abc import Callable
 from enum import Enum, auto
 from typing import NamedTuple
 
-from xssguard.detect.vocabulary import DIRECTIVE, EVENTS
+from xssguard.detect.vocabulary import COMPUTED_DIRECTIVE, DIRECTIVE, EVENTS
 from xssguard.text.names import DIALOGS, PROBE, TIMERS, WINDOWS, any_of
 
 
@@ -96,12 +96,14 @@ _ENCODED_URL = (
     r"""(?:href|src|action|data|to|from|values)\s*=\s*["']?"""
     rf"[\x00-\x20javscript]*{_URL_REFERENCE}"
 )
-_SCRIPT_COMPONENT = r"""is\s*=\s*["'`\s]*(?:vue:)?(?:script|&)"""
-_DIRECTIVE_HINT = any_of(rf"{_BEFORE_ATTRIBUTE}(?:{DIRECTIVE}\s*=|[@:#]\[)", _SCRIPT_COMPONENT)
+_SCRIPT_COMPONENT = r"""[\s/"':]is\s*=\s*["'`\s]*(?:vue:)?(?:script|&#)"""
+_DIRECTIVE_HINT = any_of(
+    rf"{_BEFORE_ATTRIBUTE}(?:{DIRECTIVE}\s*=|{COMPUTED_DIRECTIVE})", _SCRIPT_COMPONENT
+)
 _DIRECTIVE = any_of(
     _BEFORE_ATTRIBUTE + DIRECTIVE + r"""\s*=\s*(?:"[^"]*|'[^']*|[^\s>]*)[(`=&]""",
-    _BEFORE_ATTRIBUTE + r"[@:#]\[[^\s>=]*[(`]",
-    r"""[\s/"':]""" + _SCRIPT_COMPONENT,
+    _BEFORE_ATTRIBUTE + COMPUTED_DIRECTIVE + r"""[^\s>="']*[(`]""",
+    _SCRIPT_COMPONENT,
 )
 _LEAVES_MARKUP = any_of(
     rf"^[^<]*{_QUOTE}[\s/\\;)]*(?:>|</?[a-z])",

@@ -15,6 +15,7 @@ LOOKALIKES = [
     "ps aux | anytool '/name(s)/' | sort",
     "env | grep '^NAME='",
     "key = '+AbC/dEf='",
+    "Put it in `<head>` first.\n```\nfor (let i = 0; i < 3; i++) { add(i); }\n```",
     "if: ${{ !cancelled() }}",
 ]
 

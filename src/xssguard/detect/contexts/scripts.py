@@ -24,6 +24,8 @@ _OPENS_VALUE = re.compile(r"(?:\S |[\w$\s]\()[rR]?\Z")
 _PATTERN_STARTS = ("/", "(", "[", "^")
 # A break-out's first piece is a statement, holds a comment, or goes on after a bracket.
 _INLINE_CODE = re.compile(r"(?!.*(?:/[/*]|<!--))[^;(]*+(?:\(.*\))?", re.DOTALL)
+# Inline code such as `<p>`, then a fence. The fence calls a string, which throws before its code.
+_BEFORE_FENCE = re.compile(r"(?:[\w<>. *+-]++(?<=[<>*+-])`(?:[^`\\$]++|\$(?!\{))*+`)++``")
 _REOPENS = re.compile(r"[)`](?:[\s\ufeff]|/\*\w*+\*/){0,4}[-+*%,|&^]{1,2}\s?`[^`]*+\Z")
 
 
@@ -48,6 +50,8 @@ def string_breakouts(text: str, budget: Budget) -> Iterator[Evidence]:
 def _breakout_sign(text: str, opening: int, budget: Budget) -> Sign | None:
     quote, rest = text[opening], text[opening + 1 :]
     budget.spend(_BREAKOUT_COST + len(rest) // 4)
+    if quote == "`" and _BEFORE_FENCE.match(rest):
+        return None
     # The page's own quote follows, unless the sender ends the script first.
     script_end = _SCRIPT_END.search(rest)
     tail = rest[: script_end.start()] if script_end else rest + quote

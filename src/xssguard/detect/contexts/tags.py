@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from selectolax.lexbor import LexborHTMLParser
 
-from xssguard.detect.vocabulary import DIRECTIVE, EVENTS
+from xssguard.detect.vocabulary import COMPUTED_DIRECTIVE, DIRECTIVE, EVENTS
 from xssguard.limits import Budget
 
 _SPACE = r"\t\n\f\r "
@@ -26,7 +26,7 @@ URL_ATTRIBUTES = frozenset(
 _OF_INTEREST = (
     EVENTS | URL_ATTRIBUTES | {"classid", "content", "http-equiv", "is", "srcdoc", "type"}
 )
-is_directive = re.compile(DIRECTIVE).fullmatch
+is_directive = re.compile(f"{DIRECTIVE}|{COMPUTED_DIRECTIVE}.*").fullmatch
 _PARSE_COST = 5000
 _CUTTING_COST = 600
 _CUTTING_COST_PER_CHARACTER = 2

@@ -9,5 +9,7 @@ def _names(file: str) -> frozenset[str]:
 
 EVENTS = _names("events.txt") | _names("legacy_events.txt")
 ELEMENTS = _names("elements.txt")
-# An attribute that AngularJS, Vue, Alpine, htmx or Knockout evaluates, as a pattern for re and RE2.
-DIRECTIVE = r"(?:(?:data-)?(?:ng|v|x|hx)-[a-z0-9:.-]+|data-bind|[@:][a-z:.-]+|[@:#]\[[^\s>=]*)"
+# Patterns for re and RE2: an attribute that AngularJS, Vue, Alpine, htmx or Knockout evaluates, and
+# the start of one whose name Vue evaluates.
+DIRECTIVE = r"(?:(?:data-)?(?:ng|v|x|hx)-[a-z0-9:.-]+|data-bind|[@:][a-z:.-]+)"
+COMPUTED_DIRECTIVE = r"[@:#]\[[a-z_$(]"
