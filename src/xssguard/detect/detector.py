@@ -50,6 +50,7 @@ class Assessment:
 
     offence: Offence | None = None
     score: float = 0.0
+    has_signal: bool = False
     is_too_deep: bool = False
     may_be_listed: bool = False
     is_finished: bool = False
@@ -100,8 +101,10 @@ class Detector:
             pass
         windows.score()
         for text in closely_read if context is None else ():
-            if results[text].is_harmless:
-                self._scores.keep(text, results[text].score, 2 * len(text))
+            if (result := results[text]).is_harmless and result.has_signal:
+                self._scores.keep(text, result.score, 2 * len(text))
+            elif result.is_harmless:
+                self.screen.harmless.keep((text,), len(text))
         return results
 
     def _analyse(
@@ -119,6 +122,7 @@ class Detector:
             # Nothing hides in text that the screen clears, however deep it goes.
             if reading.unfinished and screen.suspects([reading.text], budget):
                 result.is_too_deep = True
+            result.has_signal |= analysis is not None
             if analysis and analysis.conclusive:
                 result.offence, result.score = _proven(reading, analysis.conclusive, context), 1.0
                 return
