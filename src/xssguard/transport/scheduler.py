@@ -24,10 +24,11 @@ LARGE_BYTES = MIB
 _UNIT_SECONDS = 10e-9
 _CHEAP_SECONDS = 0.001
 _TURN_SECONDS = 0.002
-_ORDINARY_SHARE, _DEAR_SHARE = 1 / 3, 1 / 10
+_ORDINARY_SHARE, _DEAR_SHARE = 1 / 4, 1 / 10
 # After a request's inspection, the time that the server needs to answer it and to read the next.
 _RIGHT_OF_WAY_SECONDS = 0.008
 _LONG_SECONDS = 0.02
+_MOST_STRETCH = 3
 _POLL_SECONDS = 0.1
 # An inspection's memory follows its text, so only so many bytes of large bodies are open at once.
 _MOST_TEXT_BYTES, _ROOM_BYTES, _SENDER_ROOM_BYTES = 16 * MIB, 64 * MIB, 40 * MIB
@@ -117,7 +118,9 @@ class Scheduler:
 
     def _queue(self, job: Job, last: Lane | None, lane: Lane, ran: float) -> None:
         with self._lock:
-            lane.charge(ran)
+            # On a crowded machine a turn holds the others up for longer than it computes.
+            held = min(time.monotonic() - job.running_since, _MOST_STRETCH * ran)
+            lane.charge(max(ran, held))
             if ran > _RIGHT_OF_WAY_SECONDS:
                 self._renew_right_of_way(job.running_since, min(ran, _POLL_SECONDS))
             if last is not None and last is not lane:
