@@ -11,6 +11,7 @@ from xssguard.detect.contexts.tags import (
     ATTRIBUTES,
     TAG,
     URL_ATTRIBUTES,
+    VALUE,
     Tag,
     read_attributes,
     read_tag,
@@ -110,15 +111,15 @@ def _tags_at(text: str, points: list[int], budget: Budget) -> Iterator[Tag]:
 def _attribute_breakouts(text: str, points: list[int], budget: Budget) -> Iterator[Evidence]:
     """The reading goes on inside a tag of the page's own."""
     for opening, context in _HOSTS:
-        if opening[2:] not in text:
+        if (start := text.find(quote := opening[2:])) < 0:
             continue
-        host = ATTRIBUTES.match(opening + text)
-        end = host.end() - len(opening) if host else 0
+        value = VALUE.match(text) if opening and not quote else None
+        host = ATTRIBUTES.match(text, value.end() if value else start + len(quote))
+        end = host.end() if host else 0
         budget.spend(end * 2)
         if not _holds(points, 0, end):
             continue
         attributes = read_attributes(opening + text[:end], budget)
-        start = text.find(opening[2:]) if opening[2:] else 0
         for sign in _attribute_signs(attributes, budget, 0):
             yield Evidence(sign, context, start, end)
 

@@ -14,7 +14,8 @@ from xssguard.limits import Budget
 
 _SPACE = r"\t\n\f\r "
 _NAME = rf"[^{_SPACE}/>][^{_SPACE}/>=]*+"
-_VALUE = rf"""(?:[{_SPACE}]*+=[{_SPACE}]*+(?:"[^"]*+"?|'[^']*+'?|[^{_SPACE}>]*+))?+"""
+VALUE = re.compile(rf"""[{_SPACE}]*+(?:"[^"]*+"?|'[^']*+'?|[^{_SPACE}>]*+)""")
+_VALUE = rf"(?:[{_SPACE}]*+={VALUE.pattern})?+"
 _NAMED_ATTRIBUTE = re.compile(rf"({_NAME}){_VALUE}")
 ATTRIBUTES = re.compile(rf"(?:[{_SPACE}/]*+{_NAME}{_VALUE})*+[{_SPACE}/]*+>?")
 TAG = re.compile(rf"<([a-zA-Z][^{_SPACE}/>]*+)({ATTRIBUTES.pattern})")
