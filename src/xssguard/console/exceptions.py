@@ -12,11 +12,10 @@ from sqlalchemy import Connection
 from xssguard.alerts.redaction import CUT, REDACTED
 from xssguard.console.store.alerts import Filter, Stored, newest
 from xssguard.console.store.entries import text_of
-from xssguard.inputs.fields import Field
+from xssguard.detect.detector import assess_behind
 from xssguard.inputs.request import Request
 from xssguard.limits import Budget, Limits
 from xssguard.policy.config import Config, ExceptionSettings
-from xssguard.policy.exceptions import judge_behind
 from xssguard.policy.field_types import FieldType
 from xssguard.policy.router import Router
 from xssguard.records.alerts import Alert, AlertFinding
@@ -113,9 +112,8 @@ def _contexts(finding: AlertFinding) -> list[Context | None]:
 
 
 def _context_behind(finding: AlertFinding, excused: frozenset[Context]) -> Context | None:
-    field = Field(finding.place, "", text_of(finding))
-    behind = judge_behind(field, excused, Budget(Limits().work)).findings
-    return behind[0].context if behind else None
+    behind = assess_behind(text_of(finding), excused, Budget(Limits().work)).offence
+    return behind.context if behind else None
 
 
 def _is_cleared(alert: Alert, router: Router) -> bool:

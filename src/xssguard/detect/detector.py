@@ -129,22 +129,23 @@ class Detector:
             for window in analysis.windows() if analysis else ():
                 windows.ask(result, reading, window)
 
-    def assess_behind(self, text: str, excused: frozenset[Context], budget: Budget) -> Assessment:
-        """An assessment stops at the first offence, so look behind one in an excused context.
 
-        Only the parsers are asked: the network gives one score for all contexts.
-        """
-        result = Assessment()
-        try:
-            for reading, analysis in analyse_value(text, budget, screen=self.screen):
-                result.is_too_deep |= reading.unfinished
-                if analysis and (evidence := _unexcused(reading.text, excused, budget)):
-                    result.offence, result.score = _proven(reading, evidence, None), 1.0
-                    break
-            result.is_finished = True
-        except OutOfWorkError:
-            pass
-        return result
+def assess_behind(text: str, excused: frozenset[Context], budget: Budget) -> Assessment:
+    """An assessment stops at the first offence, so look behind one in an excused context.
+
+    Only the parsers are asked: the network gives one score for all contexts.
+    """
+    result = Assessment()
+    try:
+        for reading, analysis in analyse_value(text, budget):
+            result.is_too_deep |= reading.unfinished
+            if analysis and (evidence := _unexcused(reading.text, excused, budget)):
+                result.offence, result.score = _proven(reading, evidence, None), 1.0
+                break
+        result.is_finished = True
+    except OutOfWorkError:
+        pass
+    return result
 
 
 def _unexcused(text: str, excused: frozenset[Context], budget: Budget) -> Evidence | None:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from xssguard.detect.detector import Assessment, Offence
+from xssguard.detect.detector import Assessment, Offence, assess_behind
 from xssguard.inputs.fields import Field
 from xssguard.limits import Budget, OutOfWorkError
 from xssguard.policy.field_types import USUAL, FieldType, Treatment
@@ -125,7 +125,7 @@ class _Judging:
             return result
         if context:
             return replace(result, offence=None, score=0.0)
-        return self._state.detector.assess_behind(text, treatment.excused, self._budget)
+        return assess_behind(text, treatment.excused, self._budget)
 
     def _add(self, field: Field, offence: Offence, *, hidden: bool) -> None:
         self.score = max(self.score, offence.score)
