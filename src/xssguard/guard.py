@@ -163,8 +163,9 @@ def _decide(
             return state.clean_verdict
         route = router.match(request) if request else route
         out.budget = Budget(max(out.budget.left, 0))  # Judging has spare work of its own.
-        findings, score, gaps = judge(state, route, suspects, out.fields_of, out.budget, context)
-        judgement = Judgement(findings + listed, score, out.gaps + gaps)
+        judgement = judge(state, route, suspects, out.fields_of, out.budget, context)
+        judgement.findings.extend(listed)
+        judgement.gaps[:0] = out.gaps
     except BaseException as error:
         _report_failure("Inspection", error)
         reason = f"inspection failed with {type(error).__name__}"
@@ -179,6 +180,7 @@ def _decide(
         findings=tuple(judgement.findings),
         gaps=tuple(judgement.gaps),
         model_id=state.model_id,
+        watched=judgement.watched,
     )
 
 

@@ -110,11 +110,14 @@ class Gap:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Verdict:
+    """`watched` is active content in places where the policy lets it pass. It decides nothing."""
+
     action: Action
     score: float
     findings: tuple[Finding, ...]
     gaps: tuple[Gap, ...]
     model_id: str
+    watched: tuple[Finding, ...] = ()
 
     @property
     def is_attack(self) -> bool:

@@ -133,7 +133,8 @@ def _head_from(environ: WSGIEnvironment) -> Request:
     ]
     client = environ.get("REMOTE_ADDR") or None
     method, mount = environ.get("REQUEST_METHOD", "GET"), _as_sent(environ.get("SCRIPT_NAME", ""))
-    return Request(method, target, headers, client=client, mount=mount)
+    roles = environ.get("xssguard.roles") or ()
+    return Request(method, target, headers, client=client, mount=mount, roles=roles)
 
 
 def _is_header(key: str) -> bool:

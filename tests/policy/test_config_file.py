@@ -56,7 +56,7 @@ def test_paths_are_relative_to_the_file(load, tmp_path):
         ('[[routes]]\npath = "/a?b=1"', "routes[1].path: write the plain, decoded path"),
         ('[[routes]]\npath = "/{a}"\n[[routes]]\npath = "/{b}/"', "routes[1] and routes[2] both"),
         ('[fields]\ncomment = "html"', 'fields.comment: name a field as findings do, such as "'),
-        ('[fields]\n"form:a" = "rich"', "should be 'text', 'html', 'secret', 'code' or 'ignore'"),
+        ('[fields]\n"form:a" = "rich"', "should be 'text', 'html', 'markdown', 'secret', 'code'"),
         ('[fields]\nform = "ignore"', 'fields.form: add the name, as in "form:comment"'),
         ('trusted_proxies = ["0.0.0.0/0"]', "trusted_proxies[1]: trusting everybody"),
         ('trusted_proxies = ["10.0.0.1/8"]', "trusted_proxies[1]: 10.0.0.1/8 has host bits set"),

@@ -141,3 +141,22 @@ def test_an_excused_finding_does_not_hide_a_gap():
         buried = buried.replace("%", "%u0025")
     verdict = excepting(context="script-string").inspect(get("/a/1", q="';alert(1)//" + buried))
     assert ([gap.kind for gap in verdict.gaps], verdict.findings) == (["too-deep"], ())
+
+
+def test_a_watched_field_is_reported_and_decides_nothing():
+    guard = Guard(Config(fields={"query:note": "watch", "query:token": "watch"}))
+    verdict = guard.inspect(get(note=ATTACK, token=ATTACK))
+    assert (verdict.action, verdict.score, verdict.is_clean) == ("allow", 0, True)
+    watched = {finding.field: finding.reading for finding in verdict.watched}
+    assert watched == {"query:note": ATTACK, "query:token": ""}
+    assert flagged(guard.inspect(get(note=ATTACK, title=ATTACK))) == ["query:title"]
+
+
+def test_a_dear_watched_field_neither_refuses_nor_starves():
+    dear = " ".join(f"<iframe {n}>" for n in range(3000))
+    limits = {"work": 2_000_000}
+    assert Guard(Config(limits=limits)).inspect(post(json.dumps({"note": dear}))).gaps
+    guard = Guard(Config(limits=limits, fields={"json:note": "watch"}))
+    assert guard.inspect(post(json.dumps({"note": dear}))).is_clean
+    verdict = guard.inspect(post(json.dumps({"note": dear, "title": ATTACK})))
+    assert (flagged(verdict), verdict.gaps) == (["json:title"], ())

@@ -20,6 +20,7 @@ REQUESTS = Counter(
     "xssguard_requests", "Requests and messages inspected.", ["channel", "route", "action"]
 )
 FINDINGS = Counter("xssguard_findings", "Fields with a finding.", ["kind", "place"])
+WATCHED = Counter("xssguard_watched", "Watched fields with active content.", ["route", "place"])
 GAPS = Counter("xssguard_gaps", "Parts of requests that were not inspected.", ["kind"])
 INSPECTION_SECONDS = Histogram(
     "xssguard_inspection_seconds",

@@ -28,10 +28,11 @@ class Request:
     """`target` is what the request line holds, still percent-encoded. `client` is the peer.
 
     Text is encoded as UTF-8. The body has no chunking left, but may still be compressed.
-    `mount` is the start of the decoded path under which the application is mounted.
+    `mount` is the start of the decoded path under which the application is mounted. `roles` are
+    those that the application vouches for.
     """
 
-    __slots__ = ("_headers", "body", "client", "header_block", "method", "mount", "target")
+    __slots__ = ("_headers", "body", "client", "header_block", "method", "mount", "roles", "target")
 
     def __init__(
         self,
@@ -42,11 +43,13 @@ class Request:
         client: str | None = None,
         *,
         mount: bytes = b"",
+        roles: str | Iterable[str] = (),
     ) -> None:
         self.method = to_text(_encode(method))
         self.target = _encode(target)
         self.body = body if isinstance(body, mmap.mmap) else _encode(body)
         self.client, self.mount = client, mount
+        self.roles = (roles,) if isinstance(roles, str) else tuple(roles)
         # Frameworks' header objects have `items` without being a Mapping.
         pairs = headers.items() if hasattr(headers, "items") else headers
         encoded = [
@@ -90,6 +93,7 @@ class Request:
             request = object.__new__(cls)
             request.method, request.target, request.header_block, request.body = usual
             request.client, request.mount, request._headers = client, b"", None
+            request.roles = ()
             return request
         data = _encode(raw).removeprefix(b"\xef\xbb\xbf").lstrip(b"\r\n \t")
         if b"\n" not in data:
@@ -102,6 +106,12 @@ class Request:
             body, trailers = _undo_chunking(body)
             headers += trailers
         return cls(*_split_request_line(line), headers, body, client)
+
+    def changed(self, target: bytes, headers: HeadersLike, body: Body | str) -> "Request":
+        """The same caller's request to the same application."""
+        return Request(
+            self.method, target, headers, body, self.client, mount=self.mount, roles=self.roles
+        )
 
     def header(self, name: str) -> str | None:
         """The first header of that name, in any letter case."""

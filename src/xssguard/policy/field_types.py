@@ -5,46 +5,33 @@ from datetime import date
 from enum import StrEnum
 from typing import NamedTuple
 
+from xssguard.policy.conditions import Condition
 from xssguard.policy.paths import PathPattern
+from xssguard.policy.wildcards import Wildcard
 from xssguard.verdict import Context
 
 
 class FieldType(StrEnum):
     TEXT = "text"
     HTML = "html"
+    MARKDOWN = "markdown"
     SECRET = "secret"
     CODE = "code"
+    WATCH = "watch"
     IGNORE = "ignore"
 
 
-class Selector:
-    """A field as findings name it, such as `json:post.body`. `*` stands for any text."""
+class Selector(Wildcard):
+    """A field as findings name it, such as `json:post.body`."""
 
-    __slots__ = ("_parts", "pattern")
+    __slots__ = ("pattern",)
 
     def __init__(self, pattern: str) -> None:
+        super().__init__(_fold(pattern))
         self.pattern = pattern
-        self._parts = _fold(pattern).split("*")
 
-    @property
-    def specificity(self) -> tuple[bool, int]:
-        return len(self._parts) == 1, sum(map(len, self._parts))
-
-    def matches(self, label: str) -> bool:
-        # No regular expression: the sender writes the label, and `.*` backtracks.
-        label = _fold(label)
-        if len(self._parts) == 1:
-            return label == self._parts[0]
-        first, *middle, last = self._parts
-        if not label.startswith(first):
-            return False
-        position = len(first)
-        for part in middle:
-            position = label.find(part, position)
-            if position < 0:
-                return False
-            position += len(part)
-        return label.endswith(last, position)
+    def matches(self, text: str) -> bool:
+        return super().matches(_fold(text))
 
 
 def _fold(label: str) -> str:
@@ -59,6 +46,7 @@ class Exemption:
     field: Selector
     context: Context | None
     expires: date
+    when: Condition | None = None
 
 
 class Treatment(NamedTuple):

@@ -15,7 +15,7 @@ from xssguard.policy.state import State
 from xssguard.text.decoding import MAX_LAYERS, iter_readings
 from xssguard.verdict import Context, Finding, Gap, GapKind, Place
 
-_MARKUP_TYPES = (FieldType.HTML, FieldType.CODE)
+_MARKUP_TYPES = (FieldType.HTML, FieldType.CODE, FieldType.MARKDOWN)
 _ESCAPED_TAG = re.compile(r"&(?=(?:amp;)*+(?:[lg]t|#0*+6[02]|#x0*+3[ce]))", re.IGNORECASE)
 _TOO_DEEP = f"more than {MAX_LAYERS} layers of encoding"
 
@@ -26,6 +26,7 @@ class Judgement(NamedTuple):
     findings: list[Finding]
     score: float
     gaps: list[Gap]
+    watched: tuple[Finding, ...] = ()
 
 
 def judge(
@@ -53,6 +54,7 @@ class _Judging:
         self._known: dict[Context | None, dict[str, Assessment]] = {}
         self._findings: list[Finding] = []
         self._gaps: dict[Gap, None] = {}
+        self._to_watch: list[tuple[Field, Treatment]] = []
         self._has_run_out = False
         self.score = 0.0
 
@@ -73,10 +75,25 @@ class _Judging:
                 treatment = treatment._replace(hidden=True)
             groups.setdefault(treatment, []).append(field)
         for treatment, group in groups.items():
-            if treatment.type is not FieldType.IGNORE:
+            if treatment.type is FieldType.WATCH:
+                self._to_watch += [(field, treatment) for field in group]
+            elif treatment.type is not FieldType.IGNORE:
                 self._judge_group(group, treatment)
                 self._match([f for f in group if not _is_secret(f, treatment)], treatment)
-        return Judgement(self._findings, self.score, [*self._gaps])
+        return Judgement(self._findings, self.score, [*self._gaps], self._watch())
+
+    def _watch(self) -> tuple[Finding, ...]:
+        """It comes last and leaves no gap, so it can neither starve a field nor refuse one."""
+        if not self._to_watch:
+            return ()
+        known = self.assess([field.text for field, _ in self._to_watch], self._context)
+        return tuple(
+            _finding(field, offence, hidden=field.has_secret_name or treatment.withholds_text)
+            for field, treatment in self._to_watch
+            if (offence := known[field.text].offence)
+            and offence.context not in treatment.excused
+            and (offence.conclusive or not field.needs_proof)
+        )
 
     def _without_echoes_of_pieces(self, fields: Sequence[Field]) -> Sequence[Field]:
         """XML text that is an attack by itself is its own field's finding, or is excepted there."""
@@ -129,21 +146,7 @@ class _Judging:
 
     def _add(self, field: Field, offence: Offence, *, hidden: bool) -> None:
         self.score = max(self.score, offence.score)
-        self._findings.append(
-            Finding(
-                place=field.place,
-                name=field.name,
-                in_name=field.in_name,
-                steps=offence.reading.steps,
-                span=offence.span,
-                context=offence.context,
-                reason=offence.reason,
-                score=offence.score,
-                conclusive=offence.conclusive,
-                reading="" if hidden else offence.reading.text,
-                origin=None if hidden else field.origin,
-            )
-        )
+        self._findings.append(_finding(field, offence, hidden=hidden))
 
     def _match(self, fields: list[Field], treatment: Treatment) -> None:
         matchers = [matcher for matcher in (self._state.rules, self._state.intelligence) if matcher]
@@ -165,6 +168,22 @@ class _Judging:
             reason = f"the work budget ran out before {what}"
             gap = Gap(kind=GapKind.TOO_MUCH_WORK, field=label, reason=reason, setting="limits.work")
             self._gaps[gap], self._has_run_out = None, True
+
+
+def _finding(field: Field, offence: Offence, *, hidden: bool) -> Finding:
+    return Finding(
+        place=field.place,
+        name=field.name,
+        in_name=field.in_name,
+        steps=offence.reading.steps,
+        span=offence.span,
+        context=offence.context,
+        reason=offence.reason,
+        score=offence.score,
+        conclusive=offence.conclusive,
+        reading="" if hidden else offence.reading.text,
+        origin=None if hidden else field.origin,
+    )
 
 
 def _is_joined_xml(field: Field) -> bool:

@@ -1,52 +1,87 @@
 """Which policy holds for a request.
 
-We cannot know how the application reads an odd path or a method override, so all have a say.
+We cannot know how the application reads an odd path, a method override or a repeated parameter, so
+all readings have a say.
 """
 
-import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 
-from xssguard.inputs.extract import extract
 from xssguard.inputs.request import Request
 from xssguard.limits import Limits
+from xssguard.policy.conditions import Condition
+from xssguard.policy.facts import Facts, Vouching
 from xssguard.policy.field_types import Exemption
 from xssguard.policy.paths import PathIndex, PathPattern, path_forms
-from xssguard.policy.routes import RoutePolicy, strictest
-
-_OVERRIDE_HEADER = re.compile(r"x[-_](?:http[-_]method(?:[-_]override)?|method[-_]override)")
-# PHP makes an underscore of a dot, a space or a lone bracket.
-_OVERRIDE_FIELD = re.compile(r" *+[_.\[]method(?:\[.*)?", re.IGNORECASE)
+from xssguard.policy.routes import Choices, RoutePolicy, resolve, strictest
 
 
 @dataclass(frozen=True, slots=True)
 class Route:
     pattern: PathPattern
     methods: frozenset[str]
-    policy: RoutePolicy
+    when: Condition | None
+    choices: Choices
+
+
+class Layer:
+    """The routes of the configuration file, or of one profile. `default` holds where none does."""
+
+    def __init__(
+        self, default: Choices, routes: Iterable[Route] = (), when: Condition | None = None
+    ) -> None:
+        self.default, self._when = default, when
+        self.routes = sorted(routes, key=lambda route: (not route.when, not route.methods))
+        self._exact: PathIndex[Route] = PathIndex()
+        self._folded: PathIndex[Route] = PathIndex()
+        for route in self.routes:
+            self._exact.add(route.pattern, route)
+            self._folded.add(route.pattern, route, folded=True)
+
+    def candidates(self, forms: set[str], mount: str) -> list[list[Route]]:
+        """For each reading of the path, the routes that match it, the most specific first."""
+        found = [self._exact.find(form, mount) for form in forms]
+        return found + [self._folded.find(form.casefold(), mount.casefold()) for form in forms]
+
+    def possible(self, routes: list[Route], method: str, facts: Facts) -> Iterator[Choices]:
+        applies = self._when.holds(facts) if self._when and routes else True
+        if applies is None:
+            yield self.default
+        for route in () if applies is False else routes:
+            if not route.methods or method in route.methods:
+                holds = route.when.holds(facts) if route.when else True
+                if holds is not False:
+                    yield route.choices
+                if holds:
+                    return
+        yield self.default
 
 
 class Router:
+    """What an earlier layer chooses wins."""
+
     def __init__(
         self,
-        default: RoutePolicy,
-        routes: Iterable[Route] = (),
-        exemptions: Iterable[Exemption] = (),
+        layers: Sequence[Layer] = (),
+        exemptions: Sequence[Exemption] = (),
+        vouching: Vouching = Vouching(),  # noqa: B008
     ) -> None:
-        self.default = default
-        self._routes: PathIndex[Route] = PathIndex()
-        self._folded_routes: PathIndex[Route] = PathIndex()
+        self._layers, self._vouching = layers, vouching
+        self._policies: dict[tuple[Choices, ...], RoutePolicy] = {}
         self._exemptions: PathIndex[Exemption] = PathIndex()
-        routes, exemptions = sorted(routes, key=lambda route: not route.methods), [*exemptions]
-        for route in routes:
-            self._routes.add(route.pattern, route)
-            self._folded_routes.add(route.pattern, route, folded=True)
         for exemption in exemptions:
             self._exemptions.add(exemption.route, exemption)
-        policies = [default, *(route.policy for route in routes)]
-        self._is_uniform = not routes and not exemptions
+        defaults = tuple(layer.default for layer in layers)
+        self.default = self._policy(defaults)
+        policies = [self.default] + [
+            resolve((*defaults[:n], route.choices, *defaults[n + 1 :]))
+            for n, layer in enumerate(layers)
+            for route in layer.routes
+        ]
+        self._is_uniform = len(policies) == 1 and not exemptions
         self._strictest = strictest(policies)
-        self._shares_limits = all(policy.limits == default.limits for policy in policies)
+        self._shares_limits = all(policy.limits == self.default.limits for policy in policies)
 
     def limits_for(self, request: Request) -> Limits:
         """Most requests are harmless, and need no more of their route than this."""
@@ -58,41 +93,34 @@ class Router:
         if (forms := path_forms(request.target)) is None:
             return self._strictest
         mount = request.mount.decode("utf-8", "replace").rstrip("/")
-        candidates = [self._routes.find(form, mount) for form in forms]
-        candidates += [self._folded_routes.find(f.casefold(), mount.casefold()) for f in forms]
+        facts = Facts(request, self.default.limits, self._vouching)
+        readings = [*zip(*(layer.candidates(forms, mount) for layer in self._layers), strict=True)]
         methods = {request.method.upper()}
-        if named := {m for routes in candidates for route in routes for m in route.methods}:
-            overrides = _overrides(request, self.default.limits)
+        if named := {m for each in readings for routes in each for r in routes for m in r.methods}:
+            overrides = facts.overrides()
             # No route names the empty method, so it stands for all that none names.
             methods |= {"", *named} if overrides is None else overrides
             methods = {method if method in named else "" for method in methods}
         found = {
-            id(policy): policy
+            chosen: None
             for method in methods
-            for routes in candidates
-            for policy in [self._first(routes, method)]
+            for reading in readings
+            for chosen in product(
+                *(
+                    layer.possible(routes, method, facts)
+                    for layer, routes in zip(self._layers, reading, strict=True)
+                )
+            )
         }
-        policy = strictest(found.values()) if len(found) > 1 else found.popitem()[1]
+        policies = [*map(self._policy, found)]
+        policy = strictest(policies) if len(policies) > 1 else policies[0]
         first, *others = (self._exemptions.find(form, mount) for form in forms)
-        shared = tuple(each for each in first if all(each in other for other in others))
+        shared = tuple(
+            each
+            for each in first
+            if all(each in other for other in others) and (not each.when or each.when.holds(facts))
+        )
         return replace(policy, exemptions=shared) if shared else policy
 
-    def _first(self, routes: list[Route], method: str) -> RoutePolicy:
-        taking = (route for route in routes if not route.methods or method in route.methods)
-        return next((route.policy for route in taking), self.default)
-
-
-def _overrides(request: Request, limits: Limits) -> set[str] | None:
-    """The methods that a header or a `_method` field asks for. None if it could be any."""
-    asked = [
-        value.decode("latin-1")
-        for name, value in request.headers
-        if _OVERRIDE_HEADER.fullmatch(name.decode("latin-1").lower())
-    ]
-    if request.method.upper() == "POST":
-        fields, gaps, _ = extract(request, limits)
-        is_announced = request.header("content-type") and request.header("content-length") != "0"
-        if gaps or (is_announced and not len(request.body)):
-            return None
-        asked += [f.text for f in fields if not f.in_name and _OVERRIDE_FIELD.fullmatch(f.name)]
-    return {method.strip().upper() for value in asked for method in value.split(",")}
+    def _policy(self, chosen: tuple[Choices, ...]) -> RoutePolicy:
+        return self._policies.get(chosen) or self._policies.setdefault(chosen, resolve(chosen))

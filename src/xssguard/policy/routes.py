@@ -1,12 +1,12 @@
 """The policy of a route, and the action that it takes."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import astuple, dataclass, fields
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import astuple, dataclass, field, fields
 from datetime import date
 from enum import StrEnum
 
 from xssguard.limits import Limits
-from xssguard.policy.field_types import USUAL, Exemption, FieldType, FieldTypes, Treatment
+from xssguard.policy.field_types import USUAL, Exemption, FieldType, FieldTypes, Selector, Treatment
 from xssguard.verdict import Action, Finding, FindingKind, Gap
 
 _REFERER_PARAMETER = "header:referer."
@@ -72,6 +72,37 @@ class RoutePolicy:
         if kinds <= {FindingKind.LISTED_SENDER}:
             return Action.ALERT
         return Action.SANITISE if self.mode is Mode.SANITISE else Action.BLOCK
+
+
+@dataclass(frozen=True, slots=True, kw_only=True, eq=False)
+class Choices:
+    """What one file says of a route. What it leaves open, a profile or the default settles."""
+
+    name: str | None = None
+    mode: Mode | None = None
+    on_gap: str | None = None
+    on_listed_sender: str | None = None
+    limits: Mapping[str, int] = field(default_factory=dict)
+    types: tuple[tuple[Selector, FieldType], ...] = ()
+
+
+def resolve(chosen: Sequence[Choices]) -> RoutePolicy:
+    """The first to choose wins."""
+    mode = next((each.mode for each in chosen if each.mode), Mode.BLOCK)
+    types = tuple(pair for each in chosen for pair in each.types)
+
+    def refusal(choices: Iterable[str | None]) -> Action:
+        choice = next(filter(None, choices), Action.BLOCK)
+        return Action.ALERT if mode is Mode.MONITOR else Action(choice)
+
+    return RoutePolicy(
+        name=next((each.name for each in chosen if each.name), "default"),
+        mode=mode,
+        limits=Limits(**{key: n for each in reversed(chosen) for key, n in each.limits.items()}),
+        on_gap=refusal(each.on_gap for each in chosen),
+        on_listed_sender=refusal(each.on_listed_sender for each in chosen),
+        field_types=(FieldTypes(types),) if types else (),
+    )
 
 
 def strictest(policies: Iterable[RoutePolicy]) -> RoutePolicy:

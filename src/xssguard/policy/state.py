@@ -15,7 +15,6 @@ from xssguard.detect.bundle import Bundle
 from xssguard.detect.detector import Detector
 from xssguard.detect.screen import Screen
 from xssguard.policy.router import Router
-from xssguard.policy.routes import RoutePolicy
 from xssguard.policy.sources import Sources
 from xssguard.verdict import Action, Verdict
 
@@ -51,9 +50,7 @@ def load_state(config: Config | Path | None, model: Path | None, sources: Source
         config = load_config(config)
     if config is None:
         bundle = _load_bundle(model, (), sources)
-        return State(
-            router=Router(RoutePolicy()), detector=Detector(bundle), model_id=bundle.model_id
-        )
+        return State(router=Router(), detector=Detector(bundle), model_id=bundle.model_id)
 
     rules = intelligence = None
     if config.rules.starter or config.rules.files:

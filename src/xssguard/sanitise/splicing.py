@@ -47,7 +47,7 @@ def splice_request(request: Request, origins: Collection[Origin], replace: Repla
     if in_body and len(body) <= MAX_BODY and not is_sealed:
         body = splice(body[:], in_body, replace)
         headers = _with_length(headers, len(body))
-    return Request(request.method, target, headers, body, request.client, mount=request.mount)
+    return request.changed(target, headers, body)
 
 
 def splice(data: bytes, origins: Iterable[Origin], replace: Replace) -> bytes:

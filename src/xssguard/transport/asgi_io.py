@@ -39,6 +39,7 @@ def head_from(scope: Scope) -> Request:
         scope["headers"],
         client=client[0] if client else None,
         mount=(scope.get("root_path") or "").encode("utf-8", "replace"),
+        roles=scope.get("xssguard.roles") or (),
     )
 
 

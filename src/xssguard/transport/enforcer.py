@@ -199,6 +199,8 @@ class Enforcer:
         elif verdict.action is Action.SANITISE and rewritten is None and head is not None:
             verdict = replace(verdict, action=Action.BLOCK)
         metrics.REQUESTS.labels(channel, route.name, verdict.action).inc()
+        for finding in verdict.watched:
+            metrics.WATCHED.labels(route.name, finding.place).inc()
         if verdict.action is Action.ALLOW:
             return Ruling(verdict)
 
@@ -241,7 +243,7 @@ class Enforcer:
 def _with_body(head: Request, body: Body) -> Request:
     if not len(body):
         return head
-    return Request(head.method, head.target, head.headers, body, head.client, mount=head.mount)
+    return head.changed(head.target, head.headers, body)
 
 
 def _keep_reloading(reference: "weakref.ref[Enforcer]") -> None:
