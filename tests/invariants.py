@@ -11,7 +11,7 @@ from xssguard.detect.gate import find_signals, is_inert
 from xssguard.detect.screen import Screen
 from xssguard.detect.signals import CLUES, OPENINGS
 from xssguard.inputs.collector import Collector
-from xssguard.inputs.extract import extract, read_request
+from xssguard.inputs.extract import extract, extract_marked, read_request
 from xssguard.limits import MIB, Budget, Limits
 from xssguard.memo import Memo
 from xssguard.policy.judging import judge
@@ -77,7 +77,7 @@ def check_screen_of_text(text):
 def check_screen_of_request(request):
     """Every field with a signal in some reading survives the screen, with its name and origin."""
     out, suspects = screened(request)
-    fields, gaps, _ = extract(request, Limits())
+    fields, gaps, _ = extract_marked(request, Limits())
     kept = out.fields_of(suspects)
     assert [field for field in fields if field not in kept and flagged_readings(field.text)] == []
     assert out.gaps == gaps

@@ -163,7 +163,9 @@ def _decide(
             return state.clean_verdict
         route = router.match(request) if request else route
         out.budget = Budget(max(out.budget.left, 0))  # Judging has spare work of its own.
-        judgement = judge(state, route, suspects, out.fields_of, out.budget, context)
+        declared = route.is_secret if route.names_secrets else None
+        fields_of = partial(out.fields_of, is_declared_secret=declared)
+        judgement = judge(state, route, suspects, fields_of, out.budget, context)
         judgement.findings.extend(listed)
         judgement.gaps[:0] = out.gaps
     except BaseException as error:

@@ -66,6 +66,9 @@ class GapKind(StrEnum):
     FAILURE = "failure"
 
 
+REDACTED = "[redacted]"
+
+
 def field_label(place: Place, name: str) -> str:
     return f"{place}:{name}" if name else str(place)
 
@@ -76,7 +79,7 @@ class Finding:
 
     `span` indexes `reading`, which is the field's text after the decoding `steps`. `reading` and
     `name` are the sender's own text: redact them before they are stored or shown. `reading` is
-    empty for a secret field. `reason` never quotes traffic. `origin` is None unless the value
+    empty for a private field. `reason` never quotes traffic. `origin` is None unless the value
     stands in the request as it is, where it could be replaced.
     """
 

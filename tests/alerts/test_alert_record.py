@@ -72,9 +72,9 @@ def test_alert_is_written_in_elastic_common_schema():
                     "score": 1.0,
                     "conclusive": True,
                     "excerpt": {
-                        "before": "hi ",
+                        "before": "… ",
                         "match": "<svg onload=alert(1)>",
-                        "after": " there",
+                        "after": " …",
                     },
                 }
             ],

@@ -42,6 +42,10 @@ HOLDERS = [
     "https://sam:tulip/1@shop.example/",
     "https://tulip@localhost/",
     "write to tulip@mail.example today",
+    "postgres://sam:a@<tulip>/b@host/db",
+    "kennwort: tulip",
+    '{"value": "tulip", "path": "/password"}',
+    '<field name="password">tulip</field>',
     "eyJhbGciOiJub25lIn0.eyJhIjoxfQ.tulip",
 ]
 LAYERS = {
@@ -110,8 +114,13 @@ def test_random_tokens_in_a_path_are_hidden(seed):
 
 
 def test_an_excerpt_marks_the_span():
-    shown = excerpt(finding("a " * 100 + ATTACK + " b"))
-    assert shown == ("…" + "a " * 20, ATTACK, " b")
+    assert excerpt(finding(f'tulip">{ATTACK}// tulip')) == ('…">', ATTACK, "// …")
+
+
+def test_of_a_window_that_the_network_blames_only_the_code_is_shown():
+    attempt = "<img src=x onerror=alert(1"
+    reading = f"name: Sam Tulip\nbio: {attempt}\ncity: Tulip"
+    assert excerpt(finding(reading, reading)).match == attempt
 
 
 @pytest.mark.parametrize("padding", [0, 30, 100, 3000, 100_000])
@@ -133,6 +142,11 @@ def test_cookies_and_secret_fields_have_no_excerpt(changes):
     assert excerpt(finding("")) is None
 
 
+@pytest.mark.parametrize("number", ["4111111111111111", "4111 1111 1111 1111", "3782-822463-10005"])
+def test_card_numbers_are_hidden(number):
+    assert redact(f"paid by {number} today") == "paid by [redacted] today"
+
+
 def test_field_names_are_redacted():
     assert redact_field(finding(ATTACK, name="to.tulip@mail.example")) == "query:[redacted]"
     nameless = finding(ATTACK, place=Place.COOKIE, name=f"tulip{ATTACK}", in_name=True)
@@ -147,7 +161,7 @@ def test_a_huge_reading_is_only_searched_near_its_span(monkeypatch):
     monkeypatch.setattr(redaction, "secret_spans", lambda t: searched.append(len(t)) or search(t))
     reading = "a=%2541&" * 1_000_000 + ATTACK + "b " * 4_000_000
     assert excerpt(finding(reading)).match == ATTACK
-    assert len(excerpt(finding(reading, span=(0, len(reading)))).match) == 200
+    assert len(excerpt(finding(reading, span=(0, len(reading)), conclusive=True)).match) == 200
     assert len(redact_target(reading)) == 2049
     assert max(searched) < 10_000
 

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from invariants import NoScreen, ample, check_parsing, check_screen_of_request, screened
 
 from xssguard import Request
-from xssguard.inputs.extract import extract
+from xssguard.inputs.extract import extract, extract_marked
 from xssguard.limits import Limits
 from xssguard.text import json_strings
 from xssguard.text.decoding import readings
@@ -51,7 +51,7 @@ def bare_texts(body, content_type=None):
 def check_deferring(request):
     """Putting names to the bare texts gives just the fields of a reading that defers nothing."""
     out, texts = screened(request, NoScreen())
-    fields, gaps, _ = extract(request, Limits())
+    fields, gaps, _ = extract_marked(request, Limits())
     assert out.fields_of(texts) == [field for field in fields if field.place is not Place.METHOD]
     assert out.gaps == gaps
 

@@ -13,8 +13,10 @@ from urllib.parse import unquote
 from xssguard.captures.access import read_access_line
 from xssguard.captures.records import Record, address, is_target, lacking, split_request_line
 from xssguard.captures.saved_requests import starts_request
+from xssguard.inputs.privacy import Family, described_secrets
 from xssguard.inputs.request import Request
 from xssguard.records.tables import fold_name
+from xssguard.text.secrets import is_private_name
 
 Path = tuple[str | int, ...]
 
@@ -41,6 +43,7 @@ _HEADER_OF = {
 _PART_OF = {"referer": "Referer", "user-agent": "User-Agent", "cookie": "cookies"}
 _PREFIXED_HEADER = re.compile(r"http_([a-z0-9_]+)|request_([A-Z][\w-]*)")
 _METHOD = re.compile(r"[A-Z_-]{1,32}")
+_SYNTAX = re.compile(r"""[<>'"`({%&\\=]|script:""")
 _WRAPPED_LINES = ("log", "message", "msg", "line")
 
 COLUMN_NAMES = (*_ROLE_OF, *_HEADER_OF, "text", "value", "payload", "sentence", "label", "raw")
@@ -62,6 +65,7 @@ def read_named(number: int, kind: str, leaves: Iterable[Leaf]) -> Record:
     record = Record(line=number, kind=kind)
     roles: dict[str, list[tuple[int, _Named]]] = {role: [] for role in _ROLES}
     headers: list[tuple[str, _Named]] = []
+    leaves = [*leaves]
     for path, text in leaves:
         keys = [key for key in path if isinstance(key, str)]
         named = _Named(".".join(keys), text)
@@ -77,7 +81,25 @@ def read_named(number: int, kind: str, leaves: Iterable[Leaf]) -> Record:
             record.add(named.name, named.text)
     ranked = {role: [named for _, named in sorted(found)] for role, found in roles.items()}
     _add_request(record, ranked, headers)
+    if len(leaves) > 1 and any(_SYNTAX.search(value.text) for value in record.values):
+        _hide_by_siblings(record, leaves)
     return record
+
+
+def _hide_by_siblings(record: Record, leaves: list[Leaf]) -> None:
+    families: dict[Path, Family] = {}
+
+    def family(path: Path) -> Family:
+        if path not in families:
+            families[path] = Family(family(path[:-1]) if path else None, False)
+        return families[path]
+
+    for path, text in leaves:
+        family(path[:-1]).texts.append(text)
+        family(path[:-1]).is_positional = bool(path) and isinstance(path[-1], int)
+    secrets = {*described_secrets([*families.values()])}
+    secrets.update(value.text for value in record.values if is_private_name(value.name))
+    record.values = [v._replace(hidden=v.hidden or v.text in secrets) for v in record.values]
 
 
 @lru_cache(maxsize=1024)

@@ -6,10 +6,9 @@ from collections.abc import Iterable, Iterator
 from xssguard.captures.named import COLUMN_NAMES, Leaf, read_named
 from xssguard.captures.records import Record, Value
 from xssguard.records.tables import TableRow, read_table
-from xssguard.text.secrets import is_secret_name
+from xssguard.text.secrets import may_be_private_name
 
 _SYNTAX = re.compile(r"""[<'"`({]""")
-_PRIVATE_COLUMN = re.compile(r"cookie|sess|token|secret|pass|auth(?!or\b)|key")
 
 
 def looks_like_table(lines: list[str]) -> bool:
@@ -27,7 +26,7 @@ def looks_like_table(lines: list[str]) -> bool:
 def read_rows(lines: Iterable[str]) -> Iterator[Record]:
     table = read_table(lines, COLUMN_NAMES)
     names = [cell.strip() for cell in table.header.cells] if table.header else []
-    has_secrets = any(is_secret_name(n) or _PRIVATE_COLUMN.search(n) for n in table.columns)
+    has_secrets = any(map(may_be_private_name, table.columns))
     for row in [*table.titles, table.header] if table.header else []:
         record = _read_row(row, [], table.delimiter, has_secrets=False)
         record.kind, record.unread = "", None

@@ -11,6 +11,7 @@ from typing import Protocol
 
 from xssguard import costs
 from xssguard.inputs.fields import Extraction, Field
+from xssguard.inputs.privacy import Note, mark_private
 from xssguard.inputs.request import HeaderLine
 from xssguard.limits import Budget, Limits, OutOfWorkError, PastLimitError
 from xssguard.memo import Memo
@@ -55,6 +56,7 @@ class Collector:
         self.budget = Budget(limits.work_for(sent_bytes))
         self.fields: list[Field] = []
         self.gaps: list[Gap] = []
+        self.notes: list[Note] = []
         # Each deferred part's place among the fields, its texts, and its reader.
         self._parts: list[tuple[int, Iterable[str], Callable[[Collector], object]]] = []
         self.new_headers: list[tuple[HeaderLine, FiledHeader]] = []
@@ -114,19 +116,23 @@ class Collector:
             self.note_limit(limit.kind, "request")
         return [*dict.fromkeys(found)] if found else found
 
-    def fields_of(self, suspects: Iterable[str]) -> list[Field]:
-        """The fields that hold one of `suspects`, in the order of the request."""
+    def fields_of(
+        self, suspects: Iterable[str], is_declared_secret: Callable[[str], bool] | None = None
+    ) -> list[Field]:
+        """The fields that hold one of `suspects`, in the order of the request, and marked."""
         wanted, fields, start = set(suspects), [], 0
         for position, _, read in self._parts:
             part = Collector(self.limits, 0, self.screen)
-            part.budget, part.defers = self.budget, False
+            part.budget, part.defers, part.notes = self.budget, False, self.notes
             try:
                 read(part)
             except PastLimitError as limit:
                 self.note_limit(limit.kind, "request")
             fields += self.fields[start:position] + part.fields
             start = position
-        return [field for field in fields + self.fields[start:] if field.text in wanted]
+        fields += self.fields[start:]
+        held = [field for field in fields if field.text in wanted]
+        return mark_private(held, fields, self.notes, is_declared_secret)
 
     def remember_headers(self) -> None:
         """For a request in which the screen cleared everything."""

@@ -4,7 +4,8 @@ import re
 
 from xssguard.inputs.collector import Collector
 from xssguard.inputs.fields import Field
-from xssguard.inputs.pairs import Pair, is_code, rejoin
+from xssguard.inputs.pairs import is_code, rejoin
+from xssguard.inputs.privacy import Pair
 from xssguard.origins import Origin, Spelling
 from xssguard.text.octets import to_text
 from xssguard.verdict import Place

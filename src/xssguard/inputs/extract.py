@@ -1,5 +1,7 @@
 """Every field of a request that an application could read."""
 
+from collections.abc import Callable
+
 from xssguard.inputs.bodies.json_text import read_json_bytes
 from xssguard.inputs.bodies.reader import read_body
 from xssguard.inputs.charsets import declared_codecs
@@ -8,6 +10,7 @@ from xssguard.inputs.fields import Extraction, Field
 from xssguard.inputs.head import read_headers, read_target
 from xssguard.inputs.pairs import read_pairs_in_charset
 from xssguard.inputs.parameters import is_usual_type, read_parameters
+from xssguard.inputs.privacy import mark_private
 from xssguard.inputs.request import Request
 from xssguard.limits import Limits, PastLimitError
 from xssguard.text.octets import to_text, without_surrogates
@@ -18,6 +21,15 @@ def extract(request: Request, limits: Limits) -> Extraction:
     """Never raises. Past a limit there is a gap, beside the fields found before it."""
     read_request(request, out := Collector(limits, request.size))
     return out.finish()
+
+
+def extract_marked(
+    request: Request, limits: Limits, is_declared_secret: Callable[[str], bool] | None = None
+) -> Extraction:
+    """For whoever stores fields: each has its `privacy`."""
+    read_request(request, out := Collector(limits, request.size))
+    fields = mark_private(out.fields, out.fields, out.notes, is_declared_secret)
+    return out.finish()._replace(fields=fields)
 
 
 def extract_value(text: str, limits: Limits) -> Extraction:

@@ -1,10 +1,24 @@
 """A piece of text that an application could read, and where it was found."""
 
+from enum import IntEnum
 from typing import NamedTuple
 
 from xssguard.origins import Origin
 from xssguard.text.secrets import is_secret_name
 from xssguard.verdict import Gap, Place, field_label
+
+
+class Privacy(IntEnum):
+    """Why a field's text may not be shown. A `PIECE` may be part of a password, name and all.
+
+    A `NAMED_PIECE` stands among those but looks like a real pair, so a working attack in it shows.
+    """
+
+    OPEN = 0
+    QUOTES_SECRET = 1
+    SECRET = 2
+    NAMED_PIECE = 3
+    PIECE = 4
 
 
 class Field(NamedTuple):
@@ -13,7 +27,7 @@ class Field(NamedTuple):
     With `in_name`, the text is a name (of a parameter, cookie, header or JSON key). A field has an
     `origin` if it is one value that stands in the request as it was sent. A `joined` field holds
     the text of other fields too, as a whole body or Referer does. One that `needs_proof` may look
-    like code by chance, and counts only on conclusive evidence.
+    like code by chance, and counts only on conclusive evidence. `mark_private` sets `privacy`.
     """
 
     place: Place
@@ -22,6 +36,7 @@ class Field(NamedTuple):
     in_name: bool = False
     origin: Origin | None = None
     joined: bool = False
+    privacy: Privacy = Privacy.OPEN
     needs_proof: bool = False
 
     @property

@@ -9,6 +9,7 @@ from xssguard import costs
 from xssguard.inputs.charsets import decode, decoding_cost
 from xssguard.inputs.collector import Collector
 from xssguard.inputs.fields import Field
+from xssguard.inputs.privacy import Pair, PairList
 from xssguard.origins import Origin, Spelling
 from xssguard.text.octets import percent_decode, to_text, without_surrogates
 from xssguard.verdict import Place
@@ -34,8 +35,6 @@ _CODE = re.compile(r"[<>\"'`()=]")
 _ODD_NAME = re.compile(r"[^\w.$\[\]@/+*,|~!?-]")
 _NAME_OF_CODE = re.compile(r"[<>\"'`()}]|^#|^(?!amp;)\w++;")
 _ENTITY_TAIL = re.compile(r"#|\w++;")
-
-Pair = tuple[str, str, str]  # The name, "=" if there is one, and the value.
 
 
 def defer_pairs(
@@ -69,6 +68,7 @@ def read_pairs(
         return
     add = out.fields.append
     pairs: list[Pair] = []
+    out.notes.append(note := PairList(place, prefix, pairs))
     unescaped = _RAW_MARKUP.search(data) is not None
     for piece in _PIECE.finditer(data):
         out.count_pair()
@@ -88,6 +88,7 @@ def read_pairs(
             if equals:
                 add(Field(place, label, f"{name}={value}"))
         pairs.append((name, "=" if equals else "", value))
+        note.sent.append(piece[0])
     if unescaped:
         rejoin(pairs, "&", place, out, prefix)
     if b";" in data:

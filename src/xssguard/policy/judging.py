@@ -7,13 +7,14 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from xssguard.detect.detector import Assessment, Offence, assess_behind
-from xssguard.inputs.fields import Field
+from xssguard.inputs.fields import Field, Privacy
 from xssguard.limits import Budget, OutOfWorkError
 from xssguard.policy.field_types import USUAL, FieldType, Treatment
 from xssguard.policy.routes import RoutePolicy
 from xssguard.policy.state import State
 from xssguard.text.decoding import MAX_LAYERS, iter_readings
-from xssguard.verdict import Context, Finding, Gap, GapKind, Place
+from xssguard.text.secrets import is_private_name
+from xssguard.verdict import REDACTED, Context, Finding, Gap, GapKind, Place, field_label
 
 _MARKUP_TYPES = (FieldType.HTML, FieldType.CODE, FieldType.MARKDOWN)
 _ESCAPED_TAG = re.compile(r"&(?=(?:amp;)*+(?:[lg]t|#0*+6[02]|#x0*+3[ce]))", re.IGNORECASE)
@@ -88,7 +89,7 @@ class _Judging:
             return ()
         known = self.assess([field.text for field, _ in self._to_watch], self._context)
         return tuple(
-            _finding(field, offence, hidden=field.has_secret_name or treatment.withholds_text)
+            _finding(field, offence, treatment)
             for field, treatment in self._to_watch
             if (offence := known[field.text].offence)
             and offence.context not in treatment.excused
@@ -110,10 +111,11 @@ class _Judging:
         known = self.assess([field.text for field in group], context)
         for field in group:
             result = self._as_treated(field.text, known[field.text], treatment, context)
+            label = _shown_label(field)
             if result.is_too_deep:
-                self._gaps[Gap(kind=GapKind.TOO_DEEP, field=field.label, reason=_TOO_DEEP)] = None
+                self._gaps[Gap(kind=GapKind.TOO_DEEP, field=label, reason=_TOO_DEEP)] = None
             if not result.is_finished:
-                self._run_out(field.label, "this field and those after it were finished")
+                self._run_out(label, "this field and those after it were finished")
             is_secret = _is_secret(field, treatment)
             offence = result.offence
             if is_secret or field.needs_proof or treatment.type is FieldType.CODE:
@@ -121,11 +123,7 @@ class _Judging:
             else:
                 self.score = max(self.score, 0.0 if offence else result.score)
             if offence:
-                self._add(
-                    field,
-                    offence,
-                    hidden=is_secret or field.needs_proof or treatment.withholds_text,
-                )
+                self._add(field, offence, treatment)
 
     def _as_treated(
         self, text: str, result: Assessment, treatment: Treatment, context: Context | None
@@ -144,22 +142,26 @@ class _Judging:
             return replace(result, offence=None, score=0.0)
         return assess_behind(text, treatment.excused, self._budget)
 
-    def _add(self, field: Field, offence: Offence, *, hidden: bool) -> None:
+    def _add(self, field: Field, offence: Offence, treatment: Treatment) -> None:
         self.score = max(self.score, offence.score)
-        self._findings.append(_finding(field, offence, hidden=hidden))
+        self._findings.append(_finding(field, offence, treatment))
 
     def _match(self, fields: list[Field], treatment: Treatment) -> None:
         matchers = [matcher for matcher in (self._state.rules, self._state.intelligence) if matcher]
         if not matchers or not fields:
             return
         budget, findings = self._matching, list[Finding]()
+        # Matchers take many fields at once, and a finding must meet its own field's privacy.
+        most_private = {(f.label, f.in_name): f for f in sorted(fields, key=lambda f: f.privacy)}
         try:
             decoded = [(field, [*iter_readings(field.text, budget)]) for field in fields]
             for matcher in matchers:
                 matcher.find(decoded, budget, findings)
         except OutOfWorkError:
             self._run_out("request", "rules and lists were finished")
-        self._findings += map(_without_text, findings) if treatment.withholds_text else findings
+        self._findings += [
+            _withhold(each, most_private[each.field, each.in_name], treatment) for each in findings
+        ]
         # A hit counts as 1, so the score is the larger of the lists' and the model's.
         self.score = max(self.score, float(bool(findings)))
 
@@ -170,8 +172,8 @@ class _Judging:
             self._gaps[gap], self._has_run_out = None, True
 
 
-def _finding(field: Field, offence: Offence, *, hidden: bool) -> Finding:
-    return Finding(
+def _finding(field: Field, offence: Offence, treatment: Treatment) -> Finding:
+    finding = Finding(
         place=field.place,
         name=field.name,
         in_name=field.in_name,
@@ -181,9 +183,10 @@ def _finding(field: Field, offence: Offence, *, hidden: bool) -> Finding:
         reason=offence.reason,
         score=offence.score,
         conclusive=offence.conclusive,
-        reading="" if hidden else offence.reading.text,
-        origin=None if hidden else field.origin,
+        reading=offence.reading.text,
+        origin=field.origin,
     )
+    return _withhold(finding, field, treatment)
 
 
 def _is_joined_xml(field: Field) -> bool:
@@ -194,5 +197,22 @@ def _is_secret(field: Field, treatment: Treatment) -> bool:
     return treatment.type is FieldType.SECRET if treatment.type else field.has_secret_name
 
 
-def _without_text(finding: Finding) -> Finding:
-    return replace(finding, reading="", origin=None)
+def _withhold(finding: Finding, field: Field, treatment: Treatment) -> Finding:
+    """The finding, less whatever may be a secret or part of one."""
+    if field.privacy is Privacy.NAMED_PIECE and finding.conclusive:
+        # Or a sender could blind every alert by putting a password first.
+        attack = finding.reading[slice(*finding.span)]
+        finding = replace(finding, reading=attack, span=(0, len(attack)))
+    elif field.privacy >= Privacy.NAMED_PIECE:
+        finding = replace(finding, name=REDACTED, reading="")
+    elif field.privacy and not (treatment.type is FieldType.TEXT and is_private_name(field.name)):
+        # `text` is how an operator says that a name only looks secret.
+        finding = replace(finding, reading="")
+    if _is_secret(field, treatment) or field.needs_proof or treatment.withholds_text:
+        return replace(finding, reading="", origin=None)
+    return finding
+
+
+def _shown_label(field: Field) -> str:
+    is_piece = field.privacy >= Privacy.NAMED_PIECE
+    return field_label(field.place, REDACTED if is_piece else field.name)

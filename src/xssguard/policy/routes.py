@@ -37,6 +37,10 @@ class RoutePolicy:
     def names_secrets(self) -> bool:
         return any(types.names_secrets for types in self.field_types)
 
+    def is_secret(self, label: str) -> bool:
+        """Whether the operator calls this field a secret."""
+        return self.treatment(label, date.max).withholds_text
+
     def treatment(self, label: str, today: date) -> Treatment:
         contexts = [
             exemption.context

@@ -3,7 +3,6 @@
 from functools import lru_cache
 from typing import NamedTuple
 
-from xssguard.alerts.cut_passwords import hide_cut_passwords
 from xssguard.alerts.redaction import NAME_CHARS, redact_start
 from xssguard.captures.records import Record, Value
 from xssguard.guard import Guard
@@ -42,7 +41,6 @@ def judge(guard: Guard, file: str, record: Record) -> Outcome:
     for request in record.requests:
         if (verdict := guard.inspect(request)).is_clean:
             continue
-        verdict = hide_cut_passwords(verdict, request, guard.route(request))
         if verdict.findings and not findings:
             subject = request
         findings += verdict.findings

@@ -12,7 +12,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from xssguard.alerts import metrics
-from xssguard.alerts.cut_passwords import SEARCHED_BYTES, hide_cut_passwords
 from xssguard.alerts.describe import describe
 from xssguard.alerts.dispatch import Dispatcher
 from xssguard.alerts.notices import cause, notice, trace
@@ -100,7 +99,7 @@ class Enforcer:
                 verdict = replace(verdict, action=action, gaps=(gap, *verdict.gaps))
             elif verdict.action is Action.SANITISE and channel in ("http", "api"):
                 rewritten = self.guard.sanitise(request, verdict)
-            return hide_cut_passwords(verdict, request, route), rewritten
+            return verdict, rewritten
 
         size = body.size if isinstance(body, Spool) else len(body)
         if gap and route.on_gap is Action.BLOCK:
@@ -120,10 +119,7 @@ class Enforcer:
                 verdict = self.guard.inspect(
                     Request(handshake.method, path, body=message, mount=handshake.mount)
                 )
-            if verdict.is_clean:
-                return verdict, None
-            start = Request(handshake.method, path, body=message[:SEARCHED_BYTES])
-            return hide_cut_passwords(verdict, start, route), None
+            return verdict, None
 
         return self._rule(inspect, handshake, route, "websocket", len(message), has_left)
 

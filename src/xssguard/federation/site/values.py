@@ -9,7 +9,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from xssguard.inputs.extract import extract
+from xssguard.alerts.redaction import code_in, redact
+from xssguard.inputs.extract import extract_marked
 from xssguard.learn.adversary.samples import transform_benign
 from xssguard.learn.data.requests import to_request
 from xssguard.learn.data.splits import deduplicate, folded_form
@@ -53,16 +54,18 @@ def prepare_site_data(rows: Iterable[Row]) -> SiteData:
 
 
 def values_of(row: Row) -> Iterator[Row]:
-    """A request gives each field that the gate does not pass, under the request's label.
+    """A request gives each open field that the gate does not pass, redacted, under its label.
 
     Choosing an attack's likeliest field would let one value displace another, and break the bound.
     """
     if (request := to_request(row)) is None:
         yield row
         return
-    texts = {f.text: None for f in extract(request, Limits()).fields if not f.has_secret_name}
+    fields = [field for field in extract_marked(request, Limits()).fields if not field.privacy]
+    texts = {t: None for f in fields for t in (code_in(f.text) if f.joined else [f.text])}
     values = (replace(row, raw=None, kind="value", text=text) for text in texts)
-    yield from (value for value in values if encode(value).windows)
+    kept = (value for value in values if encode(value).windows)
+    yield from (replace(value, text=redact(value.text)) for value in kept)
 
 
 def to_example(encoded: Encoded) -> Example | None:

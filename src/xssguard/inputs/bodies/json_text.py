@@ -12,10 +12,10 @@ from itertools import chain
 from xssguard import costs
 from xssguard.inputs.collector import Collector, extend_path
 from xssguard.inputs.fields import Field
+from xssguard.inputs.privacy import Family
 from xssguard.origins import Origin, Spelling
 from xssguard.text.json_strings import STRING_BODY, scalars_of_json, strings_of_json
 from xssguard.text.octets import to_text, without_surrogates
-from xssguard.text.secrets import is_secret_name
 from xssguard.text.tokens import SHORTEST_RUN
 from xssguard.verdict import Place
 
@@ -32,7 +32,6 @@ _TOKEN = re.compile(
 _ONE_SCALAR = re.compile(_SCALAR)
 _NO_BRACKETS = str.maketrans("", "", "[]")
 _DECODER = json.JSONDecoder(strict=False)
-_NAMING_KEYS = frozenset({"name", "key", "field"})
 # A run of digits this long may be hex.
 _LONG_NUMBER = re.compile(rf"[0-9eE]{{{SHORTEST_RUN},}}+")
 _DIGIT_MARKS = bytes(byte in b"0123456789eE" for byte in range(256))
@@ -76,17 +75,17 @@ def read_json(text: str, out: Collector, origin: Origin | None = None) -> bool:
     offset = _byte_offsets(text)
     add = out.fields.append
     paths: dict[tuple[str, str | None], str] = {}
-    outer: list[tuple[str, str]] = []
+    outer: list[tuple[str, str, Family]] = []
     path = closer = ""
     position, separated = _LEADING_SPACE.match(text).end(), True  # type: ignore[union-attr]
-    secret_at: str | None = None
+    family = Family(None, False)
     while token := _TOKEN.match(text, position):
         position = token.end()
         key, string, scalars, rows, closing, comma, opening = token.groups()
         if closing:
             if closing != closer or key is not None:
                 return False
-            path, closer = outer.pop()
+            path, closer, family = outer.pop()
             separated = bool(comma)
             continue
         if (key is None) == (closer == "}") or (closer and not separated):
@@ -106,20 +105,18 @@ def read_json(text: str, out: Collector, origin: Origin | None = None) -> bool:
 
         if opening:
             out.count_extra()
-            outer.append((path, closer))
+            outer.append((path, closer, family))
+            out.notes.append(family := Family(family, opening == "["))
             out.check_depth(len(outer))
             path, closer = name, "]" if opening == "[" else "}"
             continue
         out.count_pair()
         if string is not None:
-            # Serialised forms spell a field as {"name": "password", "value": ...}.
-            if key in _NAMING_KEYS:
-                secret_at = path if is_secret_name(string) else None
-            elif key == "value" and secret_at == path:
-                name = extend_path(name, ".secret")
             start, end = token.span(2)
             at = origin and origin.inner(offset(start - 1), offset(end + 1), Spelling.JSON)
-            add(Field(Place.JSON, name, _unescape(string), False, at))
+            add(Field(Place.JSON, name, value := _unescape(string), False, at))
+            if key != "grant_type":  # OAuth's `password` grant names no sibling.
+                family.texts.append(value)
             continue
         if rows:
             out.check_depth(len(outer) + 1)

@@ -293,7 +293,7 @@ class _Reader:
             return read_xml(text, self._out) and not _is_labelled(content, b"html")
         # HTML leaves elements open, which is no reason for a gap: all of it is judged anyway.
         scratch = Collector(self._out.limits, 0, self._out.screen)
-        scratch.budget = self._out.budget
+        scratch.budget, scratch.notes = self._out.budget, self._out.notes
         scratch.pairs_left, scratch.extras_left = self._out.pairs_left, self._out.extras_left
         try:
             read_xml(text, scratch)

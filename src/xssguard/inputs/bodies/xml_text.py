@@ -8,6 +8,7 @@ from xml.parsers import expat
 from xssguard import costs
 from xssguard.inputs.collector import Collector, extend_path
 from xssguard.inputs.fields import Field
+from xssguard.inputs.privacy import Family
 from xssguard.limits import PastLimitError
 from xssguard.verdict import GapKind, Place
 
@@ -16,6 +17,7 @@ _ENTITY = re.compile(r"""<!ENTITY\s++(?=([^\s"'%<]++)\s++(?:"([^"]*+)"|'([^']*+)
 _ATTRIBUTES = re.compile(r"""(?<!\s)(?:\s++[^\s<>=]++\s*+=\s*+(?:"[^"<]*+"|'[^'<]*+'))++""")
 _REFERENCE = re.compile(r"&([^\s&;#]++);")
 _CHARACTER_REFERENCE = re.compile(r"&#(x?)0*+([0-9A-Fa-f]{1,7});")
+_POSITIONAL = re.compile(r"(?:\w++:)?(?:arg|in|param|value|string)\d*+\Z")
 _AMPLIFICATION_ERROR = 43  # XML_ERROR_AMPLIFICATION_LIMIT_BREACH
 _RENDERED_NAMESPACE = re.compile(r"w3\.org/(?:1999/xhtml|2000/svg|1998/Math|1999/XSL)")
 _RENDERED_ELEMENTS = frozenset(
@@ -64,6 +66,7 @@ class _Document:
         self.renderable = False
         self._out = out
         self._open = [""]
+        self._families = [Family(None, False)]
         # An element's text content runs on across its children, and may be read without theirs.
         self._all_text: list[str] = []
         self._own_text: list[list[str]] = [[]]
@@ -76,6 +79,9 @@ class _Document:
         self._out.check_depth(len(self._open))
         path = self._path(self._open[-1], ".", name)
         self._open.append(path)
+        is_positional = _POSITIONAL.match(name) is not None
+        self._families.append(Family(self._families[-1], is_positional, attributes[1::2]))
+        self._out.notes.append(self._families[-1])
         self._own_text.append([])
         self._first_pieces.append(len(self._all_text))
         if name.rpartition(":")[2].lower() in _RENDERED_ELEMENTS:
@@ -90,6 +96,7 @@ class _Document:
         self.flush()
         path, own = self._open.pop(), self._own_text.pop()
         first = self._first_pieces.pop()
+        self._families.pop()
         is_mixed = any(piece.strip(_SPACE) for piece in own)
         if is_mixed and len(own) > 1:
             self._join(path, own)
@@ -111,6 +118,8 @@ class _Document:
         if text.strip(_SPACE):
             self._out.count_pair()
             self._out.fields.append(Field(Place.XML, self._open[-1], text))
+            for family in self._families[-2:]:
+                family.texts.append(text)
 
     def aside(self, text: str) -> None:
         self._out.add_extra(Field(Place.XML, self._open[-1], text))

@@ -8,23 +8,24 @@ from collections import Counter
 from collections.abc import Iterator
 from datetime import UTC, datetime
 
-from xssguard.alerts.redaction import REDACTED, redact
-from xssguard.alerts.secret_spans import is_private_name
+from xssguard.alerts.redaction import REDACTED, code_in, redact
 from xssguard.captures.records import Record, Value
 from xssguard.guard import Guard
-from xssguard.inputs.extract import extract
-from xssguard.inputs.fields import Field
+from xssguard.inputs.extract import extract_marked
+from xssguard.inputs.fields import Field, Privacy
+from xssguard.inputs.privacy import SHORTEST_SECRET
 from xssguard.inputs.request import Request
 from xssguard.learn.data.splits import fold
 from xssguard.learn.training.examples import Encoded, encode
 from xssguard.policy.field_types import FieldType
 from xssguard.records.rows import Row
-from xssguard.verdict import FindingKind, Place, Verdict, field_label
+from xssguard.text.secrets import is_private_name, looks_like_password
+from xssguard.verdict import FindingKind, Verdict
 
 ROWS_A_SENDER = 200
 _UNEASY_SCORE = 0.5
-# A shorter secret would match by chance, and a request with more is not worth the search.
-_SHORTEST_SECRET, _MOST_SECRETS = 6, 256
+# A request with more is not worth the search.
+_MOST_SECRETS = 256
 
 
 class Labeller:
@@ -48,24 +49,27 @@ class Labeller:
                 self._add(text, secrets, source, sender)
         for value in record.values:
             if not (value.hidden or is_private_name(value.name)):
-                self._add(value.text, [], source, sender, value if value.context else None)
+                is_log_line = not value.name and not value.context
+                for text in code_in(value.text) if is_log_line else [value.text]:
+                    self._add(text, [], source, sender, value if value.context else None)
 
     def _values(self, request: Request) -> Iterator[tuple[str, list[str]]]:
         route, today = self._guard.route(request), datetime.now(UTC).date()
 
         def is_private(field: Field) -> bool:
-            treatment = route.treatment(field_label(field.place, field.name), today)
+            treatment = route.treatment(field.label, today)
             withheld = treatment.withholds_text or treatment.type is FieldType.IGNORE
-            named = withheld or is_private_name(field.name)
-            return field.place is Place.COOKIE or (named and not field.in_name)
+            return field.privacy >= Privacy.SECRET or (withheld and not field.in_name)
 
-        fields, gaps, _ = extract(request, route.limits)
+        fields, gaps, _ = extract_marked(request, route.limits, route.is_secret)
         private = {field for field in fields if is_private(field)}
-        secrets = {f.text for f in private if len(f.text) >= _SHORTEST_SECRET and not f.in_name}
+        secrets = {f.text for f in private if len(f.text) >= SHORTEST_SECRET and not f.in_name}
         self.partly_read += bool(gaps) or len(secrets) > _MOST_SECRETS
         if len(secrets) <= _MOST_SECRETS:
             longest_first = sorted(secrets, key=len, reverse=True)
-            yield from ((field.text, longest_first) for field in fields if field not in private)
+            for field in (field for field in fields if field not in private):
+                for text in code_in(field.text) if field.joined else [field.text]:
+                    yield text, longest_first
 
     def _add(
         self,
@@ -75,7 +79,7 @@ class Labeller:
         sender: str | None,
         in_page: Value | None = None,
     ) -> None:
-        if not (original := _encoded(text)).windows:
+        if (not in_page and looks_like_password(text)) or not (original := _encoded(text)).windows:
             return
         stored = text
         # A request can repeat its secret in a field with an innocent name.

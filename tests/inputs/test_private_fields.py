@@ -1,3 +1,5 @@
+import base64
+import gzip
 import json
 import re
 from urllib.parse import quote, urlencode
@@ -5,13 +7,12 @@ from urllib.parse import quote, urlencode
 import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
+from passwords import ATTEMPT, LAYOUTS, leaks, outputs, passwords
 from policies import ATTACK, guard_with
 
-from xssguard import Action, Gap, Guard, Request, Verdict
-from xssguard.alerts.cut_passwords import hide_cut_passwords
+from xssguard import Guard, Request
 from xssguard.alerts.describe import describe
 from xssguard.transport.enforcer import Enforcer
-from xssguard.verdict import GapKind
 
 FORM = {"Content-Type": "application/x-www-form-urlencoded"}
 PASSWORDS = [
@@ -29,6 +30,9 @@ PASSWORDS = [
 ]
 CARRIERS = {
     "form": lambda pairs: Request("POST", "/login", FORM, pairs),
+    "gzip": lambda pairs: Request(
+        "POST", "/login", FORM | {"Content-Encoding": "gzip"}, gzip.compress(pairs.encode())
+    ),
     "text": lambda pairs: Request("POST", "/login", {"Content-Type": "text/plain"}, pairs),
     "query": lambda pairs: Request("GET", f"/login?{pairs}"),
     "referer": lambda pairs: Request("GET", "/", {"Referer": f"https://shop.example/?{pairs}"}),
@@ -90,11 +94,12 @@ def test_a_field_that_the_policy_calls_secret(tmp_path, carrier):
 
 
 def test_a_gap_does_not_name_the_rest():
-    gaps = [Gap(kind=GapKind.TOO_DEEP, field=f"form:{n}", reason="deep") for n in ("bio", "tulip")]
-    verdict = Verdict(action=Action.BLOCK, score=0, findings=(), gaps=tuple(gaps), model_id="m")
-    request = CARRIERS["form"]("bio=a&password=a&tulip=<b>")
-    hidden = hide_cut_passwords(verdict, request, CHECKPOINT.route(request))
-    assert [gap.field for gap in hidden.gaps] == ["form:bio", "form:[redacted]"]
+    deep = ATTACK
+    for _ in range(18):
+        deep = base64.b64encode(deep.encode()).decode()
+    deep = quote(deep, safe="")
+    verdict = Guard().inspect(CARRIERS["form"](f"bio={deep}&password=a<&tulip={deep}"))
+    assert [gap.field for gap in verdict.gaps] == ["form:bio", "form:[redacted]"]
 
 
 @pytest.mark.parametrize(
@@ -111,7 +116,43 @@ def test_fields_that_are_no_part_of_a_password_stay_readable(pairs):
     assert ("form:bio", ATTACK) in shown(alert_of(CARRIERS["form"](pairs)))
 
 
-def test_only_the_first_of_very_many_findings_are_sought_before_the_password():
-    request = CARRIERS["form"](f"bio={quote(ATTACK)}&" * 300 + "password=a&b")
-    verdict = hide_cut_passwords(Guard().inspect(request), request, CHECKPOINT.route(request))
-    assert [finding.reading for finding in verdict.findings] == [ATTACK] * 100 + [""] * 200
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_no_output_holds_a_password(layout):
+    assert list(leaks(CHECKPOINT.guard, layout, passwords(40, seed=layout))) == []
+
+
+def test_the_search_for_leaks_sees_every_output():
+    request = Request("GET", "/?q=" + quote(ATTACK))
+    seen = {output for output, text in outputs(CHECKPOINT.guard, request) if ATTACK in text}
+    assert seen == {"scan", "row", "redaction", "alert", "federation"}
+
+
+DESCRIBED = ["typed", "JSON Patch", "SCIM", "value first", "XML field", "XML attribute", "XML-RPC"]
+
+
+@pytest.mark.parametrize("layout", [*DESCRIBED, "login call", "pair", "form array", "mistyped"])
+@pytest.mark.parametrize("attack", [ATTACK, ATTEMPT])
+def test_a_sibling_hides_the_text_and_relaxes_nothing(layout, attack):
+    verdict = CHECKPOINT.guard.inspect(LAYOUTS[layout](attack))
+    assert verdict.is_attack
+    assert {finding.reading for finding in verdict.findings} == {""}
+
+
+def test_a_sibling_counts_among_thousands_of_fields():
+    document = {"name": "password", **{f"k{n}": "v" for n in range(2000)}, "value": ATTACK}
+    (finding,) = CHECKPOINT.guard.inspect(Request("POST", "/", {}, json.dumps(document))).findings
+    assert finding.reading == ""
+
+
+def test_a_sibling_covers_only_its_own_object():
+    body = json.dumps([{"value": "tulip", "name": "password"}, {"value": ATTACK, "name": "bio"}])
+    assert shown(alert_of(Request("POST", "/", {}, body))) == {("json:[].value", ATTACK)}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [ATTACK, "alert(1)", "';save()//", "<svg/onload=f()>", "Fill in the <form> now."],
+)
+def test_attacks_and_honest_values_beside_a_password_still_become_rows(text):
+    request = CARRIERS["form"](urlencode({"password": "Tr0ub4dor&3", "note": text}))
+    assert [row for output, row in outputs(CHECKPOINT.guard, request) if output == "row"] == [text]
