@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from invariants import NoScreen, ample, check_parsing, check_screen_of_request, screened
 
 from xssguard import Request
-from xssguard.inputs.extract import extract, extract_marked
+from xssguard.inputs.extract import extract_marked
 from xssguard.limits import Limits
 from xssguard.text import json_strings
 from xssguard.text.decoding import readings

@@ -11,11 +11,17 @@ from dataclasses import dataclass, field
 from functools import cache
 
 from xssguard.inputs.fields import Field, Privacy
-from xssguard.text.secrets import is_password_name, is_private_name, looks_like_password
+from xssguard.text.secrets import (
+    is_password_name,
+    is_private_name,
+    is_web_code,
+    looks_like_password,
+)
 from xssguard.verdict import Place, field_label
 
 # A shorter secret would match by chance. With more of them, every text is taken to quote one.
 SHORTEST_SECRET, _MOST_SECRETS = 6, 64
+_TOKEN_CHARS = 128
 
 # A value that could be another's name: `password`, `/user/password`, `New password`.
 _NAME_AS_VALUE = re.compile(r"(?=.{2,128}\Z)[\w./:#@\[\]-]++(?: [\w:]++){,2}")
@@ -68,7 +74,11 @@ def mark_private(
     described = {*described_secrets(notes), *_described_in_pairs(values)}
     passwords = [f for f in values if f.text in described or is_password(f.place, f.name)]
     sources = {_source(each) for each in passwords}
-    secrets = {f.text for f in values if is_private(f.name)} | {f.text for f in passwords}
+    # No server issues an attack as a token. Scanners send the same one in every field.
+    secrets = {
+        f.text for f in values if is_private(f.name) and not is_web_code(f.text[:_TOKEN_CHARS])
+    }
+    secrets.update(each.text for each in passwords)
     quotable = [s for s in secrets if len(s) >= SHORTEST_SECRET and not _is_naming(s)]
     cuts = [cut for note in notes if isinstance(note, PairList) if (cut := _cut(note, is_password))]
     if any(each.place is Place.JSON for each in passwords):
@@ -83,7 +93,8 @@ def mark_private(
             return Privacy.SECRET
         if each.in_name or each.place is Place.VALUE:
             return Privacy.OPEN
-        if each.text in secrets or (sources and _REPETITION.search(each.name)):
+        is_repetition = sources and _REPETITION.search(each.name)
+        if is_private(each.name) or is_repetition or each.text in secrets:
             return Privacy.SECRET
         if len(quotable) > _MOST_SECRETS or any(secret in each.text for secret in quotable):
             return Privacy.QUOTES_SECRET
