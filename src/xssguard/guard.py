@@ -15,6 +15,7 @@ from xssguard.errors import XssGuardError
 from xssguard.forking import allow_forks, hold_forks
 from xssguard.inputs.collector import Collector
 from xssguard.inputs.extract import read_request, read_value
+from xssguard.inputs.parts import clears
 from xssguard.inputs.request import Request
 from xssguard.limits import Budget, OutOfWorkError
 from xssguard.policy.judging import Judgement, judge
@@ -151,15 +152,17 @@ def _decide(
     hold_forks()
     try:
         limits = router.limits_for(request) if request else route.limits
+        listed = _listed_sender(state, request) if state.intelligence and request else []
         if text is not None:
             out = Collector(limits, len(text.encode("utf-8", "replace")), screen)
             read_value(text, out, Place.BODY if request else Place.VALUE)
         elif request:
-            read_request(request, out := Collector(limits, request.size, screen))
+            budget = Budget(limits.work_for(size := request.size))
+            if clears(request, limits, screen, budget) and not listed:
+                return state.clean_verdict
+            read_request(request, out := Collector(limits, size, screen, budget))
         suspects = out.suspects()
-        listed = _listed_sender(state, request) if state.intelligence and request else []
         if not suspects and not out.gaps and not listed:
-            out.remember_headers()
             return state.clean_verdict
         route = router.match(request) if request else route
         out.budget = Budget(max(out.budget.left, 0))  # Judging has spare work of its own.

@@ -36,9 +36,13 @@ class Limits:
 
     def work_for(self, sent_bytes: int, unpacked_bytes: int = 0) -> int:
         """Unpacking earns work only as far as the bytes that were sent pay for it."""
-        text_bytes = min(sent_bytes + unpacked_bytes, self.text_bytes)
-        by_wire = (_WIRE_START + _WIRE_WORK * sent_bytes) * self.work // _DEFAULT_WORK
-        return min(by_wire, self.work * max(text_bytes, MIB) // MIB)
+        text_bytes = sent_bytes + unpacked_bytes
+        by_text = self.work if text_bytes < MIB else self._work_of_mibs(text_bytes)
+        by_wire = int((_WIRE_START + _WIRE_WORK * sent_bytes) * (self.work / _DEFAULT_WORK))
+        return by_wire if by_wire < by_text else by_text
+
+    def _work_of_mibs(self, text_bytes: int) -> int:
+        return self.work * max(min(text_bytes, self.text_bytes), MIB) // MIB
 
 
 class PastLimitError(Exception):

@@ -6,8 +6,8 @@ hint of a signal. A suspect may still be harmless: the screen decides nothing.
 """
 
 import re
-from collections.abc import Callable, Iterable, Sequence
-from itertools import filterfalse
+from collections.abc import Callable, Collection, Iterable, Sequence
+from itertools import chain, filterfalse
 
 from xssguard import costs
 from xssguard.detect.gate import has_hint, has_opening
@@ -21,7 +21,7 @@ from xssguard.text.decoding import BACKSLASHES
 from xssguard.text.escapes import DECODERS, decode_percent, decode_plus
 from xssguard.text.json_strings import strings_of_json
 from xssguard.text.patterns import PatternSet
-from xssguard.text.tokens import decode_token, tokens_in
+from xssguard.text.tokens import decode_token, long_words, may_hold_tokens, tokens_in
 from xssguard.text.windows import CURLY_QUOTES, WIDE_SPACES, to_classes
 
 # Whether an operator's rule or list might match in some stretch of a text.
@@ -37,8 +37,12 @@ _UNDONE_HERE = ("percent", "form", "plus", *BACKSLASHES)
 # The gate reads these as quotes and spaces. RE2 takes the last two for letters, and the gate not.
 _RECLASSED = (*CURLY_QUOTES, *WIDE_SPACES, 0x17F, 0x212A)
 
-_HINTED, _NEEDS_CLASSES = range(2)
-_WILD = PatternSet(
+_CLOSING_MARKS = "\"'`>)\\]};" + "".join(map(chr, CURLY_QUOTES))
+_MAY_OPEN = re.compile(rf"[{_CLOSING_MARKS}]|\*/")
+# What only a look at the text by itself can settle.
+_MARKED = re.compile(rf"[%+=\\*{_CLOSING_MARKS}]")
+_HINTED, _NEEDS_CLASSES, _HAS_MARKS = range(3)
+_find_hints = PatternSet(
     [
         [
             "|".join(
@@ -48,13 +52,10 @@ _WILD = PatternSet(
             )
         ],
         ["[" + "".join(f"\\x{{{point:x}}}" for point in _RECLASSED) + "]"],
+        [_MARKED.pattern],
     ],
     latin1=False,
-)
-_CLOSES = "[\"'`>)\\]};" + "".join(map(chr, CURLY_QUOTES)) + r"]|\*/"
-_MAY_OPEN = re.compile(_CLOSES)
-# What only a look at the text by itself can settle.
-_MARKED = re.compile("[%+=\\\\\"'`>)\\]};*" + "".join(map(chr, CURLY_QUOTES)) + "]")
+).any_of
 _IS_JSON = re.compile(JSON_START, re.ASCII)
 
 
@@ -70,33 +71,42 @@ class Screen:
     def suspects(self, texts: Iterable[str], budget: Budget, depth: int = 0) -> list[str]:
         """Those of `texts` that are not cleared, in order and without repeats."""
         new = dict.fromkeys(filterfalse(self.harmless.__contains__, texts))
-        if not new or depth == _DEEPEST:
+        if depth == _DEEPEST or not new:
             return [*new]
-        rest, found = [*new], set()
-        joined = _JOINER.join(rest) if sum(map(len, rest)) <= _LONGEST else None
-        if joined is None or "<" in joined:
+        rest: Collection[str] = new
+        found: set[str] = set()
+        joined = _JOINER.join(rest)
+        if len(joined) > _LONGEST or "<" in joined:
             # Markup is the usual hint, and is found more quickly by itself.
-            found = {text for text in rest if "<" in text or len(text) > _LONGEST}
-            joined = _JOINER.join(rest := [*filterfalse(found.__contains__, rest)])
-        budget.spend(len(rest) * costs.SCREENED_TEXT)
-        if self._is_wild(joined, budget):
-            found.update(_narrow(rest, lambda text: self._is_wild(text, budget)))
-            joined = _JOINER.join(rest := [*filterfalse(found.__contains__, rest)])
+            found = {text for text in new if "<" in text or len(text) > _LONGEST}
+            joined = _JOINER.join(rest := [*filterfalse(found.__contains__, new)])
+        data = joined.encode("utf-8", "replace")
+        budget.spend(2 * costs.SCREEN_PASS + len(new) * costs.SCREENED_TEXT + 2 * len(data))
+        hints = _find_hints(data) or ()
+        if (hints and _has_hint(hints, joined)) or (
+            self.conditions and self._meets(joined, budget)
+        ):
+            found.update(_narrow([*rest], lambda text: self._is_wild(text, budget)))
+            rest = [*filterfalse(found.__contains__, rest)]
+            data = (joined := _JOINER.join(rest)).encode("utf-8", "replace")
 
         inner: dict[str, list[str]] = {}
-        for text in filter(_MARKED.search, rest):
+        for text in filter(_MARKED.search, rest) if _HAS_MARKS in hints else ():
             budget.spend(costs.MARKED_TEXT + len(text) * costs.MARKED_BYTE)
             if (layer := _next_layer(text)) is None:
                 found.add(text)
             elif layer:
                 inner[text] = layer
-        decoded = _decode_tokens(joined, budget)
+        if "\n" in joined:  # Base64 may be wrapped into lines.
+            decoded = _decode_tokens(tokens_in(joined), budget)
+        else:
+            decoded = _decode_tokens(long_words(data), budget) if may_hold_tokens(data) else []
         if inner or decoded:
-            below = [text for layer in inner.values() for text in layer] + decoded
+            below = chain(decoded, *inner.values())
             if deeper := set(self.suspects(below, budget, depth + 1)):
                 found.update(text for text, layer in inner.items() if not deeper.isdisjoint(layer))
                 if not deeper.isdisjoint(decoded):
-                    found.update(_narrow(rest, lambda text: _holds(text, deeper, budget)))
+                    found.update(_narrow([*rest], lambda text: _holds(text, deeper, budget)))
 
         if not found:
             self.harmless.keep(rest, len(joined))
@@ -106,10 +116,15 @@ class Screen:
 
     def _is_wild(self, text: str, budget: Budget) -> bool:
         budget.spend(costs.SCREEN_PASS + len(text) * costs.SCREEN_BYTE)
-        matched = _WILD.matches(text.encode("utf-8", "replace"))
-        if matched and (_HINTED in matched or has_hint(to_classes(text))):
-            return True
-        return self.has_conditions and any(meets(text, budget) for meets in self.conditions)
+        hints = _find_hints(text.encode("utf-8", "replace")) or ()
+        return _has_hint(hints, text) or self._meets(text, budget)
+
+    def _meets(self, text: str, budget: Budget) -> bool:
+        return any(meets(text, budget) for meets in self.conditions)
+
+
+def _has_hint(hints: Collection[int], text: str) -> bool:
+    return _HINTED in hints or (_NEEDS_CLASSES in hints and has_hint(to_classes(text)))
 
 
 def _narrow(texts: list[str], holds: Callable[[str], bool]) -> list[str]:
@@ -150,13 +165,11 @@ def _next_layer(text: str) -> list[str] | None:
     return [reading for reading in layer if reading != text] if text in layer else layer
 
 
-def _decode_tokens(text: str, budget: Budget) -> list[str]:
-    budget.spend(costs.SCREEN_PASS + len(text) * costs.SCREEN_BYTE)
-    if not (tokens := tokens_in(text)):
-        return []
+def _decode_tokens(tokens: list[bytes], budget: Budget) -> list[str]:
     budget.spend(len(tokens) * costs.UNPACKING + sum(map(len, tokens)) * costs.UNPACKING_BYTE)
     return [decoded for found in map(decode_token, tokens) for _, decoded in found]
 
 
 def _holds(text: str, decoded: set[str], budget: Budget) -> bool:
-    return not decoded.isdisjoint(_decode_tokens(text, budget))
+    budget.spend(costs.SCREEN_PASS + len(text) * costs.SCREEN_BYTE)
+    return not decoded.isdisjoint(_decode_tokens(tokens_in(text), budget))

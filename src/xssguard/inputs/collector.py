@@ -5,7 +5,7 @@ can cut a regular part into bare texts at a library's speed defers it. The part 
 only if one of the request's texts turns out to need a name.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
 from typing import Protocol
 
@@ -14,7 +14,7 @@ from xssguard.inputs.fields import Extraction, Field
 from xssguard.inputs.privacy import Note, mark_private
 from xssguard.inputs.request import HeaderLine
 from xssguard.limits import Budget, Limits, OutOfWorkError, PastLimitError
-from xssguard.memo import Memo
+from xssguard.memo import Memo, Seen
 from xssguard.verdict import Gap, GapKind
 
 # Containers, second readings and other items that cost time without being a name and a value.
@@ -22,7 +22,6 @@ _EXTRAS_PER_PAIR = 8
 _SPARE_EXTRAS = 1000
 _LONGEST_PATH = 256
 _SCREENED_AT_ONCE = 256
-_HEADER_BYTES = 300
 # What was read before the work ran out is still judged, with this part of it again.
 _RESERVE = 4
 
@@ -39,6 +38,7 @@ FiledHeader = tuple[str, tuple[bytes, ...]]
 
 
 class Screen(Protocol):
+    harmless: Seen[str]
     harmless_headers: Memo[HeaderLine, FiledHeader]
     # If not, a number or a usual method need not be shown to it: neither can hold a signal.
     has_conditions: bool
@@ -49,17 +49,22 @@ class Screen(Protocol):
 class Collector:
     """With a `screen`, `fields` may lack those that it has cleared."""
 
-    def __init__(self, limits: Limits, sent_bytes: int, screen: Screen | None = None) -> None:
+    def __init__(
+        self,
+        limits: Limits,
+        sent_bytes: int,
+        screen: Screen | None = None,
+        budget: Budget | None = None,
+    ) -> None:
         self.limits, self.screen, self.defers = limits, screen, screen is not None
         self.wants_every_text = screen is None or screen.has_conditions
         self._sent, self._unpacked, self._sifted = sent_bytes, 0, 0
-        self.budget = Budget(limits.work_for(sent_bytes))
+        self.budget = budget or Budget(limits.work_for(sent_bytes))
         self.fields: list[Field] = []
         self.gaps: list[Gap] = []
         self.notes: list[Note] = []
         # Each deferred part's place among the fields, its texts, and its reader.
         self._parts: list[tuple[int, Iterable[str], Callable[[Collector], object]]] = []
-        self.new_headers: list[tuple[HeaderLine, FiledHeader]] = []
         # The values of `_charset_` fields, which name the charset of the whole form.
         self.form_charsets: list[str] = []
         self.text_left = limits.text_bytes
@@ -104,10 +109,13 @@ class Collector:
         self._sifted = len(self.fields)
         self._parts.append((self._sifted, texts, read))
 
+    def texts(self) -> Iterator[str]:
+        return chain([field.text for field in self.fields], *[part[1] for part in self._parts])
+
     def suspects(self) -> list[str]:
         """The texts that the screen does not clear, without repeats."""
         assert self.screen is not None
-        waiting = chain([field.text for field in self.fields], *[part[1] for part in self._parts])
+        waiting = self.texts()
         found: list[str] = []
         try:
             while batch := [*islice(waiting, _SCREENED_AT_ONCE)]:
@@ -122,8 +130,8 @@ class Collector:
         """The fields that hold one of `suspects`, in the order of the request, and marked."""
         wanted, fields, start = set(suspects), [], 0
         for position, _, read in self._parts:
-            part = Collector(self.limits, 0, self.screen)
-            part.budget, part.defers, part.notes = self.budget, False, self.notes
+            part = Collector(self.limits, 0, self.screen, self.budget)
+            part.defers, part.notes = False, self.notes
             try:
                 read(part)
             except PastLimitError as limit:
@@ -133,12 +141,6 @@ class Collector:
         fields += self.fields[start:]
         held = [field for field in fields if field.text in wanted]
         return mark_private(held, fields, self.notes, is_declared_secret)
-
-    def remember_headers(self) -> None:
-        """For a request in which the screen cleared everything."""
-        assert self.screen is not None
-        for line, filed in self.new_headers:
-            self.screen.harmless_headers.keep(line, filed, 2 * len(filed[1][0]) + _HEADER_BYTES)
 
     def _sift(self) -> None:
         if self.screen is not None:

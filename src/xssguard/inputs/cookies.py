@@ -18,14 +18,19 @@ _ODD_NAME = re.compile(r"[^\w.$\[\]@/+*|~!%#-]")
 _CALL_OR_ATTRIBUTE = re.compile(r"[(`]|\s\w++=")
 
 
+def cut_cookies(header: str) -> list[str] | None:
+    """The names and values of cookies that every framework reads alike."""
+    if '"' in header or not header.isprintable():
+        return None
+    texts = _REGULAR_NAME.split("; " + header)
+    return texts if header.count(";") == header.count(" ") == len(texts) // 2 - 1 else None
+
+
 def read_cookies(header: str, out: Collector, origin: Origin | None = None) -> None:
-    if out.defers and '"' not in header and header.isprintable():
-        texts = _REGULAR_NAME.split("; " + header)
-        count = len(texts) // 2
-        if header.count(";") == header.count(" ") == count - 1 < out.pairs_left:
-            out.pairs_left -= count
-            out.defer(texts, lambda part: read_cookies(header, part, origin))
-            return
+    if out.defers and (texts := cut_cookies(header)) and len(texts) // 2 <= out.pairs_left:
+        out.pairs_left -= len(texts) // 2
+        out.defer(texts, lambda part: read_cookies(header, part, origin))
+        return
     add = out.fields.append
     pairs: list[Pair] = []
     cut_apart = False

@@ -9,21 +9,21 @@ from xssguard.inputs.collector import Collector, FiledHeader
 from xssguard.inputs.cookies import read_cookies
 from xssguard.inputs.fields import Field
 from xssguard.inputs.pairs import read_after_semicolons, read_pairs, unescape
-from xssguard.inputs.request import Header, HeaderLine, Request, parse_header, split_origin
+from xssguard.inputs.request import Header, HeaderLine, Request, split_origin
 from xssguard.origins import TARGET, Origin
 from xssguard.text.octets import percent_decode, to_text
 from xssguard.verdict import Place
 
 Headers = dict[str, tuple[bytes, ...]]
 
-_METHODS = frozenset({"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"})
+METHODS = frozenset({"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"})
 _ODD_HEADER_NAME = re.compile(rb"[^\w-]")
 _BEFORE_SCHEME = re.compile(r"/(?=[\x00-\x20]*+[A-Za-z][A-Za-z\t\r\n]*+:)")
 
 
 def read_target(method: str, target: bytes, out: Collector) -> None:
     out.count_text(len(method) + len(target))
-    if method not in _METHODS or out.wants_every_text:
+    if method not in METHODS or out.wants_every_text:
         out.fields.append(Field(Place.METHOD, "", method))
     if not target.startswith(b"/") and (origin := split_origin(target)[0]):
         out.fields.append(Field(Place.PATH, "origin", to_text(percent_decode(origin))))
@@ -34,35 +34,21 @@ def read_headers(request: Request, out: Collector) -> Headers:
     """Returns the values under each lower-cased name."""
     block = request.header_block
     lines: Sequence[HeaderLine] = block.split(b"\r\n") if block else request.headers
-    # No header holds more fields than bytes, so these need not be counted one by one.
+    known = [*map(out.screen.harmless_headers.get, lines)] if out.screen else []
+    # No header holds more fields than bytes, so those that are known need not be counted.
     size = request.size - len(request.body) - len(request.target)
-    if out.screen is None or size > out.pairs_left or size > out.text_left:
-        filed = [_read_header(header, n, out) for n, header in enumerate(request.headers)]
-    else:
+    fits = known and size <= min(out.pairs_left, out.text_left)
+    if fits and (all(known) or len(lines) == len(request.headers)):
         text_left = out.text_left - size
-        filed = [*map(out.screen.harmless_headers.get, lines)]  # type: ignore[list-item]
-        if not all(filed):
-            filed = _read_new_headers(request, lines, filed, out)
+        filed = [each or read_header(request.headers[n], n, out) for n, each in enumerate(known)]
         out.text_left = text_left
+    else:
+        filed = [read_header(header, n, out) for n, header in enumerate(request.headers)]
     by_name = dict(filed)
     return by_name if len(by_name) == len(filed) else _read_repeated(filed, out)
 
 
-def _read_new_headers(
-    request: Request, lines: Sequence[HeaderLine], filed: list[FiledHeader], out: Collector
-) -> list[FiledHeader]:
-    new = [(n, lines[n]) for n, known in enumerate(filed) if not known]
-    if any(type(line) is bytes and not line[:1].isalnum() for _, line in new):
-        # It may go on from the line before.
-        return [_read_header(header, n, out) for n, header in enumerate(request.headers)]
-    for index, line in new:
-        header = parse_header(line.strip()) if isinstance(line, bytes) else line
-        filed[index] = _read_header(header, index, out)
-        out.new_headers.append((line, filed[index]))
-    return filed
-
-
-def _read_header(header: Header, index: int, out: Collector) -> FiledHeader:
+def read_header(header: Header, index: int, out: Collector) -> FiledHeader:
     raw_name, raw_value = header
     out.count_pair()
     out.count_text(len(raw_name) + len(raw_value))

@@ -19,7 +19,7 @@ ORDINARY_NAME = rb"[\w.$%\[\]-]++"
 CHARSET_FIELD = "_charset_"
 
 # What an encoder writes: plain names, and no separator or markup left as it is in a value.
-_REGULAR_PAIR = rb"(?:[\w.$\[\]-]++|%5[BD])*+(?:=[\w.%+~*,:/@!$|?()\[\]{}-]*+)?"
+_REGULAR_PAIR = rb"(?!_charset_)(?:[\w.$\[\]-]++|%5[BD])*+(?:=[\w.%+~*,:/@!$|?()\[\]{}-]*+)?"
 _REGULAR_PAIRS = re.compile(rb"%s(?:&%s)*+" % (_REGULAR_PAIR, _REGULAR_PAIR))
 _SEPARATORS_TO_NUL = bytes.maketrans(b"&=+", b"\0\0 ")
 # Each text is an object, so a long form's are made in steps.
@@ -41,22 +41,26 @@ def defer_pairs(
     data: bytes, place: Place, out: Collector, prefix: str = "", origin: Origin | None = None
 ) -> bool:
     """Returns whether the pairs are so regular that they could be deferred."""
-    if not out.defers or not _REGULAR_PAIRS.fullmatch(data):
+    if not out.defers or (count := data.count(b"&") + 1) > out.pairs_left:
         return False
-    if (count := data.count(b"&") + 1) > out.pairs_left or b"%00" in data or b"_charset_" in data:
-        return False
-    out.pairs_left -= count
     out.budget.spend(count * costs.CUT_TEXT + len(data) * costs.CUT_BYTE)
-    texts: Iterable[str]
+    texts: Iterable[str] | None = None
     if len(data) <= _STEP:
-        texts = _regular_texts(data)
-    else:
-        texts = chain.from_iterable(_regular_texts(step[0]) for step in _WHOLE_PAIRS.finditer(data))
-    out.defer(texts, lambda part: read_pairs(data, place, part, prefix, origin))
-    return True
+        texts = cut_pairs(data)
+    elif _REGULAR_PAIRS.fullmatch(data) and b"%00" not in data:
+        texts = chain.from_iterable(_unescape_all(step[0]) for step in _WHOLE_PAIRS.finditer(data))
+    if texts is not None:
+        out.pairs_left -= count
+        out.defer(texts, lambda part: read_pairs(data, place, part, prefix, origin))
+    return texts is not None
 
 
-def _regular_texts(data: bytes) -> list[str]:
+def cut_pairs(data: bytes) -> list[str] | None:
+    """The names and values of pairs that are as an encoder writes them."""
+    return _unescape_all(data) if _REGULAR_PAIRS.fullmatch(data) and data.find(b"%00") < 0 else None
+
+
+def _unescape_all(data: bytes) -> list[str]:
     return to_text(percent_decode(data.translate(_SEPARATORS_TO_NUL))).split("\0")
 
 

@@ -16,6 +16,7 @@ HeadersLike: TypeAlias = (
     Mapping[str, str] | Mapping[bytes, bytes] | Iterable[tuple[str | bytes, str | bytes]]
 )
 
+_USUAL_HEAD = re.compile(rb"([A-Z]++) (\S++) HTTP/1\.1\r\n((?:[^\r\n][^\n]*+(?<=\r)\n)*+)\r\n")
 _END_OF_HEAD = re.compile(rb"\n\r?\n")
 _TOKEN = re.compile(rb"[\w!#$%&'*+.^`|~-]++[ \t]*+")
 _VERSION = re.compile(rb"HTTP/\d(?:\.\d)?", re.IGNORECASE)
@@ -166,14 +167,13 @@ def parse_header(line: bytes) -> Header:
 
 def _split_usual(raw: bytes) -> tuple[str, bytes, bytes, bytes] | None:
     """The parts of a request that is written as the standard says, and is not chunked."""
-    head, _, body = raw.partition(b"\r\n\r\n")
-    first, _, block = head.partition(b"\r\n")
-    words = first.split()
-    if len(words) != 3 or words[2] != b"HTTP/1.1" or not words[0].isalpha():
+    if not (usual := _USUAL_HEAD.match(raw)):
         return None
-    if head.count(b"\n") != head.count(b"\r\n") or (body and b"chunked" in block.lower()):
+    method, target, block = usual.groups()
+    body = raw[usual.end() :]
+    if body and block.lower().find(b"chunked") >= 0:
         return None
-    return words[0].decode(), words[1], block, body
+    return method.decode(), target, block[:-2], body
 
 
 def _says_chunked(header: Header) -> bool:

@@ -42,8 +42,7 @@ def clean_request(state: State, route: RoutePolicy, request: Request, verdict: V
 
 def _strings_of_document(text: str, route: RoutePolicy, budget: Budget) -> list[Field] | None:
     """The values that may be cleaned, if `text` is a JSON object or array."""
-    out = Collector(route.limits, 0)
-    out.budget = budget
+    out = Collector(route.limits, 0, budget=budget)
     try:
         if not text.lstrip().startswith(("{", "[")) or not read_json(text, out, Origin(BODY, 0, 0)):
             return None

@@ -13,6 +13,7 @@ STRING_BODY = r'(?:[^"\\]++|\\.)*+'
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
 _ONE_KIND = bytes.maketrans(b"{}", b"[]")
 _MARKS_TO_SPACES = bytes.maketrans(b"[]{},:", b" " * 6)
+_BACKSLASH = ord("\\")
 _DEPTH_CHANGE = {ord("["): 1, ord("]"): -1}
 _PEELED_LEVELS = 4
 # Each string is an object, so a long document's are made in steps.
@@ -50,7 +51,7 @@ def scalars_of_json(data: bytes) -> Iterator[str]:
 
 def _without_escaped_quotes(data: bytes) -> bytes:
     """Well-formed JSON has no control characters, so two of them can stand for escapes."""
-    return data.replace(b"\\\\", b"\1").replace(b'\\"', b"\2") if b"\\" in data else data
+    return data.replace(b"\\\\", b"\1").replace(b'\\"', b"\2") if _BACKSLASH in data else data
 
 
 def _steps(data: bytes) -> Iterator[bytes]:

@@ -3,6 +3,8 @@
 import binascii
 import re
 
+# `in` is much slower for bytes than for a number, which it tries first.
+_PERCENT, _LINE_FEED, _RETURN = b"%\n\r"
 _HEX_TO_ZERO = bytes.maketrans(b"123456789abcdefABCDEF", b"0" * 21)
 _STRAY_PERCENT = re.compile(rb"%(?![0-9A-Fa-f]{2})")
 # `sub` makes an object for every match, so long text goes through it in steps.
@@ -28,12 +30,12 @@ def without_surrogates(text: str) -> str:
 
 def percent_decode(data: bytes) -> bytes:
     """`unquote_to_bytes`, without its Python loop and its object for every escape."""
-    if b"%" not in data:
+    if _PERCENT not in data:
         return data
     if len(data) > _PERCENT_STEP:
         return b"".join(percent_decode(step[0]) for step in _WHOLE_ESCAPES.finditer(data))
     # Only a whole escape saves two bytes, unless a line ends after the sign.
-    if b"\n" not in data and b"\r" not in data:
+    if _LINE_FEED not in data and _RETURN not in data:
         decoded = _as_quoted_printable(data)
         if len(decoded) == len(data) - 2 * data.count(b"%"):
             return decoded

@@ -5,7 +5,7 @@ Patterns that remember what they have seen (`a.*b`, `[A-Z].{10}`) multiply each 
 they do not share a set.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 from typing import Any
 
@@ -39,6 +39,8 @@ class PatternSet:
         for pattern in numbers:
             self._set.Add(pattern.encode())
         self._set.Compile()
+        # With one pattern in each condition, this is `matches` with less work, and in any order.
+        self.any_of: Callable[[bytes], list[int] | None] = self._set.Match
         self._holding = lru_cache(maxsize=4096)(self._find_holding)
 
     def matches(self, data: bytes) -> tuple[int, ...]:

@@ -33,7 +33,7 @@ _HEX_MARKS = bytes(chr(byte) in "0123456789abcdefABCDEF" for byte in range(256))
 _HEX_RUN = re.compile(rb"[0-9a-fA-F]{%d,}+" % SHORTEST_RUN)
 _HEX_TEXT = re.compile(HEX_TEXT.encode())
 # Few identifiers pass for encoded text, so most texts need not be cut into tokens at all.
-_MAY_HOLD_TEXT = PatternSet([[BASE64_TEXT], [HEX_TEXT]], latin1=True)
+may_hold_tokens = PatternSet([[BASE64_TEXT], [HEX_TEXT]], latin1=True).any_of
 
 
 def tokens_in(text: str) -> list[bytes]:
@@ -43,12 +43,12 @@ def tokens_in(text: str) -> list[bytes]:
     if text.endswith("=") and 0 < text.count(" ") <= 8:
         text += " " + text.replace(" ", "+")
     data = text.encode("ascii", "replace")
-    if b"\n" in data:
+    if "\n" in text:
         data = _WRAPPED.sub(b"\xff", data).replace(b"\r\xff", b"").replace(b"\xff", b"")
-    if data.islower() and _A_RUN not in data.translate(_HEX_MARKS):
-        return []
-    if not _MAY_HOLD_TEXT.matches(data):
-        return []
+    return long_words(data) if may_hold_tokens(data) else []
+
+
+def long_words(data: bytes) -> list[bytes]:
     return [data[m.start() : m.end()] for m in _LONG_WORD.finditer(data.translate(_DIGIT_MARKS))]
 
 
@@ -58,13 +58,13 @@ def decode_token(token: bytes) -> Found:
 
 
 def _decode(token: bytes) -> Found:
-    if not _MAY_HOLD_TEXT.matches(token):
+    if not may_hold_tokens(token):
         return ()
     found = []
     # Encoded text that holds punctuation has capitals; words, slugs and hashes mostly do not.
     if token != token.lower():
         found += [("base64", text) for text in _from_base64(token)]
-    if len(token) >= SHORTEST_RUN and _A_RUN in token.translate(_HEX_MARKS):
+    if len(token) >= SHORTEST_RUN and token.translate(_HEX_MARKS).find(_A_RUN) >= 0:
         for run in filter(_HEX_TEXT.search, _HEX_RUN.findall(token)):
             data = bytes.fromhex(run[: len(run) // 2 * 2].decode())
             found += [("hex", text) for text in _texts_in(data)]
@@ -108,6 +108,6 @@ def _texts_in(data: bytes) -> list[str]:
             return [data.decode()]
         except UnicodeDecodeError:
             pass
-    if len(data) < SHORTEST_RUN or _A_RUN not in data.translate(_PRINTABLE_MARKS):
+    if len(data) < SHORTEST_RUN or data.translate(_PRINTABLE_MARKS).find(_A_RUN) < 0:
         return []
     return [run.decode() for run in _PRINTABLE_RUN.findall(data.translate(_PRINTABLE))]

@@ -6,7 +6,7 @@ limit can stop it.
 
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from itertools import chain
 
 from xssguard import costs
@@ -44,17 +44,21 @@ def defer_json(data: bytes, out: Collector, origin: Origin | None = None) -> boo
     if not out.defers or not _has_few_values(data, out):
         return False
     out.budget.spend(len(data) * costs.CUT_BYTE)
-    strings = strings_of_json(data, out.limits.depth)
-    if strings is None and b"\n" in data and data.startswith(b"{"):
-        strings = strings_of_json(data, out.limits.depth, lines=True)
-    if strings is None:
-        return False
-    if out.wants_every_text:
-        strings = chain(strings, scalars_of_json(data))
-    if _LONG_NUMBER_MARKS in data.translate(_DIGIT_MARKS):
-        strings = chain(strings, _LONG_NUMBER.findall(data.decode("latin-1")))
-    out.defer(strings, lambda part: read_json_bytes(data, part, origin))
-    return True
+    if (texts := cut_json(data, out.limits.depth, with_scalars=out.wants_every_text)) is not None:
+        out.defer(texts, lambda part: read_json_bytes(data, part, origin))
+    return texts is not None
+
+
+def cut_json(data: bytes, deepest: int, *, with_scalars: bool) -> Iterable[str] | None:
+    """The keys and strings, and the runs of digits that are long enough to be hex."""
+    texts = strings_of_json(data, deepest)
+    if texts is None and data.startswith(b"{") and data.find(b"\n") > 0:
+        texts = strings_of_json(data, deepest, lines=True)
+    if texts is not None and with_scalars:
+        texts = chain(texts, scalars_of_json(data))
+    if texts is not None and data.translate(_DIGIT_MARKS).find(_LONG_NUMBER_MARKS) >= 0:
+        texts = chain(texts, _LONG_NUMBER.findall(data.decode("latin-1")))
+    return texts
 
 
 def _has_few_values(data: bytes, out: Collector) -> bool:

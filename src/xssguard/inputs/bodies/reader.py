@@ -15,14 +15,14 @@ from xssguard.inputs.bodies.compression import (
 from xssguard.inputs.bodies.content import Content, Span
 from xssguard.inputs.bodies.forms import LARGEST_FIELD, looks_like_form, read_named_pairs
 from xssguard.inputs.bodies.json_text import defer_json, read_json
-from xssguard.inputs.bodies.media import LEAST_MEDIA, without_media
+from xssguard.inputs.bodies.media import without_media
 from xssguard.inputs.bodies.multipart import cut_parts, read_part
 from xssguard.inputs.bodies.xml_text import read_xml
 from xssguard.inputs.charsets import declared_codecs, decode, decoding_cost, find_codec
 from xssguard.inputs.collector import Collector
 from xssguard.inputs.fields import Field
 from xssguard.inputs.pairs import CHARSET_FIELD, defer_pairs, read_pairs, read_pairs_in_charset
-from xssguard.inputs.parameters import is_usual_type, read_parameters
+from xssguard.inputs.parameters import read_parameters
 from xssguard.inputs.request import Body
 from xssguard.limits import OutOfWorkError, PastLimitError
 from xssguard.origins import BODY, Origin
@@ -44,12 +44,6 @@ _XML_ENCODING = re.compile(rb"""<\?xml[^>]{0,256}?encoding\s*+=\s*+["']([\w.:-]+
 
 def read_body(body: Body, headers: dict[str, tuple[bytes, ...]], out: Collector) -> None:
     content_types, origin = headers.get("content-type", ()), Origin(BODY, 0, len(body))
-    is_packed = "content-encoding" in headers or "transfer-encoding" in headers
-    is_short = len(body) < min(LEAST_MEDIA, out.text_left)
-    if is_short and not is_packed and is_usual_type(content_types):
-        is_form = b"urlencoded" in b"".join(content_types).lower()
-        if _defer(body[:], is_form, origin, out):
-            return
     reader = _Reader(out, _PASSES * len(body) + out.limits.work)
     content = Content(Span.of(body), content_types=content_types, origin=origin)
     codings = _CODING.findall(b",".join(headers.get("content-encoding", ())).lower())
@@ -292,8 +286,8 @@ class _Reader:
         if _is_labelled(content, b"xml") or text.startswith("<?xml") or "<!ENTITY" in text:
             return read_xml(text, self._out) and not _is_labelled(content, b"html")
         # HTML leaves elements open, which is no reason for a gap: all of it is judged anyway.
-        scratch = Collector(self._out.limits, 0, self._out.screen)
-        scratch.budget, scratch.notes = self._out.budget, self._out.notes
+        scratch = Collector(self._out.limits, 0, self._out.screen, self._out.budget)
+        scratch.notes = self._out.notes
         scratch.pairs_left, scratch.extras_left = self._out.pairs_left, self._out.extras_left
         try:
             read_xml(text, scratch)
