@@ -15,7 +15,7 @@ from xssguard.errors import XssGuardError
 from xssguard.forking import allow_forks, hold_forks
 from xssguard.inputs.collector import Collector
 from xssguard.inputs.extract import read_request, read_value
-from xssguard.inputs.parts import clears
+from xssguard.inputs.parts import cut_parts, remember
 from xssguard.inputs.request import Request
 from xssguard.limits import Budget, OutOfWorkError
 from xssguard.policy.judging import Judgement, judge
@@ -30,6 +30,8 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("xssguard")
 _reloading = threading.Lock()
+# The first stage may spend this part of a request's work, on top of the rest.
+_FIRST_STAGE_PART = 8
 
 
 class Guard:
@@ -76,7 +78,13 @@ class Guard:
     def inspect(self, request: Request) -> Verdict:
         if not isinstance(request, Request):
             raise TypeError("inspect() takes a Request. For saved bytes, use Request.parse(raw)")
-        return _decide(self._state, request)
+        state = self._state
+        try:
+            if _is_cleared(state, request):
+                return state.clean_verdict
+        except Exception as error:
+            _report_failure("Screening", error)
+        return _decide(state, request)
 
     def inspect_message(self, handshake: Request, text: str) -> Verdict:
         """Judge a WebSocket text message under the route of its handshake."""
@@ -143,24 +151,40 @@ def _default_config() -> Config:
     return Config()
 
 
+def _is_cleared(state: State, request: Request) -> bool:
+    """The pipeline's first stage. What it clears of any other request is remembered."""
+    screen, limits = state.detector.screen, state.router.shared_limits
+    limits = limits or state.router.match(request).limits
+    texts, new_headers, is_whole = cut_parts(request, limits, screen)
+    if not screen.harmless.issuperset(texts):
+        hold_forks()
+        try:
+            if screen.suspects(texts, Budget(limits.work_for(request.size) // _FIRST_STAGE_PART)):
+                return False
+        except OutOfWorkError:
+            return False
+        finally:
+            allow_forks()
+    if new_headers:
+        remember(new_headers, screen)
+    return is_whole and not (state.intelligence and _listed_sender(state, request))
+
+
 def _decide(
     state: State, request: Request | None, text: str | None = None, context: Context | None = None
 ) -> Verdict:
-    """The pipeline. It judges `text` if there is one, under the route of `request`."""
+    """The rest of the pipeline. It judges `text` if there is one, under the route of `request`."""
     router, screen = state.router, state.detector.screen
     route = router.default
     hold_forks()
     try:
-        limits = router.limits_for(request) if request else route.limits
+        limits = router.shared_limits or (router.match(request) if request else route).limits
         listed = _listed_sender(state, request) if state.intelligence and request else []
         if text is not None:
             out = Collector(limits, len(text.encode("utf-8", "replace")), screen)
             read_value(text, out, Place.BODY if request else Place.VALUE)
         elif request:
-            budget = Budget(limits.work_for(size := request.size))
-            if clears(request, limits, screen, budget) and not listed:
-                return state.clean_verdict
-            read_request(request, out := Collector(limits, size, screen, budget))
+            read_request(request, out := Collector(limits, request.size, screen))
         suspects = out.suspects()
         if not suspects and not out.gaps and not listed:
             return state.clean_verdict

@@ -89,13 +89,15 @@ class Request:
         The body is all that follows the head, because saved requests often carry a stale
         Content-Length. Chunking is undone, and trailers join the headers.
         """
-        if type(raw) is bytes and (usual := _split_usual(raw)):
+        if type(raw) is bytes and (usual := _USUAL_HEAD.match(raw)):
             # The parts need no encoding, and this is the path that most requests take.
-            request = object.__new__(cls)
-            request.method, request.target, request.header_block, request.body = usual
-            request.client, request.mount, request._headers = client, b"", None
-            request.roles = ()
-            return request
+            (method, target, block), body = usual.groups(), raw[usual.end() :]
+            if not body or block.lower().find(b"chunked") < 0:
+                request = object.__new__(cls)
+                request.method, request.target, request.body = method.decode(), target, body
+                request.header_block, request._headers = block[:-2], None
+                request.client, request.mount = client, b""
+                return request
         data = _encode(raw).removeprefix(b"\xef\xbb\xbf").lstrip(b"\r\n \t")
         if b"\n" not in data:
             data = data.replace(b"\r", b"\n")  # Saved with the line ends of old Macs.
@@ -163,17 +165,6 @@ def parse_header(line: bytes) -> Header:
         # Not a header: cutting at the colon would split `javascript:` from its code.
         return line, b""
     return name.rstrip(), value.lstrip()
-
-
-def _split_usual(raw: bytes) -> tuple[str, bytes, bytes, bytes] | None:
-    """The parts of a request that is written as the standard says, and is not chunked."""
-    if not (usual := _USUAL_HEAD.match(raw)):
-        return None
-    method, target, block = usual.groups()
-    body = raw[usual.end() :]
-    if body and block.lower().find(b"chunked") >= 0:
-        return None
-    return method.decode(), target, block[:-2], body
 
 
 def _says_chunked(header: Header) -> bool:

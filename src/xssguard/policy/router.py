@@ -9,7 +9,6 @@ from dataclasses import dataclass, replace
 from itertools import product
 
 from xssguard.inputs.request import Request
-from xssguard.limits import Limits
 from xssguard.policy.conditions import Condition
 from xssguard.policy.facts import Facts, Vouching
 from xssguard.policy.field_types import Exemption
@@ -81,11 +80,9 @@ class Router:
         ]
         self._is_uniform = len(policies) == 1 and not exemptions
         self._strictest = strictest(policies)
-        self._shares_limits = all(policy.limits == self.default.limits for policy in policies)
-
-    def limits_for(self, request: Request) -> Limits:
-        """Most requests are harmless, and need no more of their route than this."""
-        return self.default.limits if self._shares_limits else self.match(request).limits
+        # Most requests are harmless, and need no more of their route than this.
+        are_alike = all(policy.limits == self.default.limits for policy in policies)
+        self.shared_limits = self.default.limits if are_alike else None
 
     def match(self, request: Request) -> RoutePolicy:
         if self._is_uniform:
