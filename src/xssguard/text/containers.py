@@ -40,7 +40,7 @@ _PARAMETER = re.compile(r"[?&#][\w.\[\]%-]*+=([^&]++)")
 
 
 def parameters_in(text: str) -> Iterable[str]:
-    if not _QUERY.match(text):
+    if not PUNCTUATED.search(text, text.find("=") + 1) or not _QUERY.match(text):
         return ()
     return filter(PUNCTUATED.search, _PARAMETER.findall("&" + text))
 

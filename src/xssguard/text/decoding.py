@@ -1,5 +1,6 @@
 """Every reading of a value that could reach a page."""
 
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -50,10 +51,12 @@ def iter_readings(
     text: str, budget: Budget, wanted: Callable[[list[str], Budget], list[str]] | None = None
 ) -> Iterator[Reading]:
     """Of the values packed in a reading, `wanted` may choose those that are worth reading on."""
-    seen = {text}
+    # Keyed hashes, so that a long text's earlier readings need not be kept.
+    seen = {hash(text)}
     unpacked: set[tuple[object, object]] = set()
-    waiting = [(Reading(text), 0, _NONE_TAKEN)]
-    for reading, depth, taken_earlier in waiting:
+    waiting = deque([(Reading(text), 0, _NONE_TAKEN)])
+    while waiting:
+        reading, depth, taken_earlier = waiting.popleft()
         if depth < MAX_LAYERS:
             yield reading
         budget.spend(costs.READING + len(reading.text))
@@ -80,8 +83,8 @@ def iter_readings(
             continue
         for layer, inherited in ((values, _NONE_TAKEN), (rewritten, taken)):
             for steps, decoded in layer:
-                if decoded not in seen:
-                    seen.add(decoded)
+                if hash(decoded) not in seen:
+                    seen.add(hash(decoded))
                     kind = inherited if _MARKED.issuperset(steps) else min(inherited, _SOME_TAKEN)
                     waiting.append((Reading(decoded, reading.steps + steps), depth + 1, kind))
 

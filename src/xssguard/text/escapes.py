@@ -39,6 +39,11 @@ class Decoder(NamedTuple):
         return self.decode(text)
 
 
+def _runs_of(characters: str) -> re.Pattern[str]:
+    """`re` skips ahead to a pattern's first character only if that is not repeated."""
+    return re.compile(f"{characters}{characters}*+")
+
+
 # Redirect loops pile up these layers by the dozen; no application undoes more than a few.
 _PERCENT_PILE = re.compile(r"%25252525(?:25)*+")
 _AMPERSAND_PILE = re.compile(r"&amp;amp;amp;amp;(?:amp;)*+")
@@ -164,7 +169,7 @@ def decode_utf7(text: str) -> str:
 
 # What "best fit" code-page conversion and seven-bit transports make of these characters.
 _BEST_FIT = tuple(zip("‹›〈〉〈〉˂˃¼¾ʺʹʼ¢", "<><><><><>\"''\"", strict=True))
-_WIDE_ASCII = re.compile(r"[\ufe50-\ufe6b\uff01-\uff5e\u017f\U0001d400-\U0001d7ff]++")
+_WIDE_ASCII = _runs_of(r"[\ufe50-\ufe6b\uff01-\uff5e\u017f\U0001d400-\U0001d7ff]")
 
 
 def fold_look_alikes(text: str) -> str:
@@ -174,7 +179,7 @@ def fold_look_alikes(text: str) -> str:
     return text
 
 
-_INVISIBLE = re.compile(r"[\x00-\x08\x0b\x0e-\x1f\x7f\xad\u200b-\u200f\u2060\ufeff]++")
+_INVISIBLE = _runs_of(r"[\x00-\x08\x0b\x0e-\x1f\x7f\xad\u200b-\u200f\u2060\ufeff]")
 
 _EMPTY_TAG = re.compile(r"<(?<=[\w(]<)/?[a-zA-Z]{1,8}/?>(?=[\w(=])")
 

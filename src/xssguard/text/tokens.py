@@ -16,6 +16,9 @@ _LONGEST_REMEMBERED = 256
 _DIGIT_MARKS = bytes(bool(re.match(_DIGIT, chr(byte))) for byte in range(256))
 # Spelled out, the run is a literal, which `re` finds much faster than it does a count.
 _LONG_WORD = re.compile(b"\x01" * _SHORTEST_TOKEN + b"\x01*+")
+# A long text has few tokens, so only the stretches that hold one are cut into words.
+_STEP = 4096
+_WHOLE_WORDS = re.compile(f"(?s).{{1,{_STEP}}}{_DIGIT}*+".encode())
 # MIME wraps base64 into lines.
 _WRAPPED = re.compile(rf"\n(?:(?<={_DIGIT}{{60}}\n)|(?<={_DIGIT}{{60}}\r\n))(?={_DIGIT})".encode())
 _URL_SAFE = bytes.maketrans(b"-_", b"+/")
@@ -45,7 +48,10 @@ def tokens_in(text: str) -> list[bytes]:
     data = text.encode("ascii", "replace")
     if "\n" in text:
         data = _WRAPPED.sub(b"\xff", data).replace(b"\r\xff", b"").replace(b"\xff", b"")
-    return long_words(data) if may_hold_tokens(data) else []
+    if len(data) <= _STEP:
+        return long_words(data) if may_hold_tokens(data) else []
+    steps = filter(may_hold_tokens, map(re.Match.group, _WHOLE_WORDS.finditer(data)))
+    return [word for step in steps for word in long_words(step)]
 
 
 def long_words(data: bytes) -> list[bytes]:

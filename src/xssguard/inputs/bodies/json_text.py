@@ -36,6 +36,7 @@ _DECODER = json.JSONDecoder(strict=False)
 _LONG_NUMBER = re.compile(rf"[0-9eE]{{{SHORTEST_RUN},}}+")
 _DIGIT_MARKS = bytes(byte in b"0123456789eE" for byte in range(256))
 _LONG_NUMBER_MARKS = b"\1" * SHORTEST_RUN
+_MARKED_NUMBER = re.compile(_LONG_NUMBER_MARKS + b"\1*+")
 _LEADING_SPACE = re.compile(r"\s*+\ufeff*+\s*+")
 
 
@@ -56,8 +57,9 @@ def cut_json(data: bytes, deepest: int, *, with_scalars: bool) -> Iterable[str] 
         texts = strings_of_json(data, deepest, lines=True)
     if texts is not None and with_scalars:
         texts = chain(texts, scalars_of_json(data))
-    if texts is not None and data.translate(_DIGIT_MARKS).find(_LONG_NUMBER_MARKS) >= 0:
-        texts = chain(texts, _LONG_NUMBER.findall(data.decode("latin-1")))
+    if texts is not None and (marks := data.translate(_DIGIT_MARKS)).find(_LONG_NUMBER_MARKS) >= 0:
+        runs = map(re.Match.span, _MARKED_NUMBER.finditer(marks))
+        texts = chain(texts, [data[start:end].decode() for start, end in runs])
     return texts
 
 
