@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 
 from xssguard.errors import XssGuardError
 from xssguard.forking import allow_forks, hold_forks
+from xssguard.inputs.bodies.frames import read_frame
 from xssguard.inputs.collector import Collector
 from xssguard.inputs.extract import read_request, read_value
 from xssguard.inputs.parts import cut_parts, remember
@@ -86,8 +87,8 @@ class Guard:
             _report_failure("Screening", error)
         return _decide(state, request)
 
-    def inspect_message(self, handshake: Request, text: str) -> Verdict:
-        """Judge a WebSocket text message under the route of its handshake."""
+    def inspect_message(self, handshake: Request, text: str | bytes) -> Verdict:
+        """Judge a WebSocket message, text or binary, under the route of its handshake."""
         return _decide(self._state, handshake, text)
 
     def sanitise(self, request: Request, verdict: Verdict) -> Request | None:
@@ -99,7 +100,8 @@ class Guard:
         state = self._state
         hold_forks()
         try:
-            cleaned = clean_request(state, state.router.match(request), request, verdict)
+            route = state.router.match_with_referer(request)
+            cleaned = clean_request(state, route, request, verdict)
         except OutOfWorkError:
             return None
         except BaseException as error:
@@ -171,7 +173,10 @@ def _is_cleared(state: State, request: Request) -> bool:
 
 
 def _decide(
-    state: State, request: Request | None, text: str | None = None, context: Context | None = None
+    state: State,
+    request: Request | None,
+    text: str | bytes | None = None,
+    context: Context | None = None,
 ) -> Verdict:
     """The rest of the pipeline. It judges `text` if there is one, under the route of `request`."""
     router, screen = state.router, state.detector.screen
@@ -180,7 +185,9 @@ def _decide(
     try:
         limits = router.shared_limits or (router.match(request) if request else route).limits
         listed = _listed_sender(state, request) if state.intelligence and request else []
-        if text is not None:
+        if isinstance(text, bytes):
+            read_frame(text, out := Collector(limits, len(text), screen))
+        elif text is not None:
             out = Collector(limits, len(text.encode("utf-8", "replace")), screen)
             read_value(text, out, Place.BODY if request else Place.VALUE)
         elif request:
@@ -188,7 +195,7 @@ def _decide(
         suspects = out.suspects()
         if not suspects and not out.gaps and not listed:
             return state.clean_verdict
-        route = router.match(request) if request else route
+        route = router.match_with_referer(request) if request else route
         out.budget = Budget(max(out.budget.left, 0))  # Judging has spare work of its own.
         declared = route.is_secret if route.names_secrets else None
         fields_of = partial(out.fields_of, is_declared_secret=declared)

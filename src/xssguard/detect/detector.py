@@ -91,7 +91,7 @@ class Detector:
         try:
             for text, result in results.items():
                 if context is None and (score := self._scores.get(text)) is not None:
-                    result.score = score
+                    result.score, result.has_signal = score, True
                 else:
                     self._analyse(text, result, windows, budget, context)
                     if len(text) <= _LONGEST_REMEMBERED and is_closely_read(text, budget):

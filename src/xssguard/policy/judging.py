@@ -3,14 +3,16 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from typing import NamedTuple
 
 from xssguard.detect.detector import Assessment, Offence, assess_behind
 from xssguard.inputs.fields import Field, Privacy
 from xssguard.limits import Budget, OutOfWorkError
 from xssguard.policy.field_types import USUAL, FieldType, Treatment
-from xssguard.policy.routes import RoutePolicy
+from xssguard.policy.markdown import may_gain_signals, renderings
+from xssguard.policy.referers import without_values
+from xssguard.policy.routes import REFERER, RoutePolicy
 from xssguard.policy.state import State
 from xssguard.text.decoding import MAX_LAYERS, iter_readings
 from xssguard.text.secrets import is_private_name
@@ -18,6 +20,7 @@ from xssguard.verdict import REDACTED, Context, Finding, Gap, GapKind, Place, fi
 
 _MARKUP_TYPES = (FieldType.HTML, FieldType.CODE, FieldType.MARKDOWN)
 _ESCAPED_TAG = re.compile(r"&(?=(?:amp;)*+(?:[lg]t|#0*+6[02]|#x0*+3[ce]))", re.IGNORECASE)
+_SHORT = 16 * 1024
 _TOO_DEEP = f"more than {MAX_LAYERS} layers of encoding"
 
 
@@ -40,7 +43,7 @@ def judge(
 ) -> Judgement:
     """`fields_of` is dear, so where names change nothing it is called only for offending texts."""
     judging = _Judging(state, budget, context)
-    if not route.field_types and not route.exemptions:
+    if not route.field_types and not route.exemptions and not route.referring:
         known = judging.assess(suspects, context)
         suspects = [text for text in suspects if not known[text].is_harmless]
         judging.score = max((a.score for a in known.values() if a.is_harmless), default=0.0)
@@ -74,10 +77,14 @@ class _Judging:
             if field.joined and route.names_secrets:
                 # Redaction cannot know the operator's secrets, and this field may hold one.
                 treatment = treatment._replace(hidden=True)
+            if route.referring and field.joined and field.label == REFERER:
+                field = _without_typed_parameters(field, route, today)
             groups.setdefault(treatment, []).append(field)
         for treatment, group in groups.items():
             if treatment.type is FieldType.WATCH:
                 self._to_watch += [(field, treatment) for field in group]
+            elif treatment.type is FieldType.MARKDOWN:
+                self._match([self._judge_markdown(field, treatment) for field in group], treatment)
             elif treatment.type is not FieldType.IGNORE:
                 self._judge_group(group, treatment)
                 self._match([f for f in group if not _is_secret(f, treatment)], treatment)
@@ -111,19 +118,48 @@ class _Judging:
         known = self.assess([field.text for field in group], context)
         for field in group:
             result = self._as_treated(field.text, known[field.text], treatment, context)
-            label = _shown_label(field)
-            if result.is_too_deep:
-                self._gaps[Gap(kind=GapKind.TOO_DEEP, field=label, reason=_TOO_DEEP)] = None
-            if not result.is_finished:
-                self._run_out(label, "this field and those after it were finished")
-            is_secret = _is_secret(field, treatment)
-            offence = result.offence
-            if is_secret or field.needs_proof or treatment.type is FieldType.CODE:
-                offence = offence if offence and offence.conclusive else None
-            else:
-                self.score = max(self.score, 0.0 if offence else result.score)
-            if offence:
-                self._add(field, offence, treatment)
+            self._record(field, result, treatment)
+
+    def _judge_markdown(self, field: Field, treatment: Treatment) -> Field:
+        """Returns the field without its code, which is only watched."""
+        try:
+            if len(field.text) <= _SHORT and self._budget.has_spare:
+                # Watching needs this anyway, and a document with no signal need not be parsed.
+                whole = self.assess([field.text], None)[field.text]
+                is_inert = whole.is_harmless and not whole.has_signal
+                if is_inert and not may_gain_signals(field.text, self._budget):
+                    return field
+            texts = renderings(field.text, self._budget)
+        except OutOfWorkError:
+            self._record(field, Assessment(), treatment)
+            return field
+        for rendering in texts:
+            text, context, _ = rendering
+            result = self._as_treated(text, self.assess([text], context)[text], treatment, context)
+            if result.offence:
+                result = replace(result, offence=rendering.place(result.offence, field.text))
+            self._record(field, result, treatment)
+            if result.offence:
+                break
+        else:
+            if texts[0].text != field.text:
+                self._to_watch.append((field, treatment))
+        return field._replace(text=texts[0].text)
+
+    def _record(self, field: Field, result: Assessment, treatment: Treatment) -> None:
+        label = _shown_label(field)
+        if result.is_too_deep:
+            self._gaps[Gap(kind=GapKind.TOO_DEEP, field=label, reason=_TOO_DEEP)] = None
+        if not result.is_finished:
+            self._run_out(label, "this field and those after it were finished")
+        is_secret = _is_secret(field, treatment)
+        offence = result.offence
+        if is_secret or field.needs_proof or treatment.type is FieldType.CODE:
+            offence = offence if offence and offence.conclusive else None
+        else:
+            self.score = max(self.score, 0.0 if offence else result.score)
+        if offence:
+            self._add(field, offence, treatment)
 
     def _as_treated(
         self, text: str, result: Assessment, treatment: Treatment, context: Context | None
@@ -187,6 +223,16 @@ def _finding(field: Field, offence: Offence, treatment: Treatment) -> Finding:
         origin=field.origin,
     )
     return _withhold(finding, field, treatment)
+
+
+def _without_typed_parameters(referer: Field, route: RoutePolicy, today: date) -> Field:
+    """Each is a field of its own too, and is judged there as its page's policy says."""
+
+    def is_typed(name: str) -> bool:
+        treatment = route.treatment(f"{REFERER}.{name}", today)
+        return bool(treatment.excused) or treatment.type not in (None, FieldType.TEXT)
+
+    return referer._replace(text=without_values(referer.text, is_typed))
 
 
 def _is_joined_xml(field: Field) -> bool:

@@ -13,6 +13,7 @@ from xssguard.policy.conditions import Condition
 from xssguard.policy.facts import Facts, Vouching
 from xssguard.policy.field_types import Exemption
 from xssguard.policy.paths import PathIndex, PathPattern, path_forms
+from xssguard.policy.referers import referring_request
 from xssguard.policy.routes import Choices, RoutePolicy, resolve, strictest
 
 
@@ -118,6 +119,16 @@ class Router:
             if all(each in other for other in others) and (not each.when or each.when.holds(facts))
         )
         return replace(policy, exemptions=shared) if shared else policy
+
+    def match_with_referer(self, request: Request) -> RoutePolicy:
+        policy = self.match(request)
+        if (self._is_uniform and not policy.field_types) or not (
+            page := referring_request(request)
+        ):
+            return policy
+        referring = self.match(page)
+        is_plain = not referring.field_types and not referring.exemptions
+        return policy if is_plain else replace(policy, referring=referring)
 
     def _policy(self, chosen: tuple[Choices, ...]) -> RoutePolicy:
         return self._policies.get(chosen) or self._policies.setdefault(chosen, resolve(chosen))

@@ -9,7 +9,8 @@ from xssguard.limits import Limits
 from xssguard.policy.field_types import USUAL, Exemption, FieldType, FieldTypes, Selector, Treatment
 from xssguard.verdict import Action, Finding, FindingKind, Gap
 
-_REFERER_PARAMETER = "header:referer."
+REFERER = "header:referer"
+_REFERER_PARAMETER = REFERER + "."
 
 
 class Mode(StrEnum):
@@ -32,10 +33,13 @@ class RoutePolicy:
     # One for each route that the request's path could mean; none where nothing is configured.
     field_types: tuple[FieldTypes, ...] = ()
     exemptions: tuple[Exemption, ...] = ()
+    # That of the page in the Referer. It speaks for the Referer's parameters, and nothing else.
+    referring: "RoutePolicy | None" = None
 
     @property
     def names_secrets(self) -> bool:
-        return any(types.names_secrets for types in self.field_types)
+        policies = [self, self.referring] if self.referring else [self]
+        return any(types.names_secrets for policy in policies for types in policy.field_types)
 
     def is_secret(self, label: str) -> bool:
         """Whether the operator calls this field a secret."""
@@ -55,6 +59,8 @@ class RoutePolicy:
             own = "query:" + label.removeprefix(_REFERER_PARAMETER)
             if any(field_types.of(own) is FieldType.SECRET for field_types in self.field_types):
                 types = {FieldType.SECRET}
+            elif self.referring and not contexts and own != "query:fragment":
+                return self.referring.treatment(own, today)
         if not contexts and types <= {None}:
             return USUAL
         excused = frozenset(filter(None, contexts))

@@ -13,7 +13,9 @@ from xssguard.policy.judging import judge
 from xssguard.policy.routes import RoutePolicy
 from xssguard.policy.state import State
 from xssguard.sanitise import cleaning
+from xssguard.sanitise.markdown import disarm
 from xssguard.sanitise.splicing import splice, splice_request
+from xssguard.text.markdown_code import quoted_code
 from xssguard.verdict import Finding, Verdict
 
 
@@ -27,10 +29,19 @@ def clean_request(state: State, route: RoutePolicy, request: Request, verdict: V
         if finding.origin and route.treatment(finding.field, today).type is not FieldType.CODE
     }
 
+    def offence_in(text: str, like: Finding) -> Finding | None:
+        field = Field(like.place, like.name, text)
+        found = judge(state, route, [text], lambda _: [field], judging).findings
+        return found[0] if found else None
+
     def clean(text: str, finding: Finding) -> str:
+        if route.treatment(finding.field, today).type is FieldType.MARKDOWN:
+            return disarm(text, lambda rest: offence_in(rest, finding))
         if (strings := _strings_of_document(text, route, judging)) is None:
             parsing.spend(cleaning.cost(text))
-            return cleaning.clean(text)
+            cleaned = cleaning.clean(text)
+            # A refused author still has the text. One whose code block was emptied has not.
+            return cleaned if quoted_code(cleaned) == quoted_code(text) else text
         # Cleaning JSON whole would break its quoting. Its strings are judged as their field is.
         named = [each._replace(place=finding.place, name=finding.name) for each in strings]
         found = judge(state, route, [each.text for each in named], lambda _: named, judging)

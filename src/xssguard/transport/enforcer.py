@@ -109,17 +109,10 @@ class Enforcer:
     def rule_on_message(
         self, handshake: Request, message: str | bytes, *, has_left: Callable[[], bool] = _never
     ) -> Ruling:
-        route, path = self.route(handshake), handshake.target.partition(b"?")[0]
+        route = self.route(handshake)
 
         def inspect() -> tuple[Verdict, None]:
-            if isinstance(message, str):
-                verdict = self.guard.inspect_message(handshake, message)
-            else:
-                # Applications decode binary frames too, so content decides, as it does for a body.
-                verdict = self.guard.inspect(
-                    Request(handshake.method, path, body=message, mount=handshake.mount)
-                )
-            return verdict, None
+            return self.guard.inspect_message(handshake, message), None
 
         return self._rule(inspect, handshake, route, "websocket", len(message), has_left)
 
