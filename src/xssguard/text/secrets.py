@@ -117,7 +117,7 @@ def looks_like_password(text: str) -> bool:
         text = unquote(text)
     if not _SHORTEST_PASSWORD <= len(text) <= _LONGEST_PASSWORD or _URL_OR_DOCUMENT.match(text):
         return False
-    if not _SYMBOL_OR_MIX.search(text):
+    if not text.isprintable() or not _SYMBOL_OR_MIX.search(text):
         return False
     if text.split() != [text] and (not _PASSPHRASE.fullmatch(text) or _SMALL_WORD.search(text)):
         return False

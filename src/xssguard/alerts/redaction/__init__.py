@@ -32,7 +32,7 @@ _TAG_OR_WORD_AFTER = re.compile(r"[^<>\n]{0,80}+>|[^\s,&<]{0,80}+")
 _FIELD_END = rf"\n|</(?!(?i:{RAW_TEXT_ELEMENT})>)[\w:.-]++>"
 _ONE_FIELD = re.compile(rf"{_FIELD_END}|(?: *+[\w-]++: )?((?:(?!{_FIELD_END}).)++)")
 _LEFT_OPEN = re.compile(r"(?!(?i:<script|<style|javascript:)).*+\n")
-_WORD = re.compile(r"(?<!\S)(?:[a-z_.-]{3,64}+=)?(\S{8,}+)")
+_WORD = re.compile(r"(?<!\S)(?!on[a-z]{3,}+=)(?:[a-z_.-]{3,64}+=)?(\S{8,}+)")
 # Capitals, small letters and digits, as most sites demand. Code seldom has all in one word.
 _MIXED = re.compile(
     r"(?=.*?[a-z])(?=.*?[A-Z])(?=.*?\d)(?!.*?(?:://|=[\"'][\w/#]|</\w++>|%[\dA-F]{2}.*%))"
@@ -91,8 +91,11 @@ def redact_gap_field(gap: Gap) -> str:
     return "cookie" if gap.field.startswith("cookie:") else redact_start(gap.field, NAME_CHARS)
 
 
-def excerpt(finding: Finding) -> Excerpt | None:
-    """The match, with only the punctuation that touches it. None where it may be a secret."""
+def excerpt(finding: Finding, around: int = 0) -> Excerpt | None:
+    """The match, with only the punctuation that touches it. None where it may be a secret.
+
+    `around` adds characters on each side, for showing a value to whoever supplied it.
+    """
     reading = finding.reading
     if not reading or finding.place is Place.COOKIE:
         return None
@@ -110,6 +113,7 @@ def excerpt(finding: Finding) -> Excerpt | None:
     end = max(start, min(full_end, start + MATCH_CHARS))
     first = start - _run(_SYNTAX, reading[max(0, start - SIDE_CHARS) : start][::-1])
     last = end + _run(_SYNTAX, reading[end : end + SIDE_CHARS])
+    first, last = max(0, min(first, start - around)), min(len(reading), max(last, end + around))
 
     offset = max(0, first - _REACH)
     near = reading[offset : last + _REACH]
