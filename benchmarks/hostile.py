@@ -1,7 +1,7 @@
 """How the guard's cost grows with a request's size, and what crafted requests cost at most.
 
 Run: python benchmarks/hostile.py
-Needs Linux with glibc. Prints two Markdown tables, and takes about four minutes.
+Needs Linux with glibc. Prints three Markdown tables, and takes about four minutes.
 """
 
 import argparse
@@ -10,22 +10,28 @@ import multiprocessing
 import random
 import re
 import time
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
+import brotli
 from shapes import GROWING, HOSTILE, Shape
 
 from xssguard import Guard, Request
 from xssguard.detect.bundle import Bundle
 from xssguard.detect.model.scorer import Scorer
-from xssguard.limits import MIB
+from xssguard.limits import MIB, pacer
 from xssguard.text.windows import WINDOW
 
 SIZES = (16_000, 160_000, 1_600_000, 16_000_000)
 WARMING_SIZES = (2000, 15_000)
 ENOUGH_SECONDS = 2.0
 MOST_RUNS = 5
+WIRE_SIZES = (200, 1000, 5000, 50_000, 250_000)
+REPEATED_BYTES = 100
+_brotli = partial(brotli.compress, quality=5)
+PACKERS = {"identity": bytes, "br": _brotli, "br, repeated": _brotli}
 
 
 class Cost(NamedTuple):
@@ -114,18 +120,55 @@ def worst(names: list[str]) -> None:
         print(f"| {name} | {seconds:.2f} | {seconds / student:.1f} | {outcome} |", flush=True)
 
 
+def by_the_wire(names: list[str]) -> None:
+    """What each shape costs at its dearest size and coding, against 20 ms and 20 µs a byte sent."""
+    print("| shape | coding | bytes sent | ms | of the allowance | longest step, ms |")
+    print("|---" * 6 + "|")
+    guard = Guard()
+    for name in names:
+        guard.inspect(HOSTILE[name](WARMING_SIZES[0]))
+        rows = [
+            wire_cost(guard, plain, coding)
+            for plain in map(HOSTILE[name], WIRE_SIZES)
+            for coding in PACKERS
+        ]
+        share, coding, sent, seconds, _ = max(rows)
+        step = max(row[-1] for row in rows)
+        cells = f"{coding} | {sent:,} | {1000 * seconds:.0f} | {share:.0%} | {1000 * step:.0f}"
+        print(f"| {name} | {cells} |", flush=True)
+
+
+def wire_cost(guard: Guard, plain: Request, coding: str) -> tuple[float, str, int, float, float]:
+    body = plain.body
+    if coding == "br, repeated":  # The same start over and over packs into next to nothing.
+        body = body[:REPEATED_BYTES] * (len(body) // REPEATED_BYTES) or body
+    headers = [*plain.headers, ("Content-Encoding", coding.partition(",")[0])]
+    request = Request("POST", "/", headers, PACKERS[coding](body))
+    times = [time.process_time()]
+    token = pacer.set(lambda _: times.append(time.process_time()))
+    guard.inspect(request)
+    pacer.reset(token)
+    times.append(time.process_time())
+    seconds, step = times[-1] - times[0], max(b - a for a, b in pairwise(times))
+    return seconds / (0.02 + 20e-6 * request.size), coding, request.size, seconds, step
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sizes", type=int, nargs="*", default=SIZES, help="for the first table")
-    parser.add_argument("--shapes", nargs="*", default=[*HOSTILE], help="for the second table")
+    parser.add_argument("--shapes", nargs="*", default=[*HOSTILE], help="for the later tables")
+    parser.add_argument("--only-wire", action="store_true", help="print only the third table")
     arguments = parser.parse_args()
     if unknown := set(arguments.shapes) - set(HOSTILE):
         parser.error(f"no shape is named {min(unknown)!r}. Use: {', '.join(HOSTILE)}")
-    if arguments.sizes:
+    if arguments.sizes and not arguments.only_wire:
         growth(arguments.sizes)
         print()
     if arguments.shapes:
-        worst(arguments.shapes)
+        if not arguments.only_wire:
+            worst(arguments.shapes)
+            print()
+        by_the_wire(arguments.shapes)
 
 
 if __name__ == "__main__":

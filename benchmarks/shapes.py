@@ -52,8 +52,8 @@ def nested_encodings(size: int) -> Request:
     return post("a=" + quote(base64.b64encode(quote(inner).encode()))[:size], _FORM)
 
 
-def skimmed_in_vain(size: int) -> Request:
-    """Inert strings use up the skim's work. Then come arrays to take apart, and tags to parse."""
+def screened_in_vain(size: int) -> Request:
+    """Inert strings use up the screen's work. Then come arrays to take apart, and tags to parse."""
     inert = values("§'%41&lt;\\n+", 20)(size // 8).body.decode()
     return post(
         f'[{inert},{"[]," * (size // 8)}"{fill("<svg §>", size // 2)}"]', "application/json"
@@ -89,7 +89,7 @@ HOSTILE: dict[str, Shape] = GROWING | {
     "long break-outs": values('")}]-§(@', 2000),
     "short escapes": values("§%3C&lt;\\n:\\g+/**/", 20),
     "scripts": values('eval(x["§"]);', 200),
-    "skimmed in vain": skimmed_in_vain,
+    "screened in vain": screened_in_vain,
     "tiny fields": body("(§=<&", _FORM),
     "charsets": body("§=%41§&", _FORM + ";charset=utf-7;charset=cp037;charset=gbk;charset=big5"),
     "empty arrays": body("[],", "application/json", "[", "1]"),

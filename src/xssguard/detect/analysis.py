@@ -7,6 +7,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from xssguard import costs
 from xssguard.detect.contexts.bare_script import bare_script
 from xssguard.detect.contexts.lookalikes import EXPLANATIONS
 from xssguard.detect.contexts.markup import markup_breakouts, markup_evidence, stray_handlers
@@ -27,10 +28,6 @@ SIGNS = tuple(sign for sign in Sign if sign not in CONCLUSIVE)
 # Serving asks no network about conclusive evidence. Training shows it as the attempt at the same.
 _SIGN_BIT = {sign: 1 << SIGNS.index(CONCLUSIVE.get(sign, sign)) for sign in Sign}
 _SIGN_ORDER = {sign: position for position, sign in enumerate(Sign)}
-_ANALYSIS_COST = 4000
-_EVIDENCE_COST = 400
-_EXPLAINING_COST = 150
-_CUTTING_COST = 700
 _LONGEST_ONE_LINER = 300
 
 # Only the parsers read these. A decoded reading shows the network more than an encoded URL does.
@@ -80,11 +77,11 @@ class Analysis:
     ) -> None:
         self._text, self._classes, self._budget, self._context = text, classes, budget, context
         self._spans = spans
-        budget.spend(_ANALYSIS_COST)
+        budget.spend(costs.ANALYSIS)
         self.evidence: list[Evidence] = []
         self.conclusive: Evidence | None = None
         for found in self._place():
-            budget.spend(_EVIDENCE_COST)
+            budget.spend(costs.EVIDENCE)
             if context is None or found.portable or found.context is context:
                 self.evidence.append(found)
                 if found.conclusive:
@@ -121,7 +118,7 @@ class Analysis:
         for point, signal in sorted(self._points(), key=lambda pair: pair[0]):
             if point <= covered:
                 continue
-            self._budget.spend(_CUTTING_COST)
+            self._budget.spend(costs.CUT_WINDOW)
             start = window_start(point, length)
             end = start + WINDOW
             covered = length if end > length else end - MARGIN
@@ -140,7 +137,7 @@ class Analysis:
         unexplained = dict(self._spans)
         for signal in EXPLANATIONS.keys() & unexplained:
             spans, explains = unexplained[signal], EXPLANATIONS[signal]
-            self._budget.spend(_EXPLAINING_COST * len(spans))
+            self._budget.spend(costs.EXPLAINED_SIGNAL * len(spans))
             unexplained[signal] = [span for span in spans if not explains(self._text, *span)]
         return unexplained
 

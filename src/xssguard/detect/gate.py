@@ -6,6 +6,7 @@ the parsers and the network should look. One pass finds hints, and only hinted p
 
 import sys
 
+from xssguard import costs
 from xssguard.detect.signals import CLUES, OPENING_HINT, OPENINGS, Signal
 from xssguard.limits import Budget
 from xssguard.text.patterns import Finder, PatternSet
@@ -17,8 +18,6 @@ Spans = dict[Signal, list[Span]]
 # Markdown and quotations are full of these. They count only if a parser finds evidence too, so
 # they are given no spans.
 _NEEDS_EVIDENCE = frozenset({Signal.COMPUTED_CALL, Signal.LEAVES_STRING})
-_GATE_COST = 350
-_SPAN_COST = 150
 
 _HINTS = PatternSet(
     [*(["(?i)" + clue.hint] for clue in CLUES), ["(?i)" + OPENING_HINT]], latin1=True
@@ -31,7 +30,7 @@ _OPENING_FINDERS = [(signal, Finder("(?iU)" + pattern)) for signal, pattern in O
 
 def find_signals(classes: bytes, budget: Budget) -> Spans:
     """Each signal that `to_classes(text)` holds, with its spans in order."""
-    budget.spend(_GATE_COST + 3 * len(classes) // 2)
+    budget.spend(costs.GATE + 3 * len(classes) // 2)
     found: Spans = {}
     for index in _HINTS.matches(classes):
         if index == len(CLUES):
@@ -42,7 +41,7 @@ def find_signals(classes: bytes, budget: Budget) -> Spans:
             if signal not in found and finder.first(classes, budget):
                 found[signal] = []
         elif spans := [*finder.spans(classes, budget)]:
-            budget.spend(_SPAN_COST * len(spans))
+            budget.spend(costs.SIGNAL_SPAN * len(spans))
             found[signal] = sorted({*found[signal], *spans}) if signal in found else spans
     return found
 

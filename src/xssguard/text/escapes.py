@@ -103,7 +103,7 @@ def prose_edges(text: str, points: Iterable[int], budget: Budget) -> Sequence[in
         if point >= end:
             start = text.rfind("<", end, point + 1)
             end = len(text) if (following := text.find("<", point + 1)) < 0 else following
-            budget.spend(200 + end - start)
+            budget.spend(costs.PROSE_STRETCH + end - start)
             if words := _PROSE.match(text, start):
                 edges.extend(words.span(1))
     return edges

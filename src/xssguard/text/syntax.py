@@ -11,19 +11,13 @@ import threading
 import tree_sitter_javascript
 from tree_sitter import Language, Node, Parser
 
+from xssguard import costs
 from xssguard.limits import Budget
 
 _LONGEST_REPAIRED = 256
 _REPAIR_BEGINS, _ACCEPTED = "resume version", "accept"
 # Whole characters only: the parser crashes if it asks for the rest of one and gets nothing.
 _CHUNK = re.compile(rb"(?s).{0,8}[\x80-\xbf]*+")
-_PARSE_COST = 1200
-_PARSE_COST_PER_BYTE = 20
-_COST_PER_MESSAGE = 130
-_COST_PER_PAIR_OF_AWAITS = 150
-_REPAIR_COST = 7000
-_REPAIR_COST_PER_BYTE = 300
-_REPAIR_COST_PER_BYTE_SQUARED = 3
 
 _LANGUAGE = Language(tree_sitter_javascript.language())
 _parsers = threading.local()
@@ -33,17 +27,17 @@ def syntax_tree(code: str, budget: Budget) -> Node | None:
     source = code.encode("utf-8", "replace")
     size = len(source)
     # The grammar keeps both readings of each `await +`, so a valid chain of them is quadratic too.
-    budget.spend(source.count(b"await") ** 2 * _COST_PER_PAIR_OF_AWAITS)
+    budget.spend(source.count(b"await") ** 2 * costs.PAIR_OF_AWAITS)
     if size > _LONGEST_REPAIRED and _has_error(source, budget):
         return None
-    budget.spend(_PARSE_COST + size * _PARSE_COST_PER_BYTE)
+    budget.spend(costs.TREE + size * costs.TREE_BYTE)
     if not hasattr(_parsers, "parser"):
         _parsers.parser = Parser(_LANGUAGE)
     root: Node = _parsers.parser.parse(source).root_node
     if not root.has_error:
         return root
-    per_byte = _REPAIR_COST_PER_BYTE + size * _REPAIR_COST_PER_BYTE_SQUARED
-    budget.spend(_REPAIR_COST + size * per_byte)
+    per_byte = costs.REPAIR_BYTE + size * costs.REPAIR_BYTE_SQUARED
+    budget.spend(costs.REPAIR + size * per_byte)
     return None
 
 
@@ -62,7 +56,7 @@ def _has_error(source: bytes, budget: Budget) -> bool:
         return chunk[0] if chunk else b""
 
     # A callback must not raise, so one that is out of work only ends the text.
-    affordable = budget.left // _COST_PER_MESSAGE
+    affordable = budget.left // costs.PARSER_MESSAGE
     Parser(_LANGUAGE, logger=log).parse(read)
-    budget.spend(_PARSE_COST + messages * _COST_PER_MESSAGE)
+    budget.spend(costs.TREE + messages * costs.PARSER_MESSAGE)
     return has_error

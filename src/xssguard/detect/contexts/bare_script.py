@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from tree_sitter import Node
 
+from xssguard import costs
 from xssguard.detect.contexts.idioms import is_attack_idiom
 from xssguard.detect.contexts.trees import has_effect, parse
 from xssguard.detect.contexts.urls import judge_url
@@ -20,10 +21,6 @@ from xssguard.text.escapes import decode_script_escapes
 from xssguard.text.names import DIALOGS, EVALUATORS, TIMERS, WINDOWS
 from xssguard.verdict import Context
 
-_SCRIPT_COST = 1500
-_COST_PER_NODE = 160
-_COST_PER_USE = 400
-_COST_PER_TOKEN = 500
 _SIGNS = tuple(Sign)
 _MOST_TOKENS = 150
 _LONGEST_TOKEN = 400
@@ -54,13 +51,13 @@ def bare_script(text: str, budget: Budget) -> Iterator[Evidence]:
     code = text[lead_in.end() if lead_in else 0 :]
     if (root := parse(code, budget)) is None:
         return
-    budget.spend(_SCRIPT_COST)
+    budget.spend(costs.BARE_SCRIPT)
     signs = {Sign.WORKING_SCRIPT} if has_effect(root, budget) else set()
     reads_secret = has_address = calls_hidden_name = False
     waiting: list[tuple[Node, _Branch | None]] = [(root, None)]
     while waiting:
         node, up = waiting.pop()
-        budget.spend(_COST_PER_NODE)
+        budget.spend(costs.VISITED_NODE)
         kind = node.type
         if kind in _NAMES or kind == "string":
             source = _source(node)
@@ -78,7 +75,7 @@ def bare_script(text: str, budget: Budget) -> Iterator[Evidence]:
             if kind != "string" or is_key:
                 reads_secret |= name in _SECRETS
                 if name in _WATCHED:
-                    budget.spend(_COST_PER_USE)
+                    budget.spend(costs.WATCHED_NAME)
                     signs.update(_uses(name, _arguments(up)))
             continue
         if kind.startswith("jsx"):
@@ -109,12 +106,12 @@ def _tokens(root: Node, budget: Budget) -> str:
     waiting = [root]
     while waiting and len(tokens) <= _MOST_TOKENS:
         node = waiting.pop()
-        budget.spend(_COST_PER_NODE)
+        budget.spend(costs.VISITED_NODE)
         if node.child_count and node.type not in ("string", "regex"):
             waiting += reversed(node.children)
         elif node.type not in ("comment", "html_comment"):
             tokens.append(_token(node))
-    budget.spend(len(tokens) * _COST_PER_TOKEN)
+    budget.spend(len(tokens) * costs.IDIOM_TOKEN)
     return "" if waiting else "".join(tokens)
 
 
@@ -171,7 +168,7 @@ def _spells_a_name(subscript: Node, budget: Budget) -> bool:
     waiting = [key]
     while waiting:
         node = waiting.pop()
-        budget.spend(_COST_PER_NODE)
+        budget.spend(costs.VISITED_NODE)
         if node.type == "this" or (node.type == "identifier" and _source(node) not in _SPELLERS):
             return False
         has_text |= node.type in ("string", "template_string", "regex", "array", "call_expression")

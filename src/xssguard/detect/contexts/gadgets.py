@@ -6,6 +6,7 @@ expression is judged by what it does: a gadget reaches out of the component, or 
 
 import re
 
+from xssguard import costs
 from xssguard.detect.contexts.bare_script import bare_script
 from xssguard.detect.contexts.javascript import Code, judge_code
 from xssguard.detect.contexts.tags import Tag, is_directive
@@ -29,11 +30,10 @@ _WORTH_PARSING = re.compile(
 _EVALUATED_PREFIX = re.compile(r"\A\s*+(?:js|javascript):")
 _SCRIPT_COMPONENT = re.compile(r"""["'`]?(?:vue:)?script["'`]?""", re.IGNORECASE)
 _DATA_URL = re.compile(r"[\x00-\x20]*+data:", re.IGNORECASE)
-_COST_PER_CHARACTER = 6
 
 
 def leaves_scope(expression: str, budget: Budget) -> bool:
-    budget.spend(len(expression) * _COST_PER_CHARACTER)
+    budget.spend(len(expression) * costs.GADGET_BYTE)
     return _LEAVES_SCOPE.search(expression) is not None
 
 

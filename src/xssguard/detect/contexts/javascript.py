@@ -9,6 +9,7 @@ code is too long to judge, and prose fails within a few words.
 import re
 from enum import IntEnum, auto
 
+from xssguard import costs
 from xssguard.detect.contexts.lexer import (
     HEADS,
     KEYWORDS,
@@ -20,9 +21,6 @@ from xssguard.detect.contexts.lexer import (
 from xssguard.limits import Budget
 from xssguard.text.escapes import SCRIPT_ESCAPES
 
-_READING_COST = 250
-_COST_PER_TOKEN = 130
-_COST_PER_CHARACTER = 4
 # Nothing but an attack nests deeper, and each level is copied with the next.
 _DEEPEST = 1024
 # Conversions call these methods with no call in sight.
@@ -86,7 +84,7 @@ class _Reader:
         self._kinds = ("", "")
 
     def read(self, start: int, opened: str) -> tuple[Code, int]:
-        self._budget.spend(_READING_COST)
+        self._budget.spend(costs.LEXING)
         self._is_whole = not opened
         self._untried.append((start, opened, _OPERAND if opened else _STATEMENT, Code.EMPTY))
         best, end = Code.BROKEN, start
@@ -143,7 +141,7 @@ class _Reader:
             # An open string or pattern was read to its line's end, and a template to the text's.
             end = self._text.find("\n", start) if pattern is not TEMPLATE_PIECE else -1
             end = end if end >= 0 else len(self._text)
-        self._budget.spend(_COST_PER_TOKEN + (end - start) * _COST_PER_CHARACTER)
+        self._budget.spend(costs.LEXED_TOKEN + (end - start) * costs.LEXING_BYTE)
         return found
 
     def _does(self, code: Code) -> bool:

@@ -5,6 +5,7 @@ from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
+from xssguard import costs
 from xssguard.detect.contexts.gadgets import is_gadget, uses_own_document
 from xssguard.detect.contexts.javascript import Code, judge_code
 from xssguard.detect.contexts.tags import (
@@ -59,17 +60,13 @@ _HOSTS = (
 _INNER_STARTS_TRIED = 2
 _SCRIPT_ENDS_TRIED = 4
 _DEEPEST_DOCUMENT = 8
-_MARKUP_COST = 1500
-_COST_PER_TAG = 100
-_COST_PER_ADDRESS = 30
-_COST_PER_POINT = 300
 
 
 def markup_evidence(
     text: str, points: list[int], budget: Budget, depth: int = 0
 ) -> Iterator[Evidence]:
     """Read only the tags that hold one of the sorted `points`, which the gate chose."""
-    budget.spend(_MARKUP_COST + len(text) // 2)
+    budget.spend(costs.MARKUP + len(text) // 2)
     context = _left_context(text)
     for tag in _tags_at(text, points, budget):
         for sign, end in _tag_signs(tag, text, budget, depth):
@@ -96,7 +93,7 @@ def _tags_at(text: str, points: list[int], budget: Budget) -> Iterator[Tag]:
     for mark in sorted({*points, *map(re.Match.start, quoted)}):
         if (bracket := text.rfind(">", position, mark)) >= 0:
             starts, position = [], bracket
-        budget.spend(_COST_PER_POINT + text.count("<", position, mark) * _COST_PER_TAG)
+        budget.spend(costs.MARKUP_POINT + text.count("<", position, mark) * costs.PASSED_TAG)
         starts += map(re.Match.start, _TAG_START.finditer(text, position, mark + 2))
         position = mark
         # A filter or a reparse may also bring the nearest ones to life.
@@ -156,7 +153,7 @@ def _holds_code(text: str, start: int, ends: Iterable[int], budget: Budget) -> b
         if tried == _SCRIPT_ENDS_TRIED:
             return True
         code = text[start:end]
-        budget.spend(len(code) * 2 + code.count("<") * _COST_PER_TAG)
+        budget.spend(len(code) * 2 + code.count("<") * costs.PASSED_TAG)
         # With no end tag, a lone word after the start tag is a sentence about the element.
         least = Code.IDLE if end < len(text) else Code.CALLING
         if judge_code(code, budget) >= least:
@@ -179,7 +176,7 @@ def _attribute_signs(attributes: dict[str, str], budget: Budget, depth: int) -> 
             yield Sign.HANDLER if _works(value, budget) else Sign.IDLE_HANDLER
         elif name in URL_ATTRIBUTES:
             for address in value.split(";") if name == "values" else (value,):
-                budget.spend(_COST_PER_ADDRESS)
+                budget.spend(costs.ADDRESS)
                 if sign := judge_url(address, budget):
                     yield sign
         elif name == "srcdoc":

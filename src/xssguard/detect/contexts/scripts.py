@@ -3,13 +3,13 @@
 import re
 from collections.abc import Iterator
 
+from xssguard import costs
 from xssguard.detect.contexts.javascript import Code, judge_code
 from xssguard.detect.evidence import Evidence, Sign
 from xssguard.limits import Budget
 from xssguard.text.names import EVALUATORS, PROBES, TIMERS, any_of
 from xssguard.verdict import Context
 
-_BREAKOUT_COST = 300
 _STRING_BODY = {q: re.compile(rf"(?:[^{q}\\]++|\\.)*+(?={q})", re.DOTALL) for q in "\"'`"}
 _STATEMENT_END = re.compile(r"[\s)\]}]*+;")
 _SCRIPT_END = re.compile(r"</script[\s/>]", re.IGNORECASE)
@@ -49,7 +49,7 @@ def string_breakouts(text: str, budget: Budget) -> Iterator[Evidence]:
 
 def _breakout_sign(text: str, opening: int, budget: Budget) -> Sign | None:
     quote, rest = text[opening], text[opening + 1 :]
-    budget.spend(_BREAKOUT_COST + len(rest) // 4)
+    budget.spend(costs.BREAKOUT + len(rest) // 4)
     if quote == "`" and _BEFORE_FENCE.match(rest):
         return None
     # The page's own quote follows, unless the sender ends the script first.

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from selectolax.lexbor import LexborHTMLParser
 
+from xssguard import costs
 from xssguard.detect.vocabulary import COMPUTED_DIRECTIVE, DIRECTIVE, EVENTS
 from xssguard.limits import Budget
 
@@ -28,10 +29,6 @@ _OF_INTEREST = (
     EVENTS | URL_ATTRIBUTES | {"classid", "content", "http-equiv", "is", "srcdoc", "type"}
 )
 is_directive = re.compile(f"{DIRECTIVE}|{COMPUTED_DIRECTIVE}.*").fullmatch
-_PARSE_COST = 5000
-_CUTTING_COST = 600
-_CUTTING_COST_PER_CHARACTER = 2
-_CUTTING_COST_PER_ATTRIBUTE = 60
 
 
 class Tag(NamedTuple):
@@ -43,10 +40,10 @@ class Tag(NamedTuple):
 
 def read_attributes(source: str, budget: Budget) -> dict[str, str]:
     """Only those that can run or load something: lexbor compares each with all before it."""
-    budget.spend(_CUTTING_COST + len(source) * _CUTTING_COST_PER_CHARACTER)
+    budget.spend(costs.CUT_TAG + len(source) * costs.CUT_TAG_BYTE)
     kept: dict[str, str] = {}
     for attribute in _NAMED_ATTRIBUTE.finditer(source):
-        budget.spend(_CUTTING_COST_PER_ATTRIBUTE + len(kept))
+        budget.spend(costs.CUT_ATTRIBUTE + len(kept))
         if (name := attribute[1].lower()) in _OF_INTEREST or is_directive(name):
             kept.setdefault(name, attribute[0])
     if not kept:
@@ -61,7 +58,7 @@ def read_attributes(source: str, budget: Budget) -> dict[str, str]:
 def _parse_attributes(tag: bytes, budget: Budget) -> dict[str, str]:
     # The page's next quote would close a value that the sender left open.
     for closing in (b" >", b'" >', b"' >"):
-        budget.spend(_PARSE_COST + len(tag) * _CUTTING_COST_PER_CHARACTER)
+        budget.spend(costs.PARSED_TAG + len(tag) * costs.CUT_TAG_BYTE)
         if (element := LexborHTMLParser(tag + closing).css_first("p")) is not None:
             return {name: value or "" for name, value in element.attributes.items()}
     return {}

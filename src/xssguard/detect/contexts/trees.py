@@ -4,13 +4,13 @@ import re
 
 from tree_sitter import Node
 
+from xssguard import costs
 from xssguard.detect.contexts.javascript import Code, judge_code
 from xssguard.limits import Budget
 from xssguard.text.syntax import syntax_tree
 
 # Parsing costs as much as scoring three times over, so it gets less once spare work is used up.
 _LONGEST_PARSED, _LONGEST_WITHOUT_SPARE = 16 * 1024, 512
-_COST_PER_NODE = 80
 
 _EFFECTS = frozenset(
     {
@@ -41,7 +41,7 @@ def parse(code: str, budget: Budget) -> Node | None:
         for character, known in _FOR_THE_GRAMMAR:
             code = code.replace(character, known)
     if (root := syntax_tree(code, budget)) is not None:
-        budget.spend(root.descendant_count * _COST_PER_NODE)
+        budget.spend(root.descendant_count * costs.TREE_NODE)
     return root
 
 
@@ -52,6 +52,6 @@ def has_effect(root: Node, budget: Budget) -> bool:
         if kind in _EFFECTS:
             return True
         if kind not in _UNCALLED and not kind.startswith("jsx"):
-            budget.spend(node.child_count * _COST_PER_NODE)
+            budget.spend(node.child_count * costs.TREE_NODE)
             waiting += node.children
     return False

@@ -4,14 +4,13 @@ import re
 
 from ada_url import URL
 
+from xssguard import costs
 from xssguard.detect.contexts.javascript import Code, judge_code
 from xssguard.detect.evidence import Sign
 from xssguard.limits import Budget
 from xssguard.text.names import PROBES, any_of
 from xssguard.text.octets import percent_decode
 
-_URL_COST = 600
-_COST_PER_CHARACTER = 4
 _SCHEME = re.compile(r"[\x00-\x20]*+[jJvVlL][a-zA-Z\t\r\n]++:")
 _SCRIPT_SCHEMES = ("javascript:", "vbscript:", "livescript:")
 # "JavaScript: Closures (2019)" is a valid call, and far more often a title.
@@ -26,7 +25,7 @@ _PLACEHOLDER = re.compile(
 def judge_url(address: str, budget: Budget) -> Sign | None:
     if _SCHEME.match(address) is None:
         return None
-    budget.spend(_URL_COST + len(address) * _COST_PER_CHARACTER)
+    budget.spend(costs.URL + len(address) * costs.URL_BYTE)
     try:
         href = URL(address.encode("utf-8", "replace").decode()).href
     except ValueError:
