@@ -8,6 +8,9 @@ character of the step's input.
 FIELD = 400
 EXTRA = 300
 CONTENT = 3000
+ISLAND = 2000
+# Naming a suspect field, and making its finding.
+SUSPECT_FIELD = 2000
 BYTES_UNPACKED_PER_UNIT = 4
 STACKED_CODING_BYTE = 5
 PART_HEAD = 3000

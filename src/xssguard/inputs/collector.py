@@ -22,6 +22,7 @@ _EXTRAS_PER_PAIR = 8
 _SPARE_EXTRAS = 1000
 _LONGEST_PATH = 256
 _SCREENED_AT_ONCE = 256
+_ALWAYS_NAMED = 16
 # What was read before the work ran out is still judged, with this part of it again.
 _RESERVE = 4
 
@@ -140,6 +141,9 @@ class Collector:
             start = position
         fields += self.fields[start:]
         held = [field for field in fields if field.text in wanted]
+        if len(held) > (affordable := max(self.budget.left // costs.SUSPECT_FIELD, _ALWAYS_NAMED)):
+            self.note_limit(GapKind.TOO_MUCH_WORK, "request")
+            del held[affordable:]
         return mark_private(held, fields, self.notes, is_declared_secret)
 
     def _sift(self) -> None:

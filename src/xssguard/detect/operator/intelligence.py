@@ -20,11 +20,12 @@ from xssguard.text.decoding import Reading
 from xssguard.verdict import Finding, FindingKind, Place
 
 # Browsers take `\` for `/`, need no slashes after a web scheme, and drop tabs and newlines.
-_AUTHORITY = re.compile(
-    r"(?:(?:https?|wss?|ftp):[/\\\t\r\n]*+|[/\\][\t\r\n]*+[/\\][/\\\t\r\n]*+)"
-    r"((?:(?!(?:https?|wss?|ftp):)[^ \"'`<>/\\?#])*+)",
-    re.IGNORECASE,
-)
+_SCHEME, _SLASHES = "(?i:https?|wss?|ftp):", r"[/\\\t\r\n]*+"
+_SECOND_SLASH = r"[\t\r\n]*+[/\\]"
+_NAME = rf"{_SLASHES}((?:(?!{_SCHEME})[^ \"'`<>/\\?#])*+)"
+_AUTHORITY = re.compile(rf"(?:{_SCHEME}|[/\\]{_SECOND_SLASH}){_NAME}")
+# This finds the same and a few more. It starts at a mark, to which `re` can skip ahead.
+_ANY_AUTHORITY = re.compile(rf"[:/\\](?:(?<=[pPsSſ]:)|(?<!:){_SECOND_SLASH}){_NAME}")
 _HOST = re.compile(r"\[[0-9A-Fa-f:.]++\]|[^\s:,;!&|*$=+()\[\]{}“”‘’«»，、）]++")
 _PATH = re.compile(r"[^\s\"'`<>]{0,2048}")
 _MAX_NAME = 253
@@ -112,7 +113,7 @@ class Intelligence:
     def may_match(self, text: str, budget: Budget) -> bool:
         """Whether it names a host that is listed at any time, or has a listed page."""
         budget.spend(len(text))
-        for authority in filterfalse(self._unlisted.__contains__, _AUTHORITY.findall(text)):
+        for authority in filterfalse(self._unlisted.__contains__, _ANY_AUTHORITY.findall(text)):
             budget.spend(costs.LISTED_URL)
             for host in _hosts(authority):
                 if host in self._page_hosts or not self._listings.keys().isdisjoint(

@@ -89,6 +89,7 @@ def read_json(text: str, out: Collector, origin: Origin | None = None) -> bool:
         position = token.end()
         key, string, scalars, rows, closing, comma, opening = token.groups()
         if closing:
+            out.budget.spend(costs.EXTRA)
             if closing != closer or key is not None:
                 return False
             path, closer, family = outer.pop()

@@ -309,6 +309,7 @@ class _Reader:
 
     def _read_islands(self, content: Content, *, only_active: bool) -> None:
         for island in binary.active_islands(content.span, only_active=only_active):
+            self._out.budget.spend(costs.ISLAND)
             self._out.count_text(len(island))
             self._out.add_extra(Field(content.place, content.name, to_text(island), joined=True))
 
