@@ -1,4 +1,4 @@
-"""A shop with a DOM-based flaw on purpose. Keep it on loopback. See docs/browser.md.
+"""A shop with a DOM-based flaw on purpose. Keep it on loopback. See docs/guides/browser.md.
 
 python examples/spa/app.py --config xssguard.toml --reports URL [--enforce]
 """

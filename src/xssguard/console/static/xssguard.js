@@ -2,7 +2,7 @@
 //
 //   <script src="/xssguard.js" data-reports="URL" data-mode="monitor|enforce"></script>
 //
-// Put it first in <head>. See docs/browser.md for the header that monitor mode needs.
+// Put it first in <head>. See docs/guides/browser.md for the header that monitor mode needs.
 (() => {
   "use strict";
   const { reports, mode = "monitor", scriptOrigins = "" } = document.currentScript.dataset;

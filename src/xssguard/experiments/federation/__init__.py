@@ -1,1 +1,1 @@
-"""The measurements in docs/federation-results.md."""
+"""The measurements in docs/results/federation-results.md."""
