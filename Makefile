@@ -58,10 +58,13 @@ model: runs/trained/manifest.json
 runs/trained/manifest.json: | $(VENV)/.dev
 	$(BIN)/xssguard train $(DATA) --epochs 5 --out runs/trained
 
-# BENCH=--quick takes half a minute.
+# BENCH=--quick takes two minutes.
+REQUESTS := blazehttp browser-har api-clients apache-log
+
 bench: | $(VENV)/.dev
-	@$(BIN)/python benchmarks/speed $(BENCH) \
-		$(CORPUS)/requests/blazehttp.jsonl.gz $(CORPUS)/values/httpparams.jsonl.gz
+	@$(BIN)/python benchmarks/speed $(BENCH) --corpus $(CORPUS) \
+		$(foreach name,$(REQUESTS),$(CORPUS)/requests/$(name).jsonl.gz) \
+		$(CORPUS)/values/httpparams.jsonl.gz
 
 # Searches for crashes and slow inputs. Run it again to go on from what it found.
 FUZZ_SECONDS ?= 120

@@ -1,4 +1,4 @@
-"""Measure xssguard beside ModSecurity and libinjection, and print Markdown tables.
+"""Measure xssguard beside ModSecurity, libinjection and libddwaf, as Markdown tables.
 
 Run: python benchmarks/speed REQUESTS.jsonl.gz [MORE.jsonl.gz ...]
 Needs Linux, the server extra, psutil, and Debian's wrk, nginx, libnginx-mod-http-modsecurity and
@@ -11,7 +11,9 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
+import bodies
 import gateways
+import interfaces
 import peers
 import scanning
 import startup
@@ -20,7 +22,7 @@ from samples import read_samples
 
 from xssguard import Request
 
-PARTS = ("verdicts", "startup", "scan", "gateway")
+PARTS = ("verdicts", "interfaces", "bodies", "startup", "scan", "gateway")
 
 
 class Size(NamedTuple):
@@ -29,10 +31,28 @@ class Size(NamedTuple):
     log_mb: int
     scans: int
     heavy_clients: int
+    comments: dict[int, int]
+    bodies: tuple[int, ...]
 
 
-FULL = Size(samples=15_000, starts=11, log_mb=100, scans=5, heavy_clients=8)
-QUICK = Size(samples=1000, starts=3, log_mb=5, scans=1, heavy_clients=1)
+FULL = Size(
+    samples=15_000,
+    starts=11,
+    log_mb=100,
+    scans=5,
+    heavy_clients=8,
+    comments={200: 4000, 100_000: 60},
+    bodies=(10**5, 10**6, 10**7),
+)
+QUICK = Size(
+    samples=1000,
+    starts=3,
+    log_mb=5,
+    scans=1,
+    heavy_clients=1,
+    comments={200: 1000, 100_000: 15},
+    bodies=(10**5,),
+)
 
 
 def positive(text):
@@ -55,6 +75,9 @@ def main():
         "The first file of requests also feeds the scan and the gateways",
     )
     parser.add_argument("--only", choices=PARTS, action="append", help="may be repeated")
+    parser.add_argument("--corpus", type=Path, help="its values make the large and small bodies")
+    parser.add_argument("--ddtrace", type=Path, help="a folder with that package, for its libddwaf")
+    parser.add_argument("--config", type=Path, help="a policy for xssguard's verdicts")
     parser.add_argument("--quick", action="store_true", help="small sizes, for a rough look")
     parser.add_argument("--log-mb", type=positive, help="the size of the log to scan")
     parser.add_argument(
@@ -75,7 +98,9 @@ def main():
     requests = list(map(Request.parse, raw))
     if parts & {"scan", "gateway"} and not requests:
         parser.error("the scan and the gateways need a file of requests")
-    if parts & {"verdicts", "gateway"} and not (
+    if parts & {"interfaces", "bodies"} and not options.corpus:
+        parser.error("the interfaces and the bodies need --corpus")
+    if parts & {"verdicts", "interfaces", "gateway"} and not (
         peers.SETTINGS.exists() and peers.CRS_SETUP.exists()
     ):
         parser.error("install libnginx-mod-http-modsecurity and modsecurity-crs")
@@ -87,7 +112,11 @@ def main():
         # Started by root, nginx's workers run as another user.
         folder.chmod(0o755)
         if "verdicts" in parts:
-            verdicts.report(files)
+            verdicts.report(files, options.config, options.ddtrace)
+        if "interfaces" in parts:
+            interfaces.report(options.corpus, size.comments, folder)
+        if "bodies" in parts:
+            bodies.report(options.corpus, size.bodies)
         if "startup" in parts:
             startup.report(size.starts, folder)
         if "scan" in parts:

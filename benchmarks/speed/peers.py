@@ -1,8 +1,10 @@
 """ModSecurity and the libinjection inside it, from Debian's packages."""
 
 import ctypes
+import json
 import re
 from ctypes import c_char_p, c_int, c_size_t, c_void_p
+from itertools import chain
 from pathlib import Path
 from urllib.parse import quote_plus, unquote_to_bytes
 
@@ -115,22 +117,81 @@ class Libinjection:
         return self._flags([text.encode("utf-8", "surrogatepass")])
 
     def flags_request(self, raw):
-        _, target, headers, body = _split(raw)
-        named = {name.lower(): value for name, value in headers}
-        path, _, query = target.partition(b"?")
-        parts = [path, named.get(b"referer"), named.get(b"user-agent")]
-        parts += _pairs(query.replace(b"+", b" "), b"&") + _pairs(named.get(b"cookie", b""), b";")
-        content_type = named.get(b"content-type", b"").lower()
-        if content_type.startswith(_FORM):
-            parts += _pairs(body.replace(b"+", b" "), b"&")
-        elif b"json" in content_type:
-            parts += [string[1:-1] for string in _JSON_STRING.findall(body)]
-        else:
-            parts.append(body)
-        return self._flags(map(unquote_to_bytes, filter(None, parts)))
+        return self._flags(chain.from_iterable(_decoded_parts(raw).values()))
 
     def _flags(self, parts):
         return any(self._is_xss(part, len(part)) for part in parts)
+
+
+class Libddwaf:
+    """Datadog's in-process firewall, with the XSS rules of its default set."""
+
+    name = "libddwaf, its XSS rules"
+    # It reads no more of a list than 256 items.
+    _LIST = 250
+
+    def __init__(self, packages):
+        appsec = packages / "ddtrace" / "appsec"
+        self._library = library = ctypes.CDLL(next(appsec.rglob("libddwaf.so")))
+        for name in ("get_default_allocator", "init", "context_init"):
+            getattr(library, f"ddwaf_{name}").restype = c_void_p
+        self._allocator = c_void_p(library.ddwaf_get_default_allocator())
+        rules = json.loads((appsec / "rules.json").read_bytes())
+        wanted = [rule for rule in rules["rules"] if rule["tags"]["type"] == "xss"]
+        rule_set = self._object({"version": rules["version"], "rules": wanted})
+        self._handle = c_void_p(library.ddwaf_init(rule_set, None))
+
+    def _object(self, data):
+        made, text = ctypes.create_string_buffer(64), json.dumps(data).encode()
+        self._library.ddwaf_object_from_json(made, text, len(text), self._allocator)
+        return made
+
+    def flags_value(self, text):
+        return self._flags({"server.request.body": {"q": text}})
+
+    def flags_request(self, raw):
+        """Each part goes to the address that Datadog's own libraries use."""
+        path, query, _, named, body = (
+            [part.decode("utf-8", "replace") for part in parts]
+            for parts in _decoded_parts(raw).values()
+        )
+        addresses = {"query": self._lists(query), "body": self._lists(body)}
+        addresses["path_params"] = "".join(path).split("/")
+        addresses["headers.no_cookies"] = dict(zip(("referer", "user-agent"), named, strict=True))
+        return self._flags({f"server.request.{name}": each for name, each in addresses.items()})
+
+    def _lists(self, texts):
+        return [texts[start : start + self._LIST] for start in range(0, len(texts), self._LIST)]
+
+    def _flags(self, addresses):
+        library, result = self._library, ctypes.create_string_buffer(64)
+        context = c_void_p(library.ddwaf_context_init(self._handle, self._allocator))
+        asked, microseconds = self._object(addresses), ctypes.c_uint64(10**7)
+        code = library.ddwaf_context_eval(context, asked, self._allocator, result, microseconds)
+        library.ddwaf_object_destroy(result, self._allocator)
+        library.ddwaf_context_destroy(context)
+        return code == 1
+
+
+def _decoded_parts(raw):
+    _, target, headers, body = _split(raw)
+    named = {name.lower(): value for name, value in headers}
+    path, _, query = target.partition(b"?")
+    content_type = named.get(b"content-type", b"").lower()
+    if content_type.startswith(_FORM):
+        in_body = _pairs(body.replace(b"+", b" "), b"&")
+    elif b"json" in content_type:
+        in_body = [string[1:-1] for string in _JSON_STRING.findall(body)]
+    else:
+        in_body = [body]
+    parts = {
+        "path": [path],
+        "query": filter(None, _pairs(query.replace(b"+", b" "), b"&")),
+        "cookies": filter(None, _pairs(named.get(b"cookie", b""), b";")),
+        "headers": [named.get(b"referer", b""), named.get(b"user-agent", b"")],
+        "body": filter(None, in_body),
+    }
+    return {name: map(unquote_to_bytes, each) for name, each in parts.items()}
 
 
 def _pairs(text, separator):

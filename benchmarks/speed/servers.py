@@ -56,11 +56,12 @@ def nginx_with_modsecurity(folder, upstream_port):
     )
 
 
-def xssguard(folder, upstream_port):
+def xssguard(folder, upstream_port=None):
+    """The gateway or, with no upstream, the decision service."""
     port = _free_port()
     options = [f"--port={port}", f"--workers={WORKERS}"]
-    options += [f"--upstream=http://127.0.0.1:{upstream_port}"]
-    return _serving([*XSSGUARD, "serve", *options], port, folder / "xssguard.log")
+    options += [f"--upstream=http://127.0.0.1:{upstream_port}"] if upstream_port else []
+    return _serving([*XSSGUARD, "serve", *options], port, folder / f"xssguard-{port}.log")
 
 
 def ask(port, method="GET", body=None, headers=()):
@@ -70,7 +71,7 @@ def ask(port, method="GET", body=None, headers=()):
 
 
 def _nginx(folder, location, main="", http=""):
-    folder.mkdir()
+    folder.mkdir(exist_ok=True)
     port = _free_port()
     (folder / "nginx.conf").write_text(
         _NGINX.format(main=main, http=http, port=port, location=location)

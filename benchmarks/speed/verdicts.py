@@ -3,9 +3,10 @@
 import multiprocessing
 import time
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 
 import numpy as np
-from peers import Libinjection, ModSecurity
+from peers import Libddwaf, Libinjection, ModSecurity
 from tables import print_table
 
 from xssguard import Guard, Request
@@ -14,8 +15,8 @@ from xssguard import Guard, Request
 class XssGuard:
     name = "xssguard"
 
-    def __init__(self):
-        self._guard = Guard()
+    def __init__(self, config):
+        self._guard = Guard(config)
 
     def flags_value(self, text):
         return self._guard.check(text).is_attack
@@ -24,15 +25,17 @@ class XssGuard:
         return self._guard.inspect(Request.parse(raw)).is_attack
 
 
-def report(files):
+def report(files, config, ddtrace):
     """`files` maps a path to its samples. A new process for each starts with every cache cold."""
+    each_file = partial(measure, config=config, ddtrace=ddtrace)
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as one:
-        rows = [row for rows in one.map(measure, files, files.values()) for row in rows]
+        rows = [row for rows in one.map(each_file, files, files.values()) for row in rows]
     print_table("A value and a request, in µs of CPU", rows)
 
 
-def measure(path, samples):
-    detectors = [XssGuard(), ModSecurity(), Libinjection()]
+def measure(path, samples, config, ddtrace):
+    detectors = [XssGuard(config), ModSecurity(), Libinjection()]
+    detectors += [Libddwaf(ddtrace)] if ddtrace else []
     microseconds = np.zeros((len(detectors), len(samples)))
     flagged = [0] * len(detectors)
     for column, sample in enumerate(samples):
@@ -47,12 +50,15 @@ def measure(path, samples):
     figures = {"mean": microseconds.mean(axis=1)}
     figures |= {f"p{rank}": np.percentile(microseconds, rank, axis=1) for rank in (50, 95, 99)}
     ratios = {key: figures[key] / figures[key][1] for key in ("mean", "p99")}
+    ratios = {f"{key} / CRS's": each for key, each in ratios.items()}
+    if ddtrace:
+        ratios["mean / libddwaf's"] = figures["mean"] / figures["mean"][-1]
     name = path.name.partition(".")[0]
     kind = "values" if isinstance(samples[0], str) else "requests"
     return [
         {"input": "" if row else f"{len(samples):,} {kind}, {name}", "detector": detector.name}
         | {"flagged": f"{flagged[row]:,}"}
         | {key: f"{each[row]:,.0f}" for key, each in figures.items()}
-        | {f"{key} / CRS's": f"{each[row]:.2f}" for key, each in ratios.items()}
+        | {key: f"{each[row]:.2f}" for key, each in ratios.items()}
         for row, detector in enumerate(detectors)
     ]
