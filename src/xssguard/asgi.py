@@ -58,7 +58,8 @@ class GuardMiddleware:
         await body.read_all(head)
         if body.disconnected:
             return
-        ruling = await body.unless_client_leaves(self._rule(head, route, body))
+        ruling = self.enforcer.rule_at_once(head, route, body.spool) if body.complete else None
+        ruling = ruling or await body.unless_client_leaves(self._rule(head, route, body))
         if ruling is None:
             return
         if ruling.refusal:

@@ -25,6 +25,7 @@ from xssguard.policy.senders import find_sender, parse_address
 from xssguard.policy.sources import Sources
 from xssguard.policy.state import State, load_state
 from xssguard.verdict import Action, Context, Finding, Gap, GapKind, Place, Verdict
+from xssguard.warming import first_requests
 
 if TYPE_CHECKING:
     from xssguard.policy.config import Config
@@ -51,6 +52,8 @@ class Guard:
         self._model = None if model is None else Path(model).absolute()
         self._sources = Sources()
         self._state = load_state(self._config, self._model, self._sources)
+        for request in first_requests():
+            self.inspect(request)
 
     @property
     def config(self) -> Config:
@@ -80,12 +83,12 @@ class Guard:
         if not isinstance(request, Request):
             raise TypeError("inspect() takes a Request. For saved bytes, use Request.parse(raw)")
         state = self._state
-        try:
-            if _is_cleared(state, request):
-                return state.clean_verdict
-        except Exception as error:
-            _report_failure("Screening", error)
-        return _decide(state, request)
+        return state.clean_verdict if _is_cleared(state, request) else _decide(state, request)
+
+    def inspect_if_plain(self, request: Request) -> Verdict | None:
+        """The verdict if the first stage clears the request, as it does most, in microseconds."""
+        state = self._state
+        return state.clean_verdict if _is_cleared(state, request) else None
 
     def inspect_message(self, handshake: Request, text: str | bytes) -> Verdict:
         """Judge a WebSocket message, text or binary, under the route of its handshake."""
@@ -155,21 +158,27 @@ def _default_config() -> Config:
 
 def _is_cleared(state: State, request: Request) -> bool:
     """The pipeline's first stage. What it clears of any other request is remembered."""
-    screen, limits = state.detector.screen, state.router.shared_limits
-    limits = limits or state.router.match(request).limits
-    texts, new_headers, is_whole = cut_parts(request, limits, screen)
-    if not screen.harmless.issuperset(texts):
-        hold_forks()
-        try:
-            if screen.suspects(texts, Budget(limits.work_for(request.size) // _FIRST_STAGE_PART)):
+    screen = state.detector.screen
+    try:
+        limits = state.router.shared_limits or state.router.match(request).limits
+        texts, new_headers, is_whole = cut_parts(request, limits, screen)
+        if not screen.harmless.issuperset(texts):
+            budget = Budget(limits.work_for(request.size) // _FIRST_STAGE_PART)
+            hold_forks()
+            try:
+                is_suspect = screen.suspects(texts, budget)
+            finally:
+                allow_forks()
+            if is_suspect:
                 return False
-        except OutOfWorkError:
-            return False
-        finally:
-            allow_forks()
-    if new_headers:
-        remember(new_headers, screen)
-    return is_whole and not (state.intelligence and _listed_sender(state, request))
+        if new_headers:
+            remember(new_headers, screen)
+        return is_whole and not (state.intelligence and _listed_sender(state, request))
+    except OutOfWorkError:
+        return False
+    except Exception as error:
+        _report_failure("Screening", error)
+        return False
 
 
 def _decide(

@@ -58,6 +58,9 @@ def test_slow_inspections_stall_neither_the_loop_nor_small_requests():
                 assert release.wait(30)
             return super().inspect(request)
 
+        def inspect_if_plain(self, request):
+            return None
+
     async def scenario():
         slow = asyncio.gather(*(call(middleware, UPLOAD) for _ in range(8)))
         await asyncio.to_thread(started.wait, 30)
@@ -76,6 +79,23 @@ def test_an_honest_request_is_cleared_by_the_screen_alone(guard, monkeypatch):
     body, headers = b'{"size": "large"}', [(b"content-type", b"application/json")]
     asked = call(GuardMiddleware(echo, guard), [body], query_string=b"page=2", headers=headers)
     assert asyncio.run(asked) == (200, body)
+
+
+def test_only_a_small_and_plain_request_is_inspected_on_the_loop(guard, monkeypatch):
+    def changes_thread(body):
+        asked.clear()
+        asyncio.run(call(middleware, [body], headers=[(b"content-type", b"application/json")]))
+        return bool(asked)
+
+    middleware, asked = GuardMiddleware(echo, guard), []
+    rule = middleware.enforcer.rule
+    monkeypatch.setattr(
+        middleware.enforcer, "rule", lambda *a, **k: asked.append(1) or rule(*a, **k)
+    )
+    assert not changes_thread(b'["green tea"]')
+    assert changes_thread(b'["<svg onload=f()>"]')
+    assert changes_thread(b'["%s"]' % (b"tea " * 5000))
+    assert changes_thread(b"[%s0]" % b"".join(b'"%d%%2525",' % n for n in range(300)))
 
 
 def test_large_body_is_mapped_from_a_private_unlinked_file(tmp_path):

@@ -7,10 +7,7 @@ hint of a signal. A suspect may still be harmless: the screen decides nothing.
 
 import re
 from collections.abc import Callable, Collection, Iterable, Sequence
-from functools import cache
 from itertools import chain, filterfalse
-from random import Random
-from string import ascii_letters, ascii_lowercase, digits, hexdigits
 
 from xssguard import costs
 from xssguard.detect.gate import has_hint, has_opening
@@ -36,8 +33,6 @@ _DEEPEST = 8
 # A longer text gains nothing from company, and would be copied for it.
 _LONGEST = 16 * 1024
 _GROUPS = 6
-_USUAL_ALPHABETS = (ascii_lowercase, ascii_letters + digits, hexdigits)
-_WARMING_WORDS = 1000
 _UNDONE_HERE = ("percent", "form", "plus", *BACKSLASHES)
 # The gate reads these as quotes and spaces. RE2 takes the last two for letters, and the gate not.
 _RECLASSED = (*CURLY_QUOTES, *WIDE_SPACES, 0x17F, 0x212A)
@@ -64,23 +59,10 @@ _find_hints = PatternSet(
 _IS_JSON = re.compile(JSON_START, re.ASCII)
 
 
-@cache
-def warm_up() -> None:
-    """RE2 builds an automaton as text reaches it, which would fall on a worker's first requests."""
-    choices = Random(0).choices
-    for alphabet in _USUAL_ALPHABETS:
-        marks = choices("/.-_=:, ", k=_WARMING_WORDS)
-        words = ("".join(choices(alphabet, k=2 + n % 24)) + mark for n, mark in enumerate(marks))
-        data = "".join(words).encode()
-        _find_hints(data)
-        may_hold_tokens(data)
-
-
 class Screen:
     """Safe to share between threads. All that it remembers is harmless."""
 
     def __init__(self, conditions: Sequence[Condition] = ()) -> None:
-        warm_up()
         self.conditions, self.has_conditions = conditions, bool(conditions)
         # Names, cookies and headers repeat from one request to the next.
         self.harmless: Seen[str] = Seen(4 * MIB)

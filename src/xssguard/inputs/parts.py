@@ -5,7 +5,7 @@ requests the processor's caches go cold, and each further step costs microsecond
 """
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache, partial
 
 from xssguard.forking import allow_forks, hold_forks
@@ -66,6 +66,7 @@ def cut_parts(
     is_packed = "content-encoding" in headers or "transfer-encoding" in headers
     if is_packed or len(body) > room or len(body) >= LEAST_MEDIA:
         return texts, new, False
+    in_body: Iterable[str] | None
     if (body := body[:])[0] not in b"{[":
         in_body = cut_pairs(body) if is_form else None
     elif not is_form or body.find(b"=") < 0:
@@ -90,7 +91,7 @@ def _cut_new_headers(
     screen: Screen,
 ) -> list[tuple[HeaderLine, FiledHeader]]:
     """Fills the gaps in `filed`, and adds to `texts`."""
-    new = []
+    new: list[tuple[HeaderLine, FiledHeader]] = []
     for index, line in enumerate(lines):
         if filed[index]:
             continue

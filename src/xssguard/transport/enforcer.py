@@ -28,6 +28,8 @@ from xssguard.transport.spool import Spool
 from xssguard.transport.turns import OverloadedError
 from xssguard.verdict import Action, Gap, GapKind, Verdict
 
+_AT_ONCE_BYTES = 8192
+
 OVERLOADED = Gap(
     kind=GapKind.FAILURE,
     field="request",
@@ -105,6 +107,18 @@ class Enforcer:
         if gap and route.on_gap is Action.BLOCK:
             size = 0
         return self._rule(inspect, head, route, channel, size, has_left)
+
+    def rule_at_once(self, head: Request, route: RoutePolicy, body: Spool) -> Ruling | None:
+        """For an event loop: a change of thread costs several times what most requests do."""
+        if body.size + head.size > _AT_ONCE_BYTES:
+            return None
+        started, request = time.perf_counter(), _with_body(head, body.view())
+        verdict = scheduler().run_briefly(lambda: self.guard.inspect_if_plain(request))
+        if verdict is None:
+            return None
+        metrics.INSPECTION_SECONDS.observe(time.perf_counter() - started)
+        metrics.REQUESTS.labels("http", route.name, verdict.action).inc()
+        return Ruling(verdict)
 
     def rule_on_message(
         self, handshake: Request, message: str | bytes, *, has_left: Callable[[], bool] = _never

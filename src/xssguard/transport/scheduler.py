@@ -12,7 +12,7 @@ from functools import cache
 from ipaddress import IPv6Address
 from typing import TypeVar
 
-from xssguard.limits import MIB, pacer
+from xssguard.limits import MIB, AbandonedError, pacer
 from xssguard.policy.senders import parse_address
 from xssguard.transport.turns import Job, Lane
 
@@ -99,6 +99,19 @@ class Scheduler:
             else:
                 self._finish(job, lane, spent() - paid)
 
+    def run_briefly(self, inspect: Callable[[], _Result | None]) -> _Result | None:
+        """Never waits. None if `inspect` takes more than one slice of work."""
+        token = pacer.set(_give_up)
+        try:
+            result = inspect()
+        except AbandonedError:
+            return None
+        finally:
+            pacer.reset(token)
+        if result is not None:
+            self._cheap_until = time.monotonic() + _RIGHT_OF_WAY_SECONDS
+        return result
+
     def _admit(self, job: Job) -> None:
         with self._lock:
             self._jobs.append(job)
@@ -164,6 +177,10 @@ class Scheduler:
                 for other in self._jobs:
                     if other.size > LARGE_BYTES and other not in self._open:
                         other.woken.set()
+
+
+def _give_up(units: int) -> None:
+    raise AbandonedError
 
 
 def scheduler() -> Scheduler:

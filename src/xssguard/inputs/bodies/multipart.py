@@ -12,9 +12,11 @@ from contextlib import suppress
 
 from xssguard import costs
 from xssguard.inputs.bodies.content import Content, Span
+from xssguard.inputs.bodies.media import LEAST_MEDIA
 from xssguard.inputs.charsets import decode
 from xssguard.inputs.collector import Collector
 from xssguard.inputs.fields import Field
+from xssguard.inputs.pairs import CHARSET_FIELD
 from xssguard.inputs.parameters import is_plain, read_parameters
 from xssguard.origins import Origin
 from xssguard.text.octets import to_text
@@ -34,6 +36,8 @@ _DJANGO_HEAD = 1024
 _LONGEST_BARE_HEAD = 1024 * 1024
 # What browsers write before a field, which every framework reads alike.
 _USUAL_HEAD = re.compile(rb'Content-Disposition: form-data; name="([\w.$\[\] -]++)"\r\n\r\n')
+# No byte-order mark, NUL or XML declaration asks for another charset.
+_ONE_READING = re.compile(rb"(?![\xfe\xff]|\x4c\x6f\xa7)(?:[^\0<]++|<(?!\?xml))*+")
 # PHP knows no `filename*`, and takes single quotes for quotes. Such a part is a field to it.
 _NAMES_A_FILE = re.compile(
     rb'(?i)[\w-]*+(?:;[ \t]*+(?!filename=)[\w*-]++=(?:[\w.+%-]++|"[^"\\]*+"))*+'
@@ -82,7 +86,12 @@ def read_part(part: Span, outer: Content, out: Collector) -> Iterator[Content]:
         out.count_text(usual.end() - start)
         out.fields.append(Field(Place.FORM, name := usual[1].decode(), name, True))
         span = Span(data, usual.end(), end)
-        yield Content(span, Place.FORM, name, (), (), outer.depth + 1, _origin(span, outer))
+        origin = _origin(span, outer)
+        if span.size < LEAST_MEDIA and name != CHARSET_FIELD and _ONE_READING.fullmatch(*span):
+            out.count_text(span.size)
+            out.fields.append(Field(Place.FORM, name, to_text(span.read()), False, origin))
+        else:
+            yield Content(span, Place.FORM, name, (), (), outer.depth + 1, origin)
         return
     # Werkzeug ends the head at any blank line, the others only at a CRLF pair.
     blank = _BLANK_LINE.search(data, start, end)
