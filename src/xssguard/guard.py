@@ -53,7 +53,7 @@ class Guard:
         self._sources = Sources()
         self._state = load_state(self._config, self._model, self._sources)
         for request in first_requests():
-            self.inspect(request)
+            Guard.inspect(self, request)
 
     @property
     def config(self) -> Config:
