@@ -18,6 +18,7 @@ from xssguard.inputs.collector import Collector
 from xssguard.inputs.extract import read_request, read_value
 from xssguard.inputs.parts import cut_parts, remember
 from xssguard.inputs.request import Request
+from xssguard.inputs.sparing import SparingCollector
 from xssguard.limits import Budget, OutOfWorkError
 from xssguard.policy.judging import Judgement, judge
 from xssguard.policy.routes import RoutePolicy
@@ -194,17 +195,17 @@ def _decide(
     try:
         limits = router.shared_limits or (router.match(request) if request else route).limits
         listed = _listed_sender(state, request) if state.intelligence and request else []
-        if isinstance(text, bytes):
-            read_frame(text, out := Collector(limits, len(text), screen))
-        elif text is not None:
-            out = Collector(limits, len(text.encode("utf-8", "replace")), screen)
-            read_value(text, out, Place.BODY if request else Place.VALUE)
-        elif request:
-            read_request(request, out := Collector(limits, request.size, screen))
+        size = _size(request, text)
+        _read(request, text, out := Collector(limits, size, screen))
         suspects = out.suspects()
         if not suspects and not out.gaps and not listed:
             return state.clean_verdict
         route = router.match_with_referer(request) if request else route
+        if out.gaps and route.may_free_fields and any(gap.setting for gap in out.gaps):
+            out = SparingCollector(limits, size, screen, route.refuses_nothing_in)
+            _read(request, text, out)
+            out.settle()
+            suspects = out.suspects()
         out.budget = Budget(max(out.budget.left, 0))  # Judging has spare work of its own.
         declared = route.is_secret if route.names_secrets else None
         fields_of = partial(out.fields_of, is_declared_secret=declared)
@@ -227,6 +228,21 @@ def _decide(
         model_id=state.model_id,
         watched=judgement.watched,
     )
+
+
+def _size(request: Request | None, text: str | bytes | None) -> int:
+    if text is None:
+        return request.size if request else 0
+    return len(text.encode("utf-8", "replace") if isinstance(text, str) else text)
+
+
+def _read(request: Request | None, text: str | bytes | None, out: Collector) -> None:
+    if isinstance(text, bytes):
+        read_frame(text, out)
+    elif text is not None:
+        read_value(text, out, Place.BODY if request else Place.VALUE)
+    elif request:
+        read_request(request, out)
 
 
 def _listed_sender(state: State, request: Request) -> list[Finding]:

@@ -29,8 +29,8 @@ class Limits:
     `work` is for each MiB of text. A smaller request counts as one MiB.
     """
 
-    text_bytes: int = 16 * MIB
-    fields: int = 100_000
+    text_bytes: int = 32 * MIB
+    fields: int = 500_000
     depth: int = 256
     work: int = _DEFAULT_WORK
 

@@ -104,7 +104,7 @@ def test_depth(content_type, nest):
 
 @pytest.mark.parametrize("filler", [b"A", b"x ", b"\xd1\x8f"])
 def test_an_oversized_body_is_not_copied_and_its_start_is_read(filler):
-    found, peak = measured(PAYLOAD.encode() + filler * 20 * MIB, "text/plain")
+    found, peak = measured(PAYLOAD.encode() + filler * 33 * MIB, "text/plain")
     assert settings_named(found) == ["limits.text_bytes"]
     assert holds(found, PAYLOAD)
     assert PAYLOAD not in repr(found.gaps)

@@ -63,7 +63,7 @@ def test_the_table_and_its_summary():
         (log_line() + f"{ATTACK}\n", 1, "1 flagged, 1 line unread."),
         (HIT.encode("utf-16"), 2, "UTF-16"),
         (gzip.compress(log_line().encode())[:-4], 2, "cut short"),
-        (log_line("/?" + "a=1&" * 200_000), 2, "limits.fields"),
+        (log_line("/?" + "a=1&" * 500_001), 2, "limits.fields"),
     ],
     ids=["clean", "empty", "unread", "unread attack", "utf-16", "truncated", "gap"],
 )

@@ -15,7 +15,7 @@ from xssguard.inputs.privacy import Note, mark_private
 from xssguard.inputs.request import HeaderLine
 from xssguard.limits import Budget, Limits, OutOfWorkError, PastLimitError
 from xssguard.memo import Memo, Seen
-from xssguard.verdict import Gap, GapKind
+from xssguard.verdict import Gap, GapKind, Place
 
 # Containers, second readings and other items that cost time without being a name and a value.
 _EXTRAS_PER_PAIR = 8
@@ -71,6 +71,10 @@ class Collector:
         self.text_left = limits.text_bytes
         self.pairs_left = limits.fields
         self.extras_left = _EXTRAS_PER_PAIR * limits.fields + _SPARE_EXTRAS
+
+    def skips(self, place: Place, name: str) -> bool:
+        """Whether nobody will look at this field's value, so that it need not be read."""
+        return False
 
     def count_text(self, size: int) -> None:
         if size > self.text_left:

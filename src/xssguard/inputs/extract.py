@@ -54,7 +54,7 @@ def read_request(request: Request, out: Collector) -> None:
             _read_query_in_charsets(request.target, types, out)
         if len(request.body):
             section = "body"
-            read_body(request.body, headers, out)
+            read_body(request.body, headers, out, request.target)
     except PastLimitError as limit:
         out.note_limit(limit.kind, section)
 

@@ -6,10 +6,11 @@ from ipaddress import IPv4Network, IPv6Network
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from xssguard.inputs.extract import extract
+from xssguard.inputs.extract import read_request
 from xssguard.inputs.fields import Field
 from xssguard.inputs.pairs import unescape
 from xssguard.inputs.request import Request, split_origin
+from xssguard.inputs.sparing import SparingCollector
 from xssguard.limits import Limits
 from xssguard.policy.senders import parse_address
 from xssguard.verdict import Place
@@ -133,7 +134,9 @@ class Facts:
         """And whether those are all."""
         if self._extracted is None:
             request = self._request
-            fields, gaps, _ = extract(request, self._limits)
+            out = SparingCollector(self._limits, request.size, None, _is_no_parameter)
+            read_request(request, out)
+            fields, gaps = out.fields, out.gaps
             is_announced = (
                 request.header("content-type")
                 and request.header("content-length") != "0"
@@ -148,6 +151,12 @@ class Facts:
             for name, value in self._request.headers
             if name.decode("latin-1").lower().replace("_", "-") in names
         ]
+
+
+def _is_no_parameter(label: str) -> bool:
+    place, _, name = label.partition(":")
+    is_nested = place == Place.JSON and ("." in name or name.endswith("[]"))
+    return (is_nested or place not in _MERGED) and not _OVERRIDE_FIELD.fullmatch(name)
 
 
 def _by_loose_name(fields: list[Field]) -> dict[str, list[Field]]:

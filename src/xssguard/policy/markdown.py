@@ -69,7 +69,7 @@ def may_gain_signals(document: str, budget: Budget) -> bool:
 
 def _without(document: str, spans: list[Span]) -> str:
     """Positions are kept, so that a finding's span holds for the document."""
-    pieces, position = [], 0
+    pieces, position = list[str](), 0
     for start, end in spans:
         pieces += document[position:start], " " * (end - start)
         position = end

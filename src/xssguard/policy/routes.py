@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import astuple, dataclass, field, fields
-from datetime import date
+from datetime import UTC, date, datetime
 from enum import StrEnum
 
 from xssguard.limits import Limits
 from xssguard.policy.field_types import USUAL, Exemption, FieldType, FieldTypes, Selector, Treatment
 from xssguard.verdict import Action, Finding, FindingKind, Gap
 
+_FREE = (FieldType.IGNORE, FieldType.WATCH)
 REFERER = "header:referer"
 _REFERER_PARAMETER = REFERER + "."
 
@@ -44,6 +45,14 @@ class RoutePolicy:
     def is_secret(self, label: str) -> bool:
         """Whether the operator calls this field a secret."""
         return self.treatment(label, date.max).withholds_text
+
+    @property
+    def may_free_fields(self) -> bool:
+        types = (field_type for each in self.field_types for _, field_type in each.types)
+        return bool(self.exemptions) or any(field_type in _FREE for field_type in types)
+
+    def refuses_nothing_in(self, label: str) -> bool:
+        return self.treatment(label, datetime.now(UTC).date()).type in _FREE
 
     def treatment(self, label: str, today: date) -> Treatment:
         contexts = [

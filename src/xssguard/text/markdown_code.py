@@ -117,6 +117,7 @@ class _Scan:
         self.spans: list[Span] = []
         self.has_odd_tag, self.trusts_spans, self.is_sure = False, True, True
         self._open_blocks: list[str] = []
+        self._last_tag_end = text.rfind(">")
 
     def read(self, start: int, end: int) -> None:
         text, brackets, is_doubtful = self._text, 0, False
@@ -152,7 +153,7 @@ class _Scan:
         """Returns whether it may be part of a block of raw HTML."""
         text, start = self._text, token.start()
         line = text[max(0, start - _LOOKED_BACK) : start].rpartition("\n")[2]
-        is_block = bool(self._open_blocks or _BEFORE_BLOCK.match(line))
+        is_block = bool(self._open_blocks or len(line) == _LOOKED_BACK or _BEFORE_BLOCK.match(line))
         if token["odd_tag"]:
             # Within a paragraph, `a<b` is escaped unless it can pass for a tag.
             blank = _BLANK_LINE.search(text, start, end)
@@ -160,7 +161,7 @@ class _Scan:
             self._budget.spend(len(rest))
             is_harmless = rest[1].isalpha() and "'" not in rest and '"' not in rest
             self.has_odd_tag = is_block or not is_harmless
-            self.trusts_spans &= ">" in rest or text.find(">", start) < 0
+            self.trusts_spans &= ">" in rest or self._last_tag_end < start
         elif (name := (token["tag"] or "").lower()) in ("script", "style"):
             # Escaped text is still code to these.
             self.has_odd_tag = not token["closes"]

@@ -31,7 +31,7 @@ _LONG_SECONDS = 0.02
 _MOST_STRETCH = 3
 _POLL_SECONDS = 0.1
 # An inspection's memory follows its text, so only so many bytes of large bodies are open at once.
-_MOST_TEXT_BYTES, _ROOM_BYTES, _SENDER_ROOM_BYTES = 16 * MIB, 64 * MIB, 40 * MIB
+_MOST_TEXT_BYTES, _ROOM_BYTES, _SENDER_ROOM_BYTES = 32 * MIB, 64 * MIB, 40 * MIB
 
 _Result = TypeVar("_Result")
 

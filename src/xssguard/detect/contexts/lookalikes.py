@@ -18,6 +18,7 @@ _OWN_FRAME = re.compile(
     rf"""<iframe(?:\s++(?:src=(["']){_OWN_PAGE}\1|{_LAYOUT}|allowfullscreen))++"""
     r"\s*+></iframe>"
 )
+_OWN_SHAPE = re.compile(r'<use (?:xlink:)?href="#[\w.:-]++"')
 _PROPERTY_NAME = re.compile(r"\s(on[A-Z]\w++)\Z")
 _PROPERTY_VALUE = re.compile(rf"=\{{(?!{PROBE})(?:[\w.]++\}}|(?:async )?(?:\([\w, :]*+\)|\w++) =>)")
 _ARGUMENT_NAME = re.compile(r"(?:\w\(|,\s++)on[a-z]++\Z")
@@ -37,6 +38,11 @@ def _is_own_frame(text: str, start: int, end: int) -> bool:
         start = text.rfind("<", max(0, start - _LONGEST_FRAME), start)
     frame = _OWN_FRAME.match(text, start, start + _LONGEST_FRAME) if start >= 0 else None
     return frame is not None and end <= frame.end()
+
+
+def _shows_own_content(text: str, start: int, end: int) -> bool:
+    """A chart draws each of its points with a `use` of a shape in the same file."""
+    return _OWN_SHAPE.match(text, start) is not None or _is_own_frame(text, start, end)
 
 
 def _is_passed_function(text: str, start: int, end: int) -> bool:
@@ -63,7 +69,7 @@ def _is_name(text: str, start: int, end: int) -> bool:
 
 # Each is given the text, and the start and end of one of its signal's spans.
 EXPLANATIONS: dict[Signal, Callable[[str, int, int], bool]] = {
-    Signal.ACTIVE_ELEMENT: _is_own_frame,
+    Signal.ACTIVE_ELEMENT: _shows_own_content,
     Signal.HANDLER: _is_passed_function,
     Signal.LEAVES_MARKUP: _opens_string,
     Signal.CSS: _is_name,

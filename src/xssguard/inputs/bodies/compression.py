@@ -5,17 +5,22 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import brotli
+import cramjam
 import zstandard
 
 from xssguard.inputs.bodies.content import release_pages
 from xssguard.inputs.collector import Collector
 from xssguard.inputs.request import CHUNK_SIZE, Body
+from xssguard.limits import PastLimitError
+from xssguard.verdict import GapKind
 
 # Small, because zlib copies the unused input at the end of every member.
 _INPUT_STEP = 4096
 _OUTPUT_STEP = 64 * 1024
 _WINDOW = 1024 * 1024
 _WINDOW_OVERLAP = 4096
+_SNAPPY_STREAM = b"\xff\x06\x00\x00sNaPpY"
+_SNAPPY_MOST_GROWTH = 22
 GZIP_MAGIC = b"\x1f\x8b"
 
 
@@ -23,7 +28,7 @@ class _FramingError(Exception):
     pass
 
 
-DAMAGE = (zlib.error, brotli.error, zstandard.ZstdError, _FramingError)
+DAMAGE = (zlib.error, brotli.error, zstandard.ZstdError, cramjam.DecompressionError, _FramingError)
 
 
 class Unpacked(NamedTuple):
@@ -96,6 +101,26 @@ def _unzstd(body: Body, out: Collector) -> Iterator[bytes]:
             yield chunk
 
 
+def _unsnap(body: Body, out: Collector) -> Iterator[bytes]:
+    """One block, as Prometheus sends it, or a stream of them. A block unpacks only whole."""
+    if len(body) > out.text_left:
+        raise PastLimitError(GapKind.TOO_LARGE)
+    if body[: len(_SNAPPY_STREAM)] != _SNAPPY_STREAM:
+        size = cramjam.snappy.decompress_raw_len(body[:8])
+        if size > _SNAPPY_MOST_GROWTH * len(body):
+            raise _FramingError
+        if size > out.text_left:
+            raise PastLimitError(GapKind.TOO_LARGE)
+        yield bytes(cramjam.snappy.decompress_raw(body[:]))
+        return
+    position = 0
+    while position < len(body):
+        out.count_extra()
+        stop = position + 4 + int.from_bytes(body[position + 1 : position + 4], "little")
+        yield bytes(cramjam.snappy.decompress(_SNAPPY_STREAM + body[position:stop]))
+        position = stop
+
+
 class _Source:
     """Reads a mapped body without copying all of it, or moving its own position."""
 
@@ -131,5 +156,7 @@ CODINGS: dict[bytes, Callable[[Body, Collector], Iterator[bytes]]] = {
     b"deflate": _inflate,
     b"br": _unbrotli,
     b"zstd": _unzstd,
+    b"snappy": _unsnap,
+    b"x-snappy-framed": _unsnap,
     b"aws-chunked": _join_aws_chunks,
 }

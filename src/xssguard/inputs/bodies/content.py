@@ -61,3 +61,4 @@ class Content(NamedTuple):
     codecs: tuple[str, ...] = ()
     depth: int = 0
     origin: Origin | None = None
+    filenames: tuple[str, ...] = ()

@@ -158,7 +158,9 @@ def _read_content(
     is_file = has_filename and _NAMES_A_FILE.match(headers[b"content-disposition"][0])
     content_types = tuple(headers.get(b"content-type", ()))
     place = Place.UPLOAD if is_file else Place.FORM if names else Place.BODY
-    content = Content(span, place, label, content_types, outer.codecs, outer.depth + 1)
+    content = Content(
+        span, place, label, content_types, outer.codecs, outer.depth + 1, filenames=tuple(filenames)
+    )
     encodings = b",".join(headers.get(b"content-transfer-encoding", ())).lower()
     is_one_value = place is Place.FORM and len(names) == 1 and _AS_IT_IS.fullmatch(encodings)
     yield content._replace(origin=_origin(span, outer)) if is_one_value else content

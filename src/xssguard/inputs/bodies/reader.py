@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from xssguard import costs
 from xssguard.inputs.bodies import binary
+from xssguard.inputs.bodies.archives import is_zip, push_commands
 from xssguard.inputs.bodies.compression import (
     CODINGS,
     DAMAGE,
@@ -42,9 +43,11 @@ _CODING = re.compile(rb"[^,\s]++")
 _XML_ENCODING = re.compile(rb"""<\?xml[^>]{0,256}?encoding\s*+=\s*+["']([\w.:-]++)""")
 
 
-def read_body(body: Body, headers: dict[str, tuple[bytes, ...]], out: Collector) -> None:
+def read_body(
+    body: Body, headers: dict[str, tuple[bytes, ...]], out: Collector, target: bytes = b""
+) -> None:
     content_types, origin = headers.get("content-type", ()), Origin(BODY, 0, len(body))
-    reader = _Reader(out, _PASSES * len(body) + out.limits.work)
+    reader = _Reader(out, _PASSES * len(body) + out.limits.work, target)
     content = Content(Span.of(body), content_types=content_types, origin=origin)
     codings = _CODING.findall(b",".join(headers.get("content-encoding", ())).lower())
     transfer = _CODING.findall(b",".join(headers.get("transfer-encoding", ())).lower())
@@ -71,8 +74,8 @@ def _defer(data: bytes, is_form: bool, origin: Origin | None, out: Collector) ->
 
 
 class _Reader:
-    def __init__(self, out: Collector, work: int) -> None:
-        self._out = out
+    def __init__(self, out: Collector, work: int, target: bytes) -> None:
+        self._out, self._target = out, target
         self._work_left = work
 
     def decompress(self, content: Content, coding: bytes, *, alone: bool) -> Content:
@@ -117,6 +120,10 @@ class _Reader:
             self._out.check_depth(content.depth)
             self._spend(content.span.size)
             self._out.budget.spend(costs.CONTENT)
+            if is_zip(content, self._target) or self._is_skipped(content):
+                continue
+            if commands := push_commands(content, self._target):
+                content = content._replace(span=commands, origin=None)
             if (codecs := self._codecs(content)) != content.codecs:
                 content = content._replace(codecs=codecs)
             if parts := self._parts(content):
@@ -125,6 +132,18 @@ class _Reader:
                 self._read_single(content)
             if _is_gzipped_text(content):
                 self._read_gzipped(content)
+
+    def _is_skipped(self, content: Content) -> bool:
+        """A value that nobody inspects is not read, unless other fields may be cut from it."""
+        if not self._out.skips(content.place, content.name) or _is_labelled(content, b"multipart/"):
+            return False
+        if content.place is not Place.BODY:
+            return content.name != CHARSET_FIELD
+        start = content.span.read(_PREVIEW)
+        if _is_form(content) or self._codecs(content) or binary.sniff_codec(content.span):
+            return False
+        text = to_text(start).lstrip().lstrip("\ufeff").lstrip()
+        return text[:1] not in '{["<' and not looks_like_form(text) and start[:2] != GZIP_MAGIC
 
     def _contents_of(self, parts: list[Span], outer: Content) -> Iterator[Content]:
         boundary, *others = self._parameter(outer, b"boundary")

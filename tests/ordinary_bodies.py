@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import math
 import random
 import subprocess
 import zipfile
@@ -31,8 +32,8 @@ def body(data, content_type, **headers):
     return Request("POST", "/", {"Content-Type": content_type, **headers}, data)
 
 
-def upload(name, content_type, data):
-    head = f'Content-Disposition: form-data; name="file"; filename="{name}"'
+def upload(name, content_type, data, field="file"):
+    head = f'Content-Disposition: form-data; name="{field}"; filename="{name}"'
     start = f"--b0undary\r\n{head}\r\nContent-Type: {content_type}\r\n\r\n".encode()
     return body(start + data + b"\r\n--b0undary--\r\n", "multipart/form-data; boundary=b0undary")
 
@@ -65,6 +66,16 @@ def chart(points):
     axes.set_title("Latency (ms) < 5")
     figure.savefig(file, format="svg")
     return file.getvalue()
+
+
+def telephone_frames(count):
+    """20 ms each of a noisy voice, in G.711's µ-law."""
+    chance = random.Random(0)
+    for _ in range(count):
+        loudness, pitch = 10 ** chance.uniform(-3, -0.5), chance.uniform(0.01, 0.4)
+        waves = [loudness * (math.sin(pitch * n) + chance.gauss(0, 0.3)) for n in range(160)]
+        steps = [min(int(128 * math.log1p(255 * abs(w)) / math.log(256)), 127) for w in waves]
+        yield bytes((255 if w >= 0 else 127) - step for w, step in zip(waves, steps, strict=True))
 
 
 def stored_zip(files):
