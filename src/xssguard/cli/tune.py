@@ -1,0 +1,44 @@
+"""`xssguard tune`: write the narrowest policy under which honest traffic passes."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def command(
+    paths: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="PATH...",
+            help="Logs, captures, alert files and the console's exports, or - for standard input.",
+        ),
+    ],
+    out: Annotated[
+        Path, typer.Option(metavar="FILE", dir_okay=False, help="The policy to write, or add to.")
+    ],
+    honest: Annotated[
+        bool, typer.Option("--honest", help="Vouch for all of the traffic: it holds no attack.")
+    ] = False,
+    config: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="The policy to start from.", show_default="--out"),
+    ] = None,
+    senders: Annotated[
+        int | None,
+        typer.Option(min=2, help="How many networks must need an entry.", show_default="8"),
+    ] = None,
+) -> None:
+    """Write the narrowest policy under which the honest traffic passes.
+
+    Exits 0 once the policy is written, and 2 on an error or if something went unread.
+    """
+    from xssguard.scanning.explaining import EXIT_INCOMPLETE
+    from xssguard.tuning.report import report
+    from xssguard.tuning.running import tune
+    from xssguard.tuning.support import MANY_SENDERS
+
+    result = tune(paths, out, config, honest=honest, many=senders or MANY_SENDERS)
+    report(result, out)
+    if result.traffic.unread:
+        raise typer.Exit(EXIT_INCOMPLETE)

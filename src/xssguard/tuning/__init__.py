@@ -1,0 +1,1 @@
+"""From traffic to the narrowest policy under which its honest part passes."""

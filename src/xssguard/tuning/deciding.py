@@ -1,0 +1,140 @@
+"""From cases to the entries of a policy, and the list of what stays refused."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from xssguard.policy.field_types import FieldType, Selector
+from xssguard.policy.paths import path_forms, split_path
+from xssguard.tuning.cases import Case, Choice, Mark, Need, ResponseEvidence, rank
+from xssguard.tuning.folding import Folding, covers
+from xssguard.tuning.selectors import Open, Segments, Template, UnwritableError, template_of
+from xssguard.tuning.support import Claim, Support
+
+# For a method and a subject, the routes that took it with nothing to flag.
+Witnesses = Mapping[tuple[str, str], set[Segments]]
+
+
+class Entry(NamedTuple):
+    """`claims` are those that `choice` lets pass."""
+
+    template: Template
+    subject: str
+    choice: Choice
+    claims: list[Claim]
+
+
+class Refused(NamedTuple):
+    route: str
+    subject: str
+    cause: str
+    cases: list[Case]
+
+
+class Decision(NamedTuple):
+    entries: list[Entry]
+    refused: list[Refused]
+
+
+def decide(
+    cases: Sequence[Case],
+    support: Support,
+    witnesses: Witnesses,
+    responses: Sequence[ResponseEvidence] = (),
+) -> Decision:
+    """A field that came back escaped needs no other support. One with a hole is never freed."""
+    holes = [each for each in responses if not each.is_escaped]
+    escaped = [each for each in responses if each.is_escaped]
+    wanted: dict[tuple[str, str], dict[Segments, list[Claim]]] = defaultdict(dict)
+    blocked: dict[tuple[str, str, str], list[Case]] = defaultdict(list)
+    for case in cases:
+        for need in case.needs:
+            if not (templates := _templates(need)) or not need.cures:
+                route = str(templates[0]) if templates else "(no route)"
+                blocked[route, need.subject, need.obstacle or "no route can match it"].append(case)
+                continue
+            for template in templates:
+                is_escaped = any(_concerns(each, template, need.subject) for each in escaped)
+                routes = wanted[template.method, need.subject]
+                routes.setdefault(template.segments, []).append(Claim(case, need, is_escaped))
+
+    decision = Decision([], [Refused(*key, _distinct(found)) for key, found in blocked.items()])
+    for (method, subject), routes in wanted.items():
+        folding = Folding(support.accepts, frozenset(witnesses.get((method, subject), ())))
+        for segments, claims in folding.fold(routes).items():
+            template = Template(method, segments)
+            has_hole = any(_concerns(hole, template, subject) for hole in holes)
+            choice = None if has_hole else _choose(claims, support)
+            if choice is not None:
+                cured = [claim for claim in claims if _is_cured(claim.need, choice)]
+                decision.entries.append(Entry(template, subject, choice, cured))
+                claims = [claim for claim in claims if not _is_cured(claim.need, choice)]
+            if claims:
+                cause = "the page has a hole there" if has_hole else _why_not(claims, support)
+                left = _distinct(claim.case for claim in claims)
+                decision.refused.append(Refused(str(template), subject, cause, left))
+    decision.entries.sort(
+        key=lambda entry: (entry.template.path, str(entry.template), entry.subject)
+    )
+    decision.refused.sort(key=lambda refused: (-len(refused.cases), refused[:3]))
+    return decision
+
+
+def _choose(claims: list[Claim], support: Support) -> Choice | None:
+    """Each step up needs support of its own, so attacks on a freed field cannot free it further."""
+    options = sorted({cure for claim in claims for cure in claim.need.cures}, key=rank)
+    chosen: Choice | None = None
+    for at, option in enumerate(options):
+        if not support.accepts(
+            [c for c in claims if chosen is None or not _is_cured(c.need, chosen)]
+        ):
+            break
+        cured = [claim for claim in claims if _is_cured(claim.need, option)]
+        if support.accepts(cured) or at == len(options) - 1:
+            chosen = option
+    if chosen is FieldType.HTML:
+        # The next document in a Markdown field will have a code block.
+        as_markdown = [
+            c for c in claims if c.need.is_markdown and FieldType.MARKDOWN in c.need.cures
+        ]
+        if support.accepts(as_markdown):
+            return FieldType.MARKDOWN
+    return chosen
+
+
+def _is_cured(need: Need, choice: Choice) -> bool:
+    return choice in need.cures
+
+
+def _why_not(claims: list[Claim], support: Support) -> str:
+    if all(claim.case.mark is Mark.ATTACK for claim in claims):
+        return "a reviewer marked it as an attack"
+    if all(map(support.is_suspect, claims)):
+        return "it looks like a probe, or its senders attacked elsewhere"
+    narrowest = min((claim.need.cures[0] for claim in claims), key=rank)
+    return (
+        f"needs {narrowest}, with {support.senders(claims)} of the {support.many} senders for that"
+    )
+
+
+def _templates(need: Need) -> list[Template]:
+    methods, paths = need.endpoint
+    with suppress(UnwritableError):
+        return [*dict.fromkeys(template_of(method, path) for method in methods for path in paths)]
+    return []
+
+
+def _concerns(evidence: ResponseEvidence, template: Template, subject: str) -> bool:
+    forms = path_forms(evidence.path.encode()) or ()
+    is_same_method = evidence.method.upper() == template.method
+    # A page that has a hole under one method is likely to have it under the others.
+    return (
+        (is_same_method or not evidence.is_escaped)
+        and Selector(subject).matches(evidence.field)
+        and any(covers(template.segments, tuple[str | Open, ...](split_path(f))) for f in forms)
+    )
+
+
+def _distinct(cases: Iterable[Case]) -> list[Case]:
+    return [*dict.fromkeys(cases)]

@@ -1,0 +1,107 @@
+"""Read the traffic once, and keep its requests on disk to judge them again."""
+
+import pickle
+import tempfile
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from typing import NamedTuple, Self
+
+from xssguard.guard import Guard
+from xssguard.inputs.extract import extract
+from xssguard.policy.field_types import Selector
+from xssguard.policy.paths import path_forms
+from xssguard.tuning.cases import Case, Position
+from xssguard.tuning.deciding import Witnesses
+from xssguard.tuning.examining import Examiner
+from xssguard.tuning.marks import join_marks
+from xssguard.tuning.reading import Item, Label, Raised, Routeless, Sample, Unread
+from xssguard.tuning.selectors import Segments, UnwritableError, template_of
+from xssguard.verdict import Action
+
+MOST_UNREAD_SHOWN = 20
+
+
+class Change(NamedTuple):
+    before: Action
+    after: Action
+    route: str
+
+
+class Traffic:
+    """Memory grows only with what was flagged. The file has no name, and goes when this closes."""
+
+    def __init__(self, guard: Guard) -> None:
+        self._guard = guard
+        self._kept = tempfile.TemporaryFile()  # noqa: SIM115
+        self.cases: list[Case] = []
+        self.counts: Counter[type[Item]] = Counter()
+        self.unread: list[Unread] = []
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._kept.close()
+
+    def read(self, items: Iterable[Item], examiner: Examiner) -> None:
+        captured: list[Case] = []
+        alerts: dict[str, Case] = {}
+        exported: list[Case] = []
+        labels: list[Label] = []
+        for item in items:
+            self.counts[type(item)] += 1
+            match item:
+                case Sample():
+                    verdict = item.judge(self._guard)
+                    pickle.dump((item, verdict.action), self._kept)
+                    if not verdict.is_clean:
+                        captured.append(examiner.examine(item, verdict))
+                case Raised(position, alert, is_exported=True):
+                    exported.append(examiner.examine_alert(position, alert))
+                    exported[-1].mark = item.mark
+                case Raised(position, alert):
+                    # An alert may be delivered twice.
+                    alerts.setdefault(alert.id, examiner.examine_alert(position, alert))
+                case Label():
+                    labels.append(item)
+                case Unread() if len(self.unread) < MOST_UNREAD_SHOWN:
+                    self.unread.append(item)
+                case Unread() | Routeless():
+                    pass
+        self.cases = join_marks([*captured, *alerts.values()], exported, labels)
+
+    def witnesses(self) -> Witnesses:
+        """Anyone can send a harmless request to any path, so this is for honest traffic only."""
+        wanted: dict[str, set[str]] = defaultdict(set)
+        for need in (need for case in self.cases for need in case.needs if need.cures):
+            for method in need.endpoint.methods:
+                wanted[method].add(need.subject)
+        found: dict[tuple[str, str], set[Segments]] = defaultdict(set)
+        for (_, request, _), action in self._replay():
+            if action is not Action.ALLOW or request.method not in wanted:
+                continue
+            fields = extract(request, self._guard.route(request).limits).fields
+            labels = {field.label for field in fields}
+            for subject in wanted[request.method]:
+                if any(map(Selector(subject).matches, labels)):
+                    with suppress(UnwritableError):
+                        for path in path_forms(request.target) or ():
+                            segments = template_of(request.method, path).segments
+                            found[request.method, subject].add(segments)
+        return found
+
+    def changes(self, tuned: Guard) -> dict[Change, list[Position]]:
+        """Every request is judged again, since a type can also refuse what passed before."""
+        found: dict[Change, list[Position]] = defaultdict(list)
+        for sample, before in self._replay():
+            if (after := sample.judge(tuned).action) is not before:
+                found[Change(before, after, tuned.route(sample.request).name)].append(
+                    sample.position
+                )
+        return found
+
+    def _replay(self) -> Iterator[tuple[Sample, Action]]:
+        self._kept.seek(0)
+        for _ in range(self.counts[Sample]):
+            yield pickle.load(self._kept)
