@@ -4,6 +4,7 @@ import base64
 import gzip
 import html
 import json
+import zlib
 from urllib.parse import quote, quote_plus
 
 from extracting import FORM, MULTIPART, multipart, part, upload
@@ -56,6 +57,7 @@ ENCODINGS = {
     "escapes": lambda text: "".join(f"\\x{byte:02x}" for byte in to_bytes(text)),
     "base64": _base64,
     "base64url": lambda text: base64.urlsafe_b64encode(to_bytes(text)).decode().rstrip("="),
+    "deflate": lambda text: base64.b64encode(zlib.compress(to_bytes(text), wbits=-15)).decode(),
     "hex": lambda text: to_bytes(text).hex(),
     "json": lambda text: json.dumps({"a": [1, text]}),
     "escaped json": _escaped_in_json,

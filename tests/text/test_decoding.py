@@ -44,6 +44,11 @@ def test_stacked_encodings_are_undone(padding, names):
     assert original in found
 
 
+def test_an_outer_layer_is_undone_first_though_a_long_inner_one_saves_more():
+    inner = "".join(f"&#x{ord(c):04x};" for c in 'a\n"b" ' * 100)
+    assert inner in read(quote(json.dumps({"a": inner}), safe="&#;{}:"))
+
+
 @pytest.mark.parametrize(
     ("text", "decoded", "steps"),
     [
@@ -57,6 +62,9 @@ def test_stacked_encodings_are_undone(padding, names):
         ("+ADw-b+AD4-", "<b>", ("utf-7",)),
         ("＜b＞", "<b>", ("look-alikes",)),
         ("<scr\0ipt>", "<script>", ("invisible",)),
+        ("on\u202eer\u2066ror\u061c=a", "onerror=a", ("invisible",)),
+        ("<scr<!--esi-->i<!--esipt-->>", "<script>", ("edge-includes",)),
+        ('o<esi:comment text=""/>n<esi:remove>x</esi:remove>cut=', "oncut=", ("edge-includes",)),
         ("al/* padding */ert", "alert", ("comments",)),
         ("o<x>nfocus=a", "onfocus=a", ("stripped-tags",)),
         ("&#" + "0" * 5000 + "60;b>", "<b>", ("entities",)),

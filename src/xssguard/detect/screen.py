@@ -1,8 +1,8 @@
 """Clears many texts at once: proves that no reading of them holds a signal.
 
-It undoes the usual layers (percent escapes, JSON, a URL's parameters, base64 and hex) a level at a
-time, and gates each level in one pass. A text with any other layer is a suspect, as is one with a
-hint of a signal. A suspect may still be harmless: the screen decides nothing.
+It undoes the usual layers (percent escapes, JSON, a URL's parameters, base64, hex and deflate) a
+level at a time, and gates each level in one pass. A text with any other layer is a suspect, as is
+one with a hint of a signal. A suspect may still be harmless: the screen decides nothing.
 """
 
 import re
@@ -18,10 +18,11 @@ from xssguard.limits import MIB, Budget
 from xssguard.memo import Memo, Seen
 from xssguard.text.containers import JSON_START, PUNCTUATED, parameters_in
 from xssguard.text.decoding import BACKSLASHES
+from xssguard.text.deflated import inflate_token, leading_tokens
 from xssguard.text.escapes import DECODERS, decode_percent, decode_plus
 from xssguard.text.json_strings import strings_of_json
 from xssguard.text.patterns import PatternSet
-from xssguard.text.tokens import decode_token, long_words, may_hold_tokens, tokens_in
+from xssguard.text.tokens import decode_token, long_words, may_hold_tokens, tokens_in, unwrapped
 from xssguard.text.windows import CURLY_QUOTES, WIDE_SPACES, to_classes
 
 # Whether an operator's rule or list might match in some stretch of a text.
@@ -98,9 +99,10 @@ class Screen:
             elif layer:
                 inner[text] = layer
         if "\n" in joined:  # Base64 may be wrapped into lines.
-            decoded = _decode_tokens(tokens_in(joined), budget)
+            decoded = _decoded_in(joined, budget)
         else:
             decoded = _decode_tokens(long_words(data), budget) if may_hold_tokens(data) else []
+            decoded += _inflate_tokens(data, budget)
         if inner or decoded:
             below = chain(decoded, *inner.values())
             if deeper := set(self.suspects(below, budget, depth + 1)):
@@ -170,6 +172,14 @@ def _decode_tokens(tokens: list[bytes], budget: Budget) -> list[str]:
     return [decoded for found in map(decode_token, tokens) for _, decoded in found]
 
 
+def _inflate_tokens(data: bytes, budget: Budget) -> list[str]:
+    return [text for token in leading_tokens(data) for _, text in inflate_token(token, budget)]
+
+
+def _decoded_in(text: str, budget: Budget) -> list[str]:
+    return _decode_tokens(tokens_in(text), budget) + _inflate_tokens(unwrapped(text), budget)
+
+
 def _holds(text: str, decoded: set[str], budget: Budget) -> bool:
     budget.spend(costs.SCREEN_PASS + len(text) * costs.SCREEN_BYTE)
-    return not decoded.isdisjoint(_decode_tokens(tokens_in(text), budget))
+    return not decoded.isdisjoint(_decoded_in(text, budget))

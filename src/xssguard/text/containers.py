@@ -1,12 +1,14 @@
-"""Decoders that take values out of a text: JSON strings, a URL's parameters, base64 and hex."""
+"""Decoders that take values out of a text: JSON strings, a URL's parameters, and encoded tokens."""
 
 import re
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
+from xssguard.limits import Budget
+from xssguard.text.deflated import LONG_ENOUGH, inflate_token, leading_tokens
 from xssguard.text.escapes import decode_percent, decode_script_escapes
 from xssguard.text.json_strings import STRING_BODY
-from xssguard.text.tokens import decode_token, tokens_in
+from xssguard.text.tokens import decode_token, tokens_in, unwrapped
 
 
 class Container(NamedTuple):
@@ -18,7 +20,7 @@ class Container(NamedTuple):
 
     trigger: tuple[str, ...]
     cut: Callable[[str], Iterable[Any]]
-    unpack: Callable[[Any], Iterable[tuple[str, str]]]
+    unpack: Callable[[Any, Budget], Iterable[tuple[str, str]]]
     cost: int
 
 
@@ -31,7 +33,7 @@ def _json_strings(text: str) -> Iterable[str]:
     return filter(PUNCTUATED.search, dict.fromkeys(_JSON_STRING.findall(text)))
 
 
-def _from_json(literal: str) -> list[tuple[str, str]]:
+def _from_json(literal: str, _: Budget) -> list[tuple[str, str]]:
     return [("json", decode_script_escapes(literal) if "\\" in literal else literal)]
 
 
@@ -45,7 +47,7 @@ def parameters_in(text: str) -> Iterable[str]:
     return filter(PUNCTUATED.search, _PARAMETER.findall("&" + text))
 
 
-def _from_parameter(value: str) -> list[tuple[str, str]]:
+def _from_parameter(value: str, _: Budget) -> list[tuple[str, str]]:
     return [("query", decode_percent(value.replace("+", " ")))]
 
 
@@ -54,5 +56,6 @@ JSON = Container((JSON_START,), _json_strings, _from_json, cost=4)
 CONTAINERS = (
     JSON,
     Container((r"""^[^\s<>"']+=[^&]""",), parameters_in, _from_parameter, cost=2),
-    Container(("[A-Z2-7]",), tokens_in, decode_token, cost=2),
+    Container(("[A-Z2-7]",), tokens_in, lambda token, _: decode_token(token), cost=2),
+    Container((LONG_ENOUGH,), lambda text: leading_tokens(unwrapped(text)), inflate_token, cost=1),
 )

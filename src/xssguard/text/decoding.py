@@ -99,7 +99,7 @@ def _unpack(
         if (container.unpack, packed) not in unpacked:
             unpacked.add((container.unpack, packed))
             budget.spend(costs.UNPACKING + len(packed) * costs.UNPACKING_BYTE)
-            for step, value in container.unpack(packed):
+            for step, value in container.unpack(packed, budget):
                 values.append(((step,), value))
     return values
 
@@ -143,7 +143,11 @@ def _rewrite(
     # An outer layer escapes the marks of those inside it, so undoing it saves the most.
     outermost, *inner = sorted(changes, key=lambda decoder: len(changes[decoder]))
     layer = [((outermost.name,), changes[outermost])]
-    if not stepped and len(changes[outermost]) > size * (1 - _WHOLE_LAYER):
+    is_whole_layer = len(changes[outermost]) <= size * (1 - _WHOLE_LAYER)
+    if is_whole_layer and stepped and depth < _BRANCHING_LAYERS:
+        # Unless the outer one left them standing: then any of these may be the outer layer.
+        layer += [((decoder.name,), changes[decoder]) for decoder in inner]
+    if not stepped and not is_whole_layer:
         # Scattered escapes, as code and markup have them, are not worth a reading for each kind.
         for steps, decoded in _in_turn(inner, changes[outermost], budget, stepped=False):
             return [((outermost.name, *steps), decoded)]

@@ -179,7 +179,24 @@ def fold_look_alikes(text: str) -> str:
     return text
 
 
-_INVISIBLE = _runs_of(r"[\x00-\x08\x0b\x0e-\x1f\x7f\xad\u200b-\u200f\u2060\ufeff]")
+# Controls, joiners and the marks of direction. Both `re` and RE2 read the characters themselves.
+_UNSEEN = (
+    r"[\x00-\x08\x0b\x0e-\x1f\x7f"
+    "\xad\u061c\u200b-\u200f\u202a-\u202e\u2060-\u2064\u2066-\u2069\ufeff]"
+)
+_INVISIBLE = _runs_of(_UNSEEN)
+
+_EDGE_COMMENT = re.compile(r"<!--esi((?:[^-]++|-(?!->))*+)(?:-->)?", re.IGNORECASE)
+_EDGE_ELEMENT = re.compile(
+    r"<esi:remove\s*+>(?:[^<]++|<(?!/?esi:remove))*+</esi:remove\s*+>|</?esi:[^<>]*+>",
+    re.IGNORECASE,
+)
+
+
+def apply_edge_includes(text: str) -> str:
+    """A cache drops its own tags and the marks of its comments, after every filter has looked."""
+    return _EDGE_ELEMENT.sub("", _EDGE_COMMENT.sub(r"\1", text))
+
 
 _EMPTY_TAG = re.compile(r"<(?<=[\w(]<)/?[a-zA-Z]{1,8}/?>(?=[\w(=])")
 
@@ -230,12 +247,11 @@ DECODERS = (
     ),
     Decoder(
         "invisible",
-        (
-            r"[<a-zA-Z][\x00-\x08\x0b\x0e-\x1f\x7f\x{ad}\x{200b}-\x{200f}\x{2060}\x{feff}]+[a-zA-Z=:(]",
-        ),
+        (f"[<a-zA-Z]{_UNSEEN}+[a-zA-Z=:(]",),
         lambda text: _INVISIBLE.sub("", text),
         cost=4,
     ),
+    Decoder("edge-includes", ("(?i)<(?:!--esi|esi:)",), apply_edge_includes, 4, (("<", 40),)),
     # Scripts and styles run the same without their comments, which can hold any padding.
     Decoder(
         "comments",

@@ -21,7 +21,7 @@ _STEP = 4096
 _WHOLE_WORDS = re.compile(f"(?s).{{1,{_STEP}}}{_DIGIT}*+".encode())
 # MIME wraps base64 into lines.
 _WRAPPED = re.compile(rf"\n(?:(?<={_DIGIT}{{60}}\n)|(?<={_DIGIT}{{60}}\r\n))(?={_DIGIT})".encode())
-_URL_SAFE = bytes.maketrans(b"-_", b"+/")
+URL_SAFE = bytes.maketrans(b"-_", b"+/")
 _SEPARATORS = bytes.maketrans(b"-_", b"//")
 _PADDING = (b"", b"", b"==", b"=")
 _MOST_PREFIXES = 16
@@ -45,13 +45,18 @@ def tokens_in(text: str) -> list[bytes]:
     # Form decoding turns the "+" of an unescaped token into a space.
     if text.endswith("=") and 0 < text.count(" ") <= 8:
         text += " " + text.replace(" ", "+")
-    data = text.encode("ascii", "replace")
-    if "\n" in text:
-        data = _WRAPPED.sub(b"\xff", data).replace(b"\r\xff", b"").replace(b"\xff", b"")
+    data = unwrapped(text)
     if len(data) <= _STEP:
         return long_words(data) if may_hold_tokens(data) else []
     steps = filter(may_hold_tokens, map(re.Match.group, _WHOLE_WORDS.finditer(data)))
     return [word for step in steps for word in long_words(step)]
+
+
+def unwrapped(text: str) -> bytes:
+    data = text.encode("ascii", "replace")
+    if "\n" in text:
+        return _WRAPPED.sub(b"\xff", data).replace(b"\r\xff", b"").replace(b"\xff", b"")
+    return data
 
 
 def long_words(data: bytes) -> list[bytes]:
@@ -73,7 +78,7 @@ def _decode(token: bytes) -> Found:
     if len(token) >= SHORTEST_RUN and token.translate(_HEX_MARKS).find(_A_RUN) >= 0:
         for run in filter(_HEX_TEXT.search, _HEX_RUN.findall(token)):
             data = bytes.fromhex(run[: len(run) // 2 * 2].decode())
-            found += [("hex", text) for text in _texts_in(data)]
+            found += [("hex", text) for text in texts_in(data)]
     return tuple(found)
 
 
@@ -82,7 +87,7 @@ _decode_short = lru_cache(maxsize=2048)(_decode)
 
 
 def _from_base64(token: bytes) -> list[str]:
-    digits = token.translate(_URL_SAFE)
+    digits = token.translate(URL_SAFE)
     if texts := _decode_digits(digits):
         return texts
     # In a path or behind a prefix, the token starts after a separator.
@@ -102,12 +107,17 @@ def _from_base64(token: bytes) -> list[str]:
     return [*found]
 
 
-def _decode_digits(text: bytes) -> list[str]:
-    spare = len(text) % 4
-    return _texts_in(a2b_base64(text[:-1] if spare == 1 else text + _PADDING[spare]))
+def _decode_digits(digits: bytes) -> list[str]:
+    return texts_in(from_digits(digits))
 
 
-def _texts_in(data: bytes) -> list[str]:
+def from_digits(digits: bytes) -> bytes:
+    """Base64 in the standard alphabet, without its padding."""
+    spare = len(digits) % 4
+    return a2b_base64(digits[:-1] if spare == 1 else digits + _PADDING[spare])
+
+
+def texts_in(data: bytes) -> list[str]:
     """All of it if it is text; otherwise its printable runs, so that junk hides nothing."""
     if _STARTS_AS_UTF8.match(data):
         try:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from xssguard.inputs.bodies.binary import is_active, is_document, is_noise, sniff_codec
 from xssguard.inputs.bodies.content import STEP, Span, release_pages
+from xssguard.text.deflated import opens_as_text
 
 _STRIDE = 2048
 _PROBE = 1024
@@ -90,7 +91,8 @@ def _is_media(run: Span) -> bool:
 
 
 def _is_file(span: Span) -> bool:
-    return is_noise(span.read()) and not is_document(span) and not sniff_codec(span)
+    data = span.read()
+    return is_noise(data) and not (is_document(span) or sniff_codec(span) or opens_as_text(data))
 
 
 def _plain_digits(text: bytes) -> bytes:
