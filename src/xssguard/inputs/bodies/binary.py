@@ -9,6 +9,7 @@ import re2
 
 from xssguard.inputs.bodies.content import STEP, Span, release_pages
 from xssguard.inputs.charsets import decode
+from xssguard.text.names import PROBE
 
 _CONTROLS = bytes([*range(0x09), 0x0B, *range(0x0E, 0x1B), *range(0x1C, 0x20), 0x7F])
 _NOT_CONTROLS = bytes(sorted(set(range(256)) - set(_CONTROLS)))
@@ -49,7 +50,7 @@ _ACTIVE_PATTERN = "|".join(
         rf"(?i:(?:{_GAP.join('java')}|vb){_GAP}{_GAP.join('script:')})",
         r"""(?i:(?:href|action|srcdoc)\s*=\s*["']?[\w\s]*(?:&#|&tab;|&newline;|&colon;))""",
         r"(?i:data:text/html|<base[\s/]+href|<meta[\s/]+http-equiv)",
-        r"(?:alert|confirm|prompt|eval)[(`]|document\.(?:cookie|domain|write)",
+        rf"{PROBE}[(`]|document\.(?:cookie|domain|write)",
     ]
 ).encode()
 _ACTIVE = re2.compile(_ACTIVE_PATTERN, LATIN_1)
