@@ -11,11 +11,13 @@ from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from xssguard.echo import Echoes
+from xssguard.echoes.memory import StoredContent
 from xssguard.errors import XssGuardError
 from xssguard.forking import allow_forks, hold_forks
 from xssguard.inputs.bodies.frames import read_frame
 from xssguard.inputs.collector import Collector
-from xssguard.inputs.extract import read_request, read_value
+from xssguard.inputs.extract import extract_marked, read_request, read_value
 from xssguard.inputs.parts import cut_parts, remember
 from xssguard.inputs.request import Request
 from xssguard.inputs.sparing import SparingCollector
@@ -29,6 +31,7 @@ from xssguard.verdict import Action, Context, Finding, Gap, GapKind, Place, Verd
 from xssguard.warming import first_requests
 
 if TYPE_CHECKING:
+    from xssguard.inputs.response import Response
     from xssguard.policy.config import Config
 
 log = logging.getLogger("xssguard")
@@ -54,7 +57,9 @@ class Guard:
         self._sources = Sources()
         self._state = load_state(self._config, self._model, self._sources)
         for request in first_requests():
-            Guard.inspect(self, request)
+            _decide(self._state, request)
+            _is_cleared(self._state, request)
+        self._stored = StoredContent()
 
     @property
     def config(self) -> Config:
@@ -84,7 +89,9 @@ class Guard:
         if not isinstance(request, Request):
             raise TypeError("inspect() takes a Request. For saved bytes, use Request.parse(raw)")
         state = self._state
-        return state.clean_verdict if _is_cleared(state, request) else _decide(state, request)
+        if _is_cleared(state, request):
+            return state.clean_verdict
+        return self._remember(request, _decide(state, request))
 
     def inspect_if_plain(self, request: Request) -> Verdict | None:
         """The verdict if the first stage clears the request, as it does most, in microseconds."""
@@ -93,7 +100,50 @@ class Guard:
 
     def inspect_message(self, handshake: Request, text: str | bytes) -> Verdict:
         """Judge a WebSocket message, text or binary, under the route of its handshake."""
-        return _decide(self._state, handshake, text)
+        return self._remember(handshake, _decide(self._state, handshake, text))
+
+    def find_echoes(
+        self,
+        request: Request,
+        response: Response,
+        verdict: Verdict | None = None,
+        *,
+        baseline: Response | None = None,
+    ) -> Echoes:
+        """Where the request's fields, and active content from earlier ones, are in the response.
+
+        `verdict` spares inspecting the request again. `baseline` is the same page as it was for
+        another request, and tells the page's own markup from an echo.
+        """
+        from xssguard.echoes.search import search
+        from xssguard.echoes.seeking import seek
+
+        if response.kind is None:
+            return Echoes()
+        verdict = verdict or self.inspect(request)
+        hold_forks()
+        try:
+            route = self.route(request)
+            fields = extract_marked(request, route.limits, route.is_secret).fields
+            sought = seek(fields, (*verdict.findings, *verdict.watched))
+            return search(response, sought + self._stored.all(), baseline)
+        except BaseException as error:
+            _report_failure("Searching a response", error)
+            failed = Echoes()
+            failed.unread = f"the search failed with {type(error).__name__}"
+            return failed
+        finally:
+            allow_forks()
+
+    @property
+    def has_stored_content(self) -> bool:
+        """Whether any page could hold a stored echo."""
+        return bool(self._stored)
+
+    def _remember(self, request: Request, verdict: Verdict) -> Verdict:
+        if verdict.action in (Action.ALLOW, Action.ALERT) and (verdict.findings or verdict.watched):
+            self._stored.keep((*verdict.findings, *verdict.watched), request.path)
+        return verdict
 
     def sanitise(self, request: Request, verdict: Verdict) -> Request | None:
         """`request` with its offending values cleaned, or None if it has to be blocked."""

@@ -139,6 +139,9 @@ class EndlessGuard(Guard):
         super().__init__(Config.model_validate(settings))
         self.stopped, self.released = threading.Event(), threading.Event()
 
+    def inspect_if_plain(self, request):
+        return None
+
     def inspect_message(self, handshake, text):
         return self.inspect(handshake.changed(handshake.target, (), text))
 

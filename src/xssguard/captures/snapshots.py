@@ -13,26 +13,16 @@ from xssguard.captures.records import Record, Value
 from xssguard.captures.script_shapes import shape_of
 from xssguard.errors import InputError
 from xssguard.limits import MIB
+from xssguard.text.nesting import MAX_DEPTH, tags
 from xssguard.verdict import Context
 
 KIND = "DOM snapshot"
 MAX_BYTES = 16 * MIB
-# The parser's time grows with the square of the depth.
-MAX_DEPTH = 1024
 _MAX_TEMPLATE_DEPTH = 16
 _PATH_STEPS = 6
 _GOOD = ".good"
 
 _START = re.compile(r"\s*+(?:<!--.*?-->\s*+){0,8}+<(?:!doctype\s++html|html)\b", re.I | re.S)
-_TOKEN = re.compile(
-    r"""<!--.*?(?:-->|\Z)|<(?P<raw>script|style|textarea|title)\b.*?(?:</(?P=raw)|\Z)"""
-    r"""|<(?P<end>/?)(?P<name>[a-z][^\s/>]*+)(?:"[^"]*+"|'[^']*+'|[^>])*+""",
-    re.I | re.S,
-)
-_NEVER_NESTS = re.compile(
-    r"area|base|br|col|dd|dt|embed|hr|img|input|li|link|meta|option|p|source|t[dhr]|track|wbr"
-    r"|circle|ellipse|line|path|poly(?:gon|line)|rect|stop|use"
-)
 _RUNS = re.compile(r"|module|importmap|.*(?:script|script1\.\d)(?:;.*)?", re.I | re.S)
 _SCRIPT_URL = re.compile(r"[\x00- ]*+(?:(?:java|vb)script:|data:(?!image/(?!svg)))", re.I)
 _ADDRESSES = {"href", "xlink:href", "src", "action", "formaction", "data", "to", "from", "values"}
@@ -117,18 +107,12 @@ def _elements(file: BinaryIO, subject: str) -> Iterator[tuple[int, str, list[_Pa
 def _lines_of_tags(source: str, subject: str) -> dict[str, Iterator[int]]:
     """The parser keeps no positions, so an element gets the line of the next tag of its name."""
     lines: dict[str, list[int]] = defaultdict(list)
-    open_tags: Counter[str] = Counter()
-    line, position, depth = 1, 0, 0
-    for token in _TOKEN.finditer(source):
-        line += source.count("\n", position, token.start())
-        position, name = token.start(), (token["name"] or token["raw"] or "").lower()
-        if not token["end"]:
-            lines[name].append(line)
-        if token["name"] and not _NEVER_NESTS.fullmatch(name):
-            step = -min(open_tags[name], 1) if token["end"] else 1
-            open_tags[name] += step
-            if (depth := depth + step) > MAX_DEPTH:
-                raise InputError(f"{subject} nests elements over {MAX_DEPTH:,} deep")
+    line, position = 1, 0
+    for start, name, depth in tags(source):
+        if depth > MAX_DEPTH:
+            raise InputError(f"{subject} nests elements over {MAX_DEPTH:,} deep")
+        line, position = line + source.count("\n", position, start), start
+        lines[name].append(line)
     return {name: iter(numbers) for name, numbers in lines.items()}
 
 

@@ -19,6 +19,7 @@ from xssguard.text.secrets import is_private_name
 from xssguard.verdict import REDACTED, Context, Finding, Gap, GapKind, Place, field_label
 
 _MARKUP_TYPES = (FieldType.HTML, FieldType.CODE, FieldType.MARKDOWN)
+_WATCHED_TYPES = (FieldType.WATCH, FieldType.MARKDOWN)
 _ESCAPED_TAG = re.compile(r"&(?=(?:amp;)*+(?:[lg]t|#0*+6[02]|#x0*+3[ce]))", re.IGNORECASE)
 _SHORT = 16 * 1024
 _TOO_DEEP = f"more than {MAX_LAYERS} layers of encoding"
@@ -81,11 +82,11 @@ class _Judging:
                 field = _without_typed_parameters(field, route, today)
             groups.setdefault(treatment, []).append(field)
         for treatment, group in groups.items():
-            if treatment.type is FieldType.WATCH:
+            if treatment.type is FieldType.WATCH or treatment.excused:
                 self._to_watch += [(field, treatment) for field in group]
-            elif treatment.type is FieldType.MARKDOWN:
+            if treatment.type is FieldType.MARKDOWN:
                 self._match([self._judge_markdown(field, treatment) for field in group], treatment)
-            elif treatment.type is not FieldType.IGNORE:
+            elif treatment.type not in (FieldType.IGNORE, FieldType.WATCH):
                 self._judge_group(group, treatment)
                 self._match([f for f in group if not _is_secret(f, treatment)], treatment)
         return Judgement(self._findings, self.score, [*self._gaps], self._watch())
@@ -99,7 +100,7 @@ class _Judging:
             _finding(field, offence, treatment)
             for field, treatment in self._to_watch
             if (offence := known[field.text].offence)
-            and offence.context not in treatment.excused
+            and (treatment.type in _WATCHED_TYPES or offence.context in treatment.excused)
             and (offence.conclusive or not field.needs_proof)
         )
 

@@ -7,7 +7,7 @@ from enum import StrEnum
 
 from xssguard.limits import Limits
 from xssguard.policy.field_types import USUAL, Exemption, FieldType, FieldTypes, Selector, Treatment
-from xssguard.verdict import Action, Finding, FindingKind, Gap
+from xssguard.verdict import Action, Context, Finding, FindingKind, Gap
 
 _FREE = (FieldType.IGNORE, FieldType.WATCH)
 REFERER = "header:referer"
@@ -61,7 +61,7 @@ class RoutePolicy:
             if today <= exemption.expires and exemption.field.matches(label)
         ]
         if None in contexts:
-            return Treatment(FieldType.IGNORE)
+            return Treatment(FieldType.IGNORE, frozenset(Context))
         types = {field_types.of(label) for field_types in self.field_types}
         if types <= {None} and label.startswith(_REFERER_PARAMETER):
             # A page's query comes back in the Referer of every request that the page makes.
