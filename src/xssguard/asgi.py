@@ -19,6 +19,7 @@ from xssguard.transport.asgi_io import (
 )
 from xssguard.transport.asgi_messages import GuardedSocket
 from xssguard.transport.enforcer import Enforcer, Ruling
+from xssguard.transport.observing import Recording
 from xssguard.transport.refusals import Refusal
 from xssguard.transport.rewriting import framed_headers
 from xssguard.transport.spool import CHUNK_BYTES, STALLED, TOO_SLOW, UNREAD
@@ -66,6 +67,11 @@ class GuardMiddleware:
             await _refuse(scope, send, ruling.refusal, close=body.gap in (STALLED, TOO_SLOW))
         elif request := ruling.rewritten:
             await self.app(_rewrite(scope, request), _replacing(body, request.body), send)
+        elif recording := self.enforcer.observer.record(head, route, ruling.verdict, body.spool):
+            try:
+                await self.app(scope, body.receive, _copying(send, recording))
+            finally:
+                recording.finish()
         else:
             await self.app(scope, body.receive, send)
 
@@ -73,11 +79,14 @@ class GuardMiddleware:
         self, scope: Scope, body: RecordedBody, send: Send, head: Request, route: RoutePolicy
     ) -> None:
         ruling: asyncio.Future[Ruling] | None = None
+        recording = Recording(self.enforcer.observer, head, route)
 
         async def report_once() -> None:
             nonlocal ruling
-            ruling = ruling or self._rule(head, route, body)
-            await asyncio.shield(ruling)
+            is_first, ruling = ruling is None, ruling or self._rule(head, route, body)
+            verdict = (await asyncio.shield(ruling)).verdict
+            if is_first:
+                recording.judged(verdict, body.spool)
 
         # Reading would send "100 Continue", which is the application's decision.
         if head.header("expect") is None:
@@ -85,9 +94,10 @@ class GuardMiddleware:
         if body.settled:
             await report_once()
         try:
-            await self.app(scope, body.streaming(report_once), send)
+            await self.app(scope, body.streaming(report_once), _copying(send, recording))
         finally:
             await report_once()
+            recording.finish()
 
     async def _guard_socket(
         self, scope: Scope, receive: Receive, send: Send, head: Request, route: RoutePolicy
@@ -113,6 +123,23 @@ async def _refuse(scope: Scope, send: Send, refusal: Refusal, *, close: bool = F
     if close and scope.get("http_version", "1.1").startswith("1."):
         headers.append(("connection", "close"))
     await respond(scope, send, refusal.status, headers, refusal.body)
+
+
+def _copying(send: Send, recording: Recording) -> Send:
+    async def copy(message: Message) -> None:
+        if recording.is_over:
+            return await send(message)
+        if message["type"] == "http.response.start":
+            # ASGI allows an iterator, which we would use up.
+            message = {**message, "headers": [*message.get("headers", ())]}
+            recording.start(message["status"], message["headers"])
+        elif message["type"] == "http.response.body":
+            recording.add(message.get("body", b""))
+        elif message["type"] in ("http.response.pathsend", "http.response.zerocopysend"):
+            recording.give_up("file")
+        return await send(message)
+
+    return copy
 
 
 def _rewrite(scope: Scope, request: Request) -> Scope:

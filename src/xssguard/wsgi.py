@@ -1,7 +1,7 @@
 """Middleware for Flask, Django and any other WSGI application."""
 
 import io
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable
 from urllib.parse import quote, unquote_to_bytes
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
@@ -10,9 +10,11 @@ from xssguard.inputs.request import Request
 from xssguard.limits import AbandonedError
 from xssguard.policy.routes import Mode, RoutePolicy
 from xssguard.transport.enforcer import Enforcer
+from xssguard.transport.observing import Recording
 from xssguard.transport.rewriting import PATH_CHARACTERS, framed_headers
 from xssguard.transport.spool import UNREAD
 from xssguard.transport.wsgi_body import BodyReader, RecordedInput
+from xssguard.transport.wsgi_response import Relay, copy_response
 
 _UNPREFIXED = ("CONTENT_TYPE", "CONTENT_LENGTH")
 _RAW_TARGETS = ("RAW_URI", "REQUEST_URI")
@@ -59,9 +61,16 @@ class GuardMiddleware:
             _rewrite(environ, ruling.rewritten)
         else:
             environ["wsgi.input"] = body.stream()
-        response = self.app(environ, start_response)
+        observer = self.enforcer.observer
+        recording = (
+            None if ruling.rewritten else observer.record(head, route, ruling.verdict, body.spool)
+        )
+        if recording:
+            response = copy_response(self.app, environ, start_response, recording, recording.finish)
+        else:
+            response = self.app(environ, start_response)
         # Unwrapped, a response keeps the server's shortcuts, such as sendfile.
-        return _Response(response, body.spool.close) if body.spool.on_disk else response
+        return Relay(response, body.spool.close) if body.spool.on_disk else response
 
     def _monitor(
         self,
@@ -72,6 +81,7 @@ class GuardMiddleware:
         route: RoutePolicy,
     ) -> Iterable[bytes]:
         reported = False
+        recording = Recording(self.enforcer.observer, head, route)
 
         def report_once() -> None:
             nonlocal reported
@@ -79,45 +89,32 @@ class GuardMiddleware:
                 reported = True
                 body.read_small_rest()
                 gap = None if body.complete else body.gap or UNREAD
-                self.enforcer.rule(head, route, body.spool, gap)
+                verdict = self.enforcer.rule(head, route, body.spool, gap).verdict
+                recording.judged(verdict, body.spool)
 
         def finish() -> None:
             report_once()
+            recording.finish()
             body.spool.close()
+
+        def submit() -> None:
+            if reported:
+                recording.finish()
 
         if not body.announced:
             report_once()
         body.on_settled = report_once
         environ["wsgi.input"] = body.stream()
         try:
-            response = self.app(environ, start_response)
+            response = copy_response(self.app, environ, start_response, recording, submit)
         except BaseException:
             report_once()
             raise
         if body.received_all:
             report_once()
-        return response if reported and not body.spool.on_disk else _Response(response, finish)
-
-
-class _Response:
-    """Calls `finish` when the response has ended. Test clients often never close one."""
-
-    def __init__(self, chunks: Iterable[bytes], finish: Callable[[], None]) -> None:
-        self._chunks = chunks
-        self._finish = finish
-
-    def __iter__(self) -> Iterator[bytes]:
-        # `yield from` would close the application's response a second time.
-        for chunk in self._chunks:  # noqa: UP028
-            yield chunk
-        self._finish()
-
-    def close(self) -> None:
-        try:
-            if hasattr(self._chunks, "close"):
-                self._chunks.close()
-        finally:
-            self._finish()
+            if isinstance(response, list | tuple):
+                submit()
+        return response if reported and not body.spool.on_disk else Relay(response, finish)
 
 
 def _head_from(environ: WSGIEnvironment) -> Request:

@@ -28,7 +28,8 @@ def scope(kind="http", **more):
 
 
 async def echo(scope, receive, send):
-    await send({"type": "http.response.start", "status": 200})
+    headers = [(b"content-type", b"text/plain")]
+    await send({"type": "http.response.start", "status": 200, "headers": headers})
     while (message := await receive())["type"] == "http.request":
         await send({**message, "type": "http.response.body"})
         if not message["more_body"]:

@@ -3,6 +3,7 @@
 import re
 import socket
 import uuid
+from collections.abc import Iterable
 from datetime import UTC, datetime
 
 from xssguard.alerts.redaction import (
@@ -13,10 +14,11 @@ from xssguard.alerts.redaction import (
     redact_start,
     redact_target,
 )
+from xssguard.echo import Echo, EchoState
 from xssguard.inputs.request import Request
 from xssguard.policy.routes import RoutePolicy
-from xssguard.records.alerts import Alert, AlertExcerpt, AlertFinding, AlertGap, Channel
-from xssguard.verdict import Finding, Gap, Verdict
+from xssguard.records.alerts import Alert, AlertEcho, AlertExcerpt, AlertFinding, AlertGap, Channel
+from xssguard.verdict import Action, Finding, Gap, Verdict, field_label
 
 # A request may have 100,000 findings, and an alert has to fit in a datagram.
 MOST_FINDINGS = 10
@@ -60,6 +62,38 @@ def describe(
         fewer = {"findings": alert.findings[:-1], "omitted": alert.omitted + 1}
         alert = alert.model_copy(update=fewer)
     return alert
+
+
+def describe_holes(
+    holes: Iterable[Echo],
+    request: Request,
+    route: RoutePolicy,
+    model: str,
+    sender: str | None,
+    status: int,
+) -> Alert:
+    """`status` is the application's own."""
+    ranked = sorted(holes, key=lambda echo: echo.state is not EchoState.LIVE)
+    is_live = ranked[0].state is EchoState.LIVE
+    verdict = Verdict(
+        action=Action.ALERT, score=float(is_live), findings=(), gaps=(), model_id=model
+    )
+    # Whoever asked for a page did not put a stored echo there.
+    alert = describe(verdict, request, route, "http", None if ranked[0].stored else sender, status)
+    echoes = tuple(map(describe_echo, ranked[:MOST_FINDINGS]))
+    omitted = len(ranked) - len(echoes)
+    return alert.model_copy(update={"echoes": echoes, "is_attack": is_live, "omitted": omitted})
+
+
+def describe_echo(echo: Echo) -> AlertEcho:
+    return AlertEcho(
+        field=field_label(echo.place, _short(echo.name)),
+        context=echo.context,
+        state=echo.state,
+        line=echo.line,
+        stored=echo.stored,
+        source=echo.source and _whole_characters(redact_target(echo.source)),
+    )
 
 
 def describe_finding(finding: Finding) -> AlertFinding:

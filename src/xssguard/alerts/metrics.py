@@ -22,6 +22,8 @@ REQUESTS = Counter(
 FINDINGS = Counter("xssguard_findings", "Fields with a finding.", ["kind", "place"])
 WATCHED = Counter("xssguard_watched", "Watched fields with active content.", ["route", "place"])
 GAPS = Counter("xssguard_gaps", "Parts of requests that were not inspected.", ["kind"])
+RESPONSES = Counter("xssguard_responses", "Pages that were to be searched.", ["outcome"])
+ECHOES = Counter("xssguard_echoes", "Fields that came back.", ["route", "context", "state"])
 INSPECTION_SECONDS = Histogram(
     "xssguard_inspection_seconds",
     "Time taken to reach a verdict.",

@@ -216,6 +216,7 @@ class Config(_Section):
     mode: Mode = Mode.BLOCK
     on_gap: _Refusal = "block"
     on_listed_sender: _Refusal = "block"
+    observe_responses: Literal["never", "findings", "all"] = "findings"
     trusted_proxies: tuple[
         Annotated[IPv4Network | IPv6Network, PlainValidator(_parse_range)], ...
     ] = ()

@@ -9,6 +9,7 @@ from typing import Any, Literal, Self
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, ValidationError
 
+from xssguard.echo import EchoContext, EchoState
 from xssguard.errors import InputError
 from xssguard.verdict import Action, Context, FindingKind, GapKind, Place
 
@@ -49,6 +50,15 @@ class AlertGap(_Record):
     setting: str | None
 
 
+class AlertEcho(_Record):
+    field: str
+    context: EchoContext
+    state: EchoState
+    line: int
+    stored: bool
+    source: str | None
+
+
 class Alert(_Record):
     """All text is already redacted, but it is still the sender's: escape it before showing it."""
 
@@ -71,9 +81,14 @@ class Alert(_Record):
     gaps: tuple[AlertGap, ...]
     omitted: int = 0
     dropped: int = 0
+    # An alert about a response has these, the worst first, in place of findings.
+    echoes: tuple[AlertEcho, ...] = ()
 
     @property
     def message(self) -> str:
+        if self.echoes:
+            echo = self.echoes[0]
+            return f"hole: {echo.field} came back {echo.state} in the context {echo.context}"
         if self.dropped and self.gaps:
             return self.gaps[0].reason
         if self.findings and (self.is_attack or not self.gaps):
@@ -86,7 +101,8 @@ class Alert(_Record):
 
     def to_json(self) -> str:
         """One line of ASCII, so that no terminal or log reader acts on the sender's text."""
-        fields = self.model_dump(mode="json", exclude=None if self.dropped else {"dropped"})
+        unused = {name for name in ("dropped", "echoes") if not getattr(self, name)}
+        fields = self.model_dump(mode="json", exclude=unused)
         del fields["time"]
         time = self.time.astimezone(UTC).isoformat(timespec="milliseconds")
         document: dict[str, Any] = {
@@ -103,6 +119,7 @@ class Alert(_Record):
         }
         for name, path in _ECS_FIELDS.items():
             _put(document, path, fields.pop(name))
+        _put(document, "event.severity", _SEVERITIES[self.echoes[0].state] if self.echoes else None)
         _put(document, "source.ip", _if_address(self.sender))
         document["xssguard"] = {"version": ALERT_VERSION, **fields}
         return json.dumps(document, separators=(",", ":")).replace("\x7f", r"\u007f")
@@ -158,6 +175,9 @@ def loss_report(count: int) -> Alert:
         dropped=count,
     )
 
+
+# Elastic's scores for "critical", "high" and "low".
+_SEVERITIES = {EchoState.LIVE: 99, EchoState.UNESCAPED: 73, EchoState.ESCAPED: 21}
 
 # What ECS has a name for. The other fields stand under `xssguard`.
 _ECS_FIELDS = {

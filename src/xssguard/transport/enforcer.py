@@ -12,16 +12,18 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from xssguard.alerts import metrics
-from xssguard.alerts.describe import describe
+from xssguard.alerts.describe import describe, describe_holes
 from xssguard.alerts.dispatch import Dispatcher
 from xssguard.alerts.notices import cause, notice, trace
 from xssguard.alerts.sinks import build_sinks
+from xssguard.echo import Echo
 from xssguard.errors import ConfigError
 from xssguard.guard import Guard
 from xssguard.inputs.request import Body, Request
 from xssguard.policy.routes import Mode, RoutePolicy
 from xssguard.policy.runtime_settings import ServerSettings
 from xssguard.records.alerts import Channel
+from xssguard.transport.observing import Observer
 from xssguard.transport.refusals import Refusal, RefusalWriter, refusal_status
 from xssguard.transport.scheduler import scheduler
 from xssguard.transport.spool import Spool
@@ -62,11 +64,26 @@ class Enforcer:
         self._alerts = self.guard.config.alerts
         self._dispatcher = Dispatcher(build_sinks(self._alerts), self._alerts)
         self._refusals = RefusalWriter(self.settings)
+        self._observer = Observer(self.guard, self._report_holes)
         self._watchers: dict[int, threading.Thread] = {}
 
     @property
     def settings(self) -> ServerSettings:
         return self.guard.config.server
+
+    @property
+    def observer(self) -> Observer:
+        if self._observer.pid != os.getpid():
+            self._observer = Observer(self.guard, self._report_holes)
+        return self._observer
+
+    def _report_holes(
+        self, holes: list[Echo], request: Request, route: RoutePolicy, verdict: Verdict, status: int
+    ) -> None:
+        sender = self.guard.sender(request)
+        self._dispatcher.publish(
+            describe_holes(holes, request, route, verdict.model_id, sender, status)
+        )
 
     def route(self, head: Request) -> RoutePolicy:
         self.watch_files()
