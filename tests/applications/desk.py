@@ -7,7 +7,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 import httpx
-from playwright.sync_api import sync_playwright
+from browsing import chromium
 from runtime_servers import PATIENCE
 from selectolax.lexbor import LexborHTMLParser
 from support import need_program
@@ -118,14 +118,7 @@ class Desk:
     @contextlib.contextmanager
     def browser(self):
         """A page in Chromium that shares our login, and can reach nothing but loopback."""
-        with sync_playwright() as playwright:
-            browser = playwright.chromium.launch(
-                executable_path=need_program("chromium"),
-                args=[
-                    "--no-proxy-server",
-                    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-                ],
-            )
+        with chromium() as browser:
             context = browser.new_context(base_url=self.site)
             context.set_default_timeout(PATIENCE * 1000)
             context.add_cookies(
@@ -140,10 +133,7 @@ class Desk:
                 ]
             )
             context.on("response", lambda reply: is_refusal(reply) and self.note_refusal())
-            try:
-                yield context.new_page()
-            finally:
-                browser.close()
+            yield context.new_page()
 
 
 @contextlib.contextmanager

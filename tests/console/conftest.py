@@ -7,9 +7,9 @@ from pathlib import Path
 
 import psycopg
 import pytest
+from browsing import chromium
 from consoles import default_guard, lines
 from fastapi.testclient import TestClient
-from playwright.sync_api import sync_playwright
 from selectolax.lexbor import LexborHTMLParser
 from support import need_program
 
@@ -96,14 +96,5 @@ def operator_of_each(database, tmp_path):
 @pytest.fixture(scope="module")
 def browser():
     """It can reach nothing but loopback."""
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(
-            executable_path=need_program("chromium"),
-            args=[
-                "--no-proxy-server",
-                "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-                "--disable-gpu",
-            ],
-        )
+    with chromium() as browser:
         yield browser
-        browser.close()

@@ -4,9 +4,8 @@ import json
 from urllib.parse import parse_qs, urlencode
 
 import pytest
-from playwright.sync_api import sync_playwright
+from browsing import chromium
 from runtime_servers import serve
-from support import need_program
 
 ATTACKS = ["<b>Hi</b><script>alert(1)</script>", "<b>Hi</b><img src=x onerror=alert(1)>"]
 RICH_TEXT = (
@@ -17,13 +16,8 @@ RICH_TEXT = (
 
 @pytest.fixture(scope="module")
 def browser():
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(
-            executable_path=need_program("chromium"),
-            args=["--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"],
-        )
+    with chromium() as browser:
         yield browser
-        browser.close()
 
 
 @pytest.fixture(scope="module")
