@@ -68,6 +68,19 @@ def test_harmless_requests_show_that_a_segment_is_a_name(tmp_path):
     assert tuned.entries == {("/wiki/{id}", "form:body", "markdown")}
 
 
+def test_a_name_that_one_field_shows_holds_for_the_others(tmp_path):
+    requests = [post(f"/{page}/save", {"body": fenced()}) for page in ("Tea", "Set-up")]
+    requests += [post("/Tea/attach", {"note": raw()}), post("/-/search", {"q": raw()})]
+    paths = {path for path, _, _ in Tuned(tmp_path, requests, honest=True).entries}
+    assert paths == {"/{id}/save", "/{id}/attach", "/-/search"}
+
+
+def test_pages_in_folders_share_a_type_to_one_level_deeper(tmp_path):
+    requests = [post("/7/save", {"body": fenced()}), post("/7/8/save", {"body": raw()})]
+    expected = {("/{id}" * depth + "/save", "form:body", "watch") for depth in (1, 2, 3)}
+    assert Tuned(tmp_path, requests, honest=True).entries == expected
+
+
 def test_positions_in_names_are_folded(tmp_path):
     body = json.dumps({"cells": [{"source": "1"}, {"source": raw()}]})
     requests = [
@@ -81,9 +94,10 @@ def test_positions_in_names_are_folded(tmp_path):
     }
 
 
-def test_an_overridden_method_passes(tmp_path):
+def test_an_overridden_method_passes(tmp_path, guard):
     request = post("/posts/1", {"_method": "PUT", "body": fenced()})
-    assert Tuned(tmp_path, [request], honest=True).passes(request)
+    for traffic in (request, write_alerts(tmp_path / "a", alerts_of([request], guard))):
+        assert Tuned(tmp_path, [traffic], "version = 1\n", honest=True).passes(request)
 
 
 def test_a_referer_frees_its_pages_query_and_no_header(tmp_path):

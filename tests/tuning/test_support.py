@@ -95,6 +95,13 @@ def test_one_sender_cannot_join_two_routes_that_each_lack_support(tmp_path):
     assert not Tuned(tmp_path, requests).entries
 
 
+def test_one_sender_cannot_make_a_name_of_a_route(tmp_path):
+    pages = (post(f"/{'XY'[n % 2]}/save", {"b": raw(n)}, visitor(n)) for n in range(16))
+    themes = (post("/admin/theme", {"c": raw(n)}, visitor(n)) for n in range(8))
+    tuned = Tuned(tmp_path, [*pages, *themes, post("/admin/save", {"b": raw()})])
+    assert {path for path, _, _ in tuned.entries} == {"/{id}/save", "/admin/theme"}
+
+
 def test_pages_that_each_have_one_writer_are_pooled(tmp_path):
     requests = [
         post(f"/wiki/Page_{c}", {"b": fenced(n)}, visitor(n)) for n, c in enumerate("abcdefgh")

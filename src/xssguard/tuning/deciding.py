@@ -9,7 +9,14 @@ from xssguard.policy.field_types import FieldType, Selector
 from xssguard.policy.paths import path_forms, split_path
 from xssguard.tuning.cases import Case, Choice, Mark, Need, ResponseEvidence, rank
 from xssguard.tuning.folding import Folding, covers
-from xssguard.tuning.selectors import Open, Segments, Template, UnwritableError, template_of
+from xssguard.tuning.selectors import (
+    ANY_METHOD,
+    Open,
+    Segments,
+    Template,
+    UnwritableError,
+    template_of,
+)
 from xssguard.tuning.support import Claim, Support
 
 # For a method and a subject, the routes that took it with nothing to flag.
@@ -57,23 +64,29 @@ def decide(
             for template in templates:
                 is_escaped = any(_concerns(each, template, need.subject) for each in escaped)
                 routes = wanted[template.method, need.subject]
-                routes.setdefault(template.segments, []).append(Claim(case, need, is_escaped))
+                routes.setdefault(template.segments, []).append(
+                    Claim(case, need, template.segments, is_escaped)
+                )
 
     decision = Decision([], [Refused(*key, _distinct(found)) for key, found in blocked.items()])
-    for (method, subject), routes in wanted.items():
-        folding = Folding(support.accepts, frozenset(witnesses.get((method, subject), ())))
-        for segments, claims in folding.fold(routes).items():
-            template = Template(method, segments)
-            has_hole = any(_concerns(hole, template, subject) for hole in holes)
-            choice = None if has_hole else _choose(claims, support)
-            if choice is not None:
-                cured = [claim for claim in claims if _is_cured(claim.need, choice)]
-                decision.entries.append(Entry(template, subject, choice, cured))
-                claims = [claim for claim in claims if not _is_cured(claim.need, choice)]
+    foldings = {
+        key: Folding(routes, support.accepts, witnesses.get(key, set()))
+        for key, routes in wanted.items()
+    }
+    known = (pair for folding in foldings.values() for pair in folding.names().items())
+    names = dict(sorted(known, key=lambda pair: pair[1].count(Open.SEGMENT)))
+    for (method, subject), folding in foldings.items():
+        for group in folding.groups(names):
+            templates, claims = [Template(method, route) for route in group.routes], group.claims
+            has_hole = any(_concerns(hole, each, subject) for hole in holes for each in templates)
+            if (choice := None if has_hole else _choose(claims, support)) is not None:
+                cured = [claim for claim in claims if choice in claim.need.cures]
+                decision.entries.extend(Entry(each, subject, choice, cured) for each in templates)
+                claims = [claim for claim in claims if choice not in claim.need.cures]
             if claims:
                 cause = "the page has a hole there" if has_hole else _why_not(claims, support)
                 left = _distinct(claim.case for claim in claims)
-                decision.refused.append(Refused(str(template), subject, cause, left))
+                decision.refused.append(Refused(str(templates[0]), subject, cause, left))
     decision.entries.sort(
         key=lambda entry: (entry.template.path, str(entry.template), entry.subject)
     )
@@ -86,11 +99,9 @@ def _choose(claims: list[Claim], support: Support) -> Choice | None:
     options = sorted({cure for claim in claims for cure in claim.need.cures}, key=rank)
     chosen: Choice | None = None
     for at, option in enumerate(options):
-        if not support.accepts(
-            [c for c in claims if chosen is None or not _is_cured(c.need, chosen)]
-        ):
+        if not support.accepts([c for c in claims if chosen not in c.need.cures]):
             break
-        cured = [claim for claim in claims if _is_cured(claim.need, option)]
+        cured = [claim for claim in claims if option in claim.need.cures]
         if support.accepts(cured) or at == len(options) - 1:
             chosen = option
     if chosen is FieldType.HTML:
@@ -101,10 +112,6 @@ def _choose(claims: list[Claim], support: Support) -> Choice | None:
         if support.accepts(as_markdown):
             return FieldType.MARKDOWN
     return chosen
-
-
-def _is_cured(need: Need, choice: Choice) -> bool:
-    return choice in need.cures
 
 
 def _why_not(claims: list[Claim], support: Support) -> str:
@@ -127,7 +134,7 @@ def _templates(need: Need) -> list[Template]:
 
 def _concerns(evidence: ResponseEvidence, template: Template, subject: str) -> bool:
     forms = path_forms(evidence.path.encode()) or ()
-    is_same_method = evidence.method.upper() == template.method
+    is_same_method = template.method in (evidence.method.upper(), ANY_METHOD)
     # A page that has a hole under one method is likely to have it under the others.
     return (
         (is_same_method or not evidence.is_escaped)

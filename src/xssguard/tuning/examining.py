@@ -28,6 +28,7 @@ _MOST_NEEDS = 200
 _PROBE = re.compile(rf"(?i)\b{any_of(*DIALOGS)}\s*+[(`]|document\s*+\.\s*+(?:cookie|domain)")
 _MARKDOWN = re.compile(r"(?m)^(?:```|~~~|#{1,6} \w)|(?:^|\s)`[^`\n]++`|\]\(https?://")
 _EVERY_FIELD = ("body", "json", *(f"{place}:*" for place in Place if place is not Place.SENDER))
+_IN_BODY = (Place.FORM, Place.JSON, Place.UPLOAD, Place.FILENAME)
 _NO_PLACE_FOR_CODE = (Place.PATH, Place.METHOD, Place.HEADER, Place.SENDER)
 
 
@@ -118,7 +119,8 @@ class Examiner:
                 finding.context in treatment.excused or (treatment.type in cures and not is_current)
             )
             if not is_lifted or finding.in_name or finding.kind is not FindingKind.XSS:
-                needs.append(_need(finding, endpoint, policy, cures))
+                where = _as_alerted(endpoint, alert, finding)
+                needs.append(_need(finding, where, policy, cures))
         return Case(
             position=position,
             sender=alert.sender,
@@ -136,6 +138,13 @@ def endpoint_of(request: Request, limits: Limits) -> Endpoint:
     # What the router cannot read may hold a `_method`.
     methods = [ANY_METHOD] if overrides is None else sorted({request.method.upper(), *overrides})
     return Endpoint(tuple(methods), tuple(sorted(path_forms(request.target) or ())))
+
+
+def _as_alerted(endpoint: Endpoint, alert: Alert, finding: AlertFinding) -> Endpoint:
+    """An alert does not say whether a POST had a `_method` field."""
+    may_be_overridden = finding.place in _IN_BODY or alert.channel == "forward-auth"
+    is_open = alert.method == "POST" and may_be_overridden
+    return endpoint._replace(methods=(ANY_METHOD,)) if is_open else endpoint
 
 
 def _likely_cures(finding: AlertFinding) -> list[FieldType]:

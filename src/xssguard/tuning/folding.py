@@ -2,46 +2,79 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Generic, NamedTuple, TypeVar
+from collections.abc import Callable, Iterable, Iterator
+from itertools import dropwhile
+from typing import NamedTuple
 
 from xssguard.tuning.selectors import Open, Segments, is_literal
+from xssguard.tuning.support import Claim
 
-Item = TypeVar("Item")
+Routes = dict[Segments, list[Claim]]
+# The start of a path that ends in a name, and the same with its names left open.
+Names = dict[Segments, Segments]
 
 # Routes are mostly plain words, so it takes four of those to show a name, or two like `My_Page`.
 _ENOUGH, _NAME_WEIGHT, _WORD_WEIGHT = 4, 2, 1
-_ROUTE_WORD = re.compile(r"_?[a-z]++\d?|[\w-]++\.(?:php|aspx?|jsp|cgi|do)")
+_ROUTE_WORD = re.compile(r"-|_?[a-z]++\d?|[\w-]++\.(?:php|aspx?|jsp|cgi|do)")
 
 
-class Folding(NamedTuple, Generic[Item]):
-    """`witnesses` are routes that took the same field with nothing to flag."""
+class Group(NamedTuple):
+    """Routes that lead to one handler, and so get one type."""
 
-    is_supported: Callable[[list[Item]], bool]
-    witnesses: frozenset[Segments] = frozenset()
+    routes: list[Segments]
+    claims: list[Claim]
 
-    def fold(self, found: Mapping[Segments, list[Item]]) -> dict[Segments, list[Item]]:
-        routes = {segments: [*items] for segments, items in found.items()}
-        witnesses = {*self.witnesses}
+
+class Folding(NamedTuple):
+    """One field's claims. `witnesses` are routes that took the field with nothing to flag."""
+
+    found: Routes
+    is_supported: Callable[[list[Claim]], bool]
+    witnesses: set[Segments]
+
+    def names(self) -> Names:
+        """What this field shows to be names. They are names for every other field too."""
+        return {
+            claim.route[: at + 1]: wider[: at + 1]
+            for wider, claims in self._fold({}).items()
+            for claim in {claim.route: claim for claim in claims}.values()
+            if self.is_supported(self.found[claim.route])
+            for at, (segment, own) in enumerate(zip(wider, claim.route, strict=False))
+            if segment is Open.SEGMENT and is_literal(own)
+        }
+
+    def groups(self, names: Names) -> list[Group]:
+        routes = self._fold(names)
+        groups = [*self._take_trees(routes)]
+        groups += (Group([segments], claims) for segments, claims in routes.items())
+        wide = [g for g in groups if {*g.routes[0]} & {*Open} and self.is_supported(g.claims)]
+        for group in groups:
+            others = (other for other in wide if other is not group and other.claims)
+            if wider := next((other for other in others if _covers_all(other, group)), None):
+                wider.claims.extend(group.claims)
+                group.claims.clear()
+        return [group for group in groups if group.claims]
+
+    def _fold(self, names: Names) -> Routes:
+        routes: Routes = defaultdict(list)
+        for segments, claims in self.found.items():
+            starts = (segments[:end] for end in range(len(segments), 0, -1))
+            opened = next((names[start] for start in starts if start in names), ())
+            routes[*opened, *segments[len(opened) :]] += claims
         for widen in _widenings(max(map(len, routes))):
-            witnessed = _by_wider(witnesses, widen)
-            for wider, members in _by_wider([*routes], widen).items():
+            witnessed = _by_wider(self.witnesses, widen)
+            for wider, members in _by_wider(routes, widen).items():
                 if self._shows_name(wider, members, witnessed[wider], routes):
-                    joined = [item for member in members for item in routes.pop(member)]
-                    routes.setdefault(wider, []).extend(joined)
-        for segments in [s for s in routes if not _is_writable(s)]:
-            opened = tuple(
-                s if isinstance(s, Open) or is_literal(s) else Open.SEGMENT for s in segments
-            )
-            routes.setdefault(opened, []).extend(routes.pop(segments))
-        return self._without_covered(routes)
+                    joined = [claim for member in members for claim in routes.pop(member)]
+                    routes[wider] += joined
+        writable: Routes = defaultdict(list)
+        for segments, claims in routes.items():
+            kept = (s if s is Open.REST or is_literal(s) else Open.SEGMENT for s in segments)
+            writable[tuple(kept)] += claims
+        return writable
 
     def _shows_name(
-        self,
-        wider: Segments,
-        members: list[Segments],
-        witnesses: list[Segments],
-        routes: Mapping[Segments, list[Item]],
+        self, wider: Segments, members: list[Segments], witnesses: list[Segments], routes: Routes
     ) -> bool:
         # A route that many use must not lend its support to a neighbour that few do.
         strong = [member for member in members if self.is_supported(routes[member])]
@@ -52,13 +85,25 @@ class Folding(NamedTuple, Generic[Item]):
         pooled = [routes[member][0] for member in weak]
         return bool(weak) and _weigh(wider, weak) >= _ENOUGH and self.is_supported(pooled)
 
-    def _without_covered(self, routes: dict[Segments, list[Item]]) -> dict[Segments, list[Item]]:
-        wide = [s for s in routes if {*s} & {*Open} and self.is_supported(routes[s])]
-        for segments in [*routes]:
-            others = (w for w in wide if w != segments and w in routes and covers(w, segments))
-            if (wider := next(others, None)) is not None:
-                routes[wider] += routes.pop(segments)
-        return routes
+    def _take_trees(self, routes: Routes) -> Iterator[Group]:
+        """`/{id}/save` beside `/{id}/{id}/save` is pages in folders, and those get deeper."""
+        trees: dict[tuple[Segments, Segments], list[Segments]] = defaultdict(list)
+        for segments, claims in routes.items():
+            if Open.SEGMENT in segments and any(map(is_literal, segments)):
+                start = segments.index(Open.SEGMENT)
+                after = tuple(dropwhile(lambda s: s is Open.SEGMENT, segments[start:]))
+                if self.is_supported(claims):
+                    trees[segments[:start], after].append(segments)
+        for (before, after), members in trees.items():
+            if len(members) > 1:
+                depths = [len(member) - len(before) - len(after) for member in members]
+                wanted = range(min(depths), max(depths) + 2)
+                tree = [(*before, *[Open.SEGMENT] * depth, *after) for depth in wanted]
+                yield Group(tree, [claim for member in members for claim in routes.pop(member)])
+
+
+def _covers_all(wide: Group, narrow: Group) -> bool:
+    return all(any(covers(outer, inner) for outer in wide.routes) for inner in narrow.routes)
 
 
 def covers(wide: Segments, narrow: Segments) -> bool:
@@ -138,7 +183,3 @@ def _weigh(wider: Segments, members: set[Segments]) -> int:
 
 def _is_name(segment: str | Open) -> bool:
     return isinstance(segment, str) and not _ROUTE_WORD.fullmatch(segment)
-
-
-def _is_writable(segments: Segments) -> bool:
-    return all(isinstance(segment, Open) or is_literal(segment) for segment in segments)

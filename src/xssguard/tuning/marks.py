@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from itertools import product
 
 from xssguard.tuning.cases import Case, Mark
 from xssguard.tuning.reading import Label
@@ -16,13 +17,17 @@ def join_marks(
     for case in cases:
         by_key[case.incident or _identity(case)].append(case)
     joined = [*cases]
+    marks: dict[object, set[Mark | None]] = defaultdict(set)
     for row in exported:
-        same = by_key.get(row.incident, []) + by_key.get(_identity(row), [])
-        if not same:
+        keys = [key for key in (row.incident, _identity(row)) if key in by_key]
+        if not keys:
             joined.append(row)
             by_key[row.incident].append(row)
-        for case in same:
-            _mark(case, row.mark)
+        for key in keys:
+            marks[key].add(row.mark)
+    for key, given in marks.items():
+        for case, mark in product(by_key[key], given):
+            _mark(case, mark)
 
     by_text: dict[tuple[str, str], list[Case]] = defaultdict(list)
     for case in joined:

@@ -21,7 +21,7 @@ _POSITION = re.compile(r"(?<![^\W_])\d++(?![^\W_])")
 _STARS = re.compile(r"\*(?:[-_]?\*)+")
 # A number, a date, a hash or a key; but not `v1`, `oauth2` or `s3`.
 _IDENTIFIER = re.compile(
-    r"[\d.,_-]++\Z|(?=.*\d)[\da-fA-F]{6,}+\Z|.*\d\d|.*\d\D+\d|.*\d[A-Za-z]{2}"
+    r"\d[\d.,_-]*+\Z|(?=.*\d)[\da-fA-F]{6,}+\Z|.*\d\d|.*\d\D+\d|.*\d[A-Za-z]{2}"
     r"|(?:[a-z]*+[A-Z]++(?=[a-z])){3}"
 )
 _PATTERN_SYNTAX = re.compile(r"[*{}<>]")

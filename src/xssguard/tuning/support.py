@@ -8,6 +8,7 @@ from typing import NamedTuple
 from xssguard.policy.field_types import FieldType
 from xssguard.policy.senders import parse_address
 from xssguard.tuning.cases import Case, Mark, Need
+from xssguard.tuning.selectors import Segments
 
 MANY_SENDERS = 8
 # One customer is commonly given a /48, and can send from any of its 65,536 /64s.
@@ -20,10 +21,11 @@ Network = IPv4Network | IPv6Network
 
 
 class Claim(NamedTuple):
-    """`is_escaped` if the page was seen to escape the field."""
+    """A need on one route. `is_escaped` if the page was seen to escape the field."""
 
     case: Case
     need: Need
+    route: Segments
     is_escaped: bool = False
 
 
