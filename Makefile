@@ -22,6 +22,7 @@ LOWEST := $(VENV)/lowest
 UV := $(LOWEST)/uv/bin/uv --quiet --system-certs
 BASE_TESTS := tests/test_guard.py tests/cli/test_check.py tests/cli/test_model_command.py \
 	tests/detect/operator tests/detect/test_verdicts.py tests/inputs/test_bodies.py \
+	tests/tuning/test_policy_file.py \
 	tests/sanitise tests/captures/test_formats.py tests/scanning/test_scan.py::test_sarif
 SERVER_TESTS := tests/gateway/test_forwarding.py tests/gateway/test_decision_service.py \
 	tests/console/test_store.py tests/console/test_access.py -k "not recipe and not kill"

@@ -1,5 +1,6 @@
 """Traffic holds attacks, and their senders choose every byte of them."""
 
+import csv
 import json
 import random
 from datetime import UTC, datetime
@@ -11,6 +12,7 @@ from tunings import ATTACK, Tuned, alerts_of, fenced, post, raw, visitor, write_
 from xssguard import Guard, Request
 from xssguard.console.exports import csv_chunks, data_set_lines
 from xssguard.console.store.entries import text_of
+from xssguard.errors import InputError
 from xssguard.records.rows import Row
 
 PROXY = "10.0.0.1"
@@ -145,6 +147,23 @@ def test_a_mark_of_attack_overrules_honest(tmp_path, guard):
     alerts = alerts_of([post("/a", {"b": raw()})], guard)
     tuned = Tuned(tmp_path, [exported(tmp_path / "a.csv", alerts, ["attack"])], honest=True)
     assert not tuned.entries
+
+
+def test_marks_survive_a_spreadsheet(tmp_path, guard):
+    alerts = alerts_of([post("/a", {"b": raw()})], guard)
+    exported(file := tmp_path / "a.csv", alerts, ["False-alarm"])
+    header, row = csv.reader(file.read_text("utf-8-sig").splitlines())
+    with file.open("w", newline="") as saved:
+        rows = [["March"], [name.title() for name in header[::-1]], [*row[:0:-1], "1.3.26 10:00"]]
+        csv.writer(saved, delimiter=";").writerows(rows)
+    assert Tuned(tmp_path, [str(file)]).entries == {("/a", "form:b", "markdown")}
+
+
+def test_alerts_that_were_reformatted_are_not_taken_for_clean_requests(tmp_path, guard):
+    (alert,) = alerts_of([post("/a", {"b": raw()})], guard)
+    (file := tmp_path / "a.json").write_text(json.dumps(json.loads(alert.to_json()), indent=2))
+    with pytest.raises(InputError, match="not one a line"):
+        Tuned(tmp_path, [str(file)])
 
 
 def test_a_label_counts_only_if_one_sender_sent_its_text(tmp_path, guard):

@@ -1,6 +1,5 @@
 """Whatever `scan` reads, alert files, and the console's two exports."""
 
-import csv
 import io
 import json
 import re
@@ -8,23 +7,26 @@ import sys
 from collections.abc import Iterator
 from contextlib import nullcontext, suppress
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple, TextIO, cast
 
 from xssguard.alerts.redaction import CUT
 from xssguard.captures.reader import WHOLE_FILE, read_records
 from xssguard.captures.records import Record
-from xssguard.captures.streams import Source, decompressed, read_lines
+from xssguard.captures.streams import MAX_LINE_CHARS, Source, decompressed, read_lines
 from xssguard.errors import InputError
 from xssguard.guard import Guard
 from xssguard.inputs.request import Request
 from xssguard.records.alerts import Alert, AlertExcerpt, AlertFinding
 from xssguard.records.rows import FORMAT_VERSION
+from xssguard.records.tables import read_table
 from xssguard.scanning.files import STDIN, File
 from xssguard.tuning.cases import Mark, Position
 from xssguard.verdict import Action, Context, FindingKind, Place, Verdict
 
-_EXPORT_HEADER = re.compile(r"time[,;]incident[,;]action[,;]label[,;]")
+_EXPORT_COLUMNS = ("incident", "label", "method", "path", "field", "excerpt")
+_ALERT = re.compile(r'"dataset":\s*+"xssguard\.alerts"')
 _REVIEW_SUFFIX = ".review.jsonl"
 _WEBSOCKET_MESSAGE = "WebSocket message"
 
@@ -93,18 +95,21 @@ def _read(source: Source, name: str) -> Iterator[Item]:
     """A file's start settles what it is, so no sender can slip an alert or a mark into a log."""
     head = source.look(lambda _: False).decode("utf-8-sig", "replace")
     binary = io.BufferedReader(source)
+    plain_name = name.lower().removesuffix(".gz")
     first_object = next((line for line in head.split("\n") if line.startswith("{")), "")
-    is_review = name.lower().removesuffix(".gz").endswith(_REVIEW_SUFFIX)
-    is_export = _EXPORT_HEADER.match(head.replace('"', "", 8))
-    is_alerts = '"xssguard.alerts"' in first_object and not _holds_requests(head, name)
+    is_review, is_export = plain_name.endswith(_REVIEW_SUFFIX), _is_export(head, plain_name)
+    is_alerts = _ALERT.search(first_object) and not _holds_requests(head, name)
+    if not is_alerts and _ALERT.search(head) and re.match(r"\s*+(?:\[\s*+\{|\{\s*?\n)", head):
+        yield Unread(Position(name, WHOLE_FILE), "it holds alerts, but not one a line")
+        return
     if not (is_review or is_export or is_alerts):
         for record in read_records(binary.read1, "" if name == STDIN else name):
             yield from _items_of(record, Position(name, record.line))
         return
-    text = io.TextIOWrapper(binary, "utf-8-sig", "surrogateescape", newline="\n")
     if is_export:
-        yield from _read_export(text, name, ";" if ";" in is_export[0] else ",")
+        yield from _read_export(io.TextIOWrapper(binary, "utf-8-sig", "replace", newline=""), name)
         return
+    text = io.TextIOWrapper(binary, "utf-8-sig", "surrogateescape")
     for line in read_lines(text, "\n"):
         position = Position(name, line.number)
         try:
@@ -151,22 +156,29 @@ def _label(line: str) -> Label | Routeless:
     raise InputError("This is not a labelled row.")
 
 
-def _read_export(text: TextIO, name: str, delimiter: str) -> Iterator[Item]:
-    rows = csv.DictReader(
-        (line.text for line in read_lines(text, "\n")), delimiter=delimiter, strict=True
-    )
-    try:
-        for row in rows:
-            position = Position(name, rows.line_num)
-            try:
-                alert = _exported_alert(row)
-                mark = None if row["label"] == "unreviewed" else Mark(row["label"])
-            except (ValueError, KeyError, AttributeError):
-                yield Unread(position, "it is not a row of the console's export")
-            else:
-                yield Raised(position, alert, True, mark) if alert.path else Routeless()
-    except csv.Error:
-        yield Unread(Position(name, rows.line_num), "the CSV is damaged from here on")
+def _is_export(head: str, name: str) -> bool:
+    table = read_table(io.StringIO(head, newline=""), _EXPORT_COLUMNS)
+    is_table = not table.titles or name.endswith((".csv", ".tsv"))
+    # One that lost a column is still no log, and its rows are reported as unread.
+    return is_table and len({*_EXPORT_COLUMNS}.difference(table.columns)) <= 1
+
+
+def _read_export(text: TextIO, name: str) -> Iterator[Item]:
+    table = read_table(iter(partial(text.readline, MAX_LINE_CHARS), ""), _EXPORT_COLUMNS)
+    columns = table.columns
+    for row in table.rows:
+        position = Position(name, row.line)
+        cells = dict(zip(columns, map(str.strip, row.cells), strict=False))
+        try:
+            if not row.well_formed:
+                raise ValueError
+            label = cells["label"].lower()
+            mark = None if label in ("", "unreviewed") else Mark(label)
+            alert = _exported_alert(cells)
+        except (ValueError, KeyError):
+            yield Unread(position, "it is not a row as the console exports it")
+        else:
+            yield Raised(position, alert, True, mark) if alert.path else Routeless()
 
 
 def _exported_alert(row: dict[str, str]) -> Alert:
@@ -182,23 +194,23 @@ def _exported_alert(row: dict[str, str]) -> Alert:
             steps=(),
             span=(0, len(excerpt)),
             reason=row["reason"],
-            score=float(row["score"]),
+            score=0.0,
             conclusive=False,
             # The export does not say whether text came before the excerpt.
             excerpt=AlertExcerpt(before=CUT, match=excerpt, after=""),
         )
         findings.append(finding)
-    time = datetime.fromisoformat(row["time"])
     return Alert(
         id=row["incident"],
-        time=time.replace(tzinfo=time.tzinfo or UTC),
-        action=Action(row["action"]),
+        # Spreadsheets rewrite times and numbers, and tuning needs neither.
+        time=datetime.now(UTC),
+        action=Action.ALERT,
         status=None,
         sender=row["sender"] or None,
         method=row["method"],
         host=None,
         path=row["path"],
-        observer=row["instance"],
+        observer="",
         channel="http",
         route="",
         mode="",

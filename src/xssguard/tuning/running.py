@@ -1,5 +1,6 @@
 """One run of `tune`: read, decide, write, and judge again."""
 
+import re
 import stat
 import tomllib
 from collections.abc import Sequence
@@ -92,7 +93,7 @@ def _check_destination(out: Path, config: Path | None, settings: Config) -> None
 
 
 def _text_of(config: Path) -> str:
-    return config.read_bytes().decode("utf-8-sig")
+    return re.sub("\r(?!\n)", "\n", config.read_bytes().decode("utf-8-sig"))
 
 
 def _write(out: Path, config: Path | None, text: str) -> None:
