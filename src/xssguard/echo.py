@@ -39,22 +39,23 @@ class EchoContext(StrEnum):
 
 
 _AS_DATA = "Put the value in a quoted, HTML-escaped data attribute, and read it from the script"
+_AS_JSON = "Write it as a JSON string with angle brackets escaped"
 _FIXES = {
-    EchoContext.HTML: "Escape &, < and > as character references",
-    EchoContext.RAW_TEXT: "Escape < as &lt;, or as \\u003c in JSON",
-    EchoContext.COMMENT: "Leave the value out of the comment, or escape < and >",
+    EchoContext.HTML: "Escape ampersands and angle brackets as character references",
+    EchoContext.RAW_TEXT: "Escape angle brackets, as references or, in JSON, as Unicode escapes",
+    EchoContext.COMMENT: "Leave the value out of the comment, or escape angle brackets",
     EchoContext.ATTRIBUTE_NAME: "Choose tag and attribute names from a fixed list",
-    EchoContext.ATTRIBUTE: "Escape both kinds of quote, and &, as character references",
+    EchoContext.ATTRIBUTE: "Escape both kinds of quote, and ampersands, as character references",
     EchoContext.BARE_ATTRIBUTE: "Put quotes round the attribute's value, and escape them in it",
     EchoContext.URL: "Allow only http, https and your own paths, then escape it as an attribute",
     EchoContext.HANDLER: f"A browser undoes HTML escaping before it runs a handler. {_AS_DATA}",
     EchoContext.SRCDOC: "Escape it twice: for the inner page, and then for the attribute",
     EchoContext.CSS: "Allow only known values, or write each other character as a CSS escape",
-    EchoContext.SCRIPT: "Write it as a JSON value, with < as \\u003c",
-    EchoContext.SCRIPT_STRING: "Write it as a JSON string, quotes included, with < as \\u003c",
+    EchoContext.SCRIPT: "Write it as a JSON value, with angle brackets escaped",
+    EchoContext.SCRIPT_STRING: f"{_AS_JSON}, and let that supply the quotes",
     EchoContext.SCRIPT_COMMENT: "Leave the value out of the comment",
-    EchoContext.SCRIPT_REGEX: "Write it as a JSON string, with < as \\u003c, for new RegExp",
-    EchoContext.TEMPLATE_LITERAL: "Write it as a JSON string, with < as \\u003c, outside backticks",
+    EchoContext.SCRIPT_REGEX: f"{_AS_JSON}, and pass that to new RegExp",
+    EchoContext.TEMPLATE_LITERAL: f"{_AS_JSON}, outside the backticks",
 }
 
 

@@ -91,7 +91,7 @@ class Guard:
         state = self._state
         if _is_cleared(state, request):
             return state.clean_verdict
-        return self._remember(request, _decide(state, request))
+        return self._remember_if_passed(request, _decide(state, request))
 
     def inspect_if_plain(self, request: Request) -> Verdict | None:
         """The verdict if the first stage clears the request, as it does most, in microseconds."""
@@ -100,7 +100,7 @@ class Guard:
 
     def inspect_message(self, handshake: Request, text: str | bytes) -> Verdict:
         """Judge a WebSocket message, text or binary, under the route of its handshake."""
-        return self._remember(handshake, _decide(self._state, handshake, text))
+        return self._remember_if_passed(handshake, _decide(self._state, handshake, text))
 
     def find_echoes(
         self,
@@ -140,9 +140,13 @@ class Guard:
         """Whether any page could hold a stored echo."""
         return bool(self._stored)
 
-    def _remember(self, request: Request, verdict: Verdict) -> Verdict:
+    def remember(self, request: Request, verdict: Verdict) -> None:
+        """Look for the request's active content in later pages. `inspect` does so if it passes."""
+        self._stored.keep((*verdict.findings, *verdict.watched), request.path)
+
+    def _remember_if_passed(self, request: Request, verdict: Verdict) -> Verdict:
         if verdict.action in (Action.ALLOW, Action.ALERT) and (verdict.findings or verdict.watched):
-            self._stored.keep((*verdict.findings, *verdict.watched), request.path)
+            self.remember(request, verdict)
         return verdict
 
     def sanitise(self, request: Request, verdict: Verdict) -> Request | None:

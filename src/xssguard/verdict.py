@@ -55,6 +55,8 @@ class FindingKind(StrEnum):
     RULE = "rule"
     LISTED_URL = "listed-url"
     LISTED_SENDER = "listed-sender"
+    # Only `scan` has these, from a capture's responses.
+    HOLE = "hole"
 
 
 class GapKind(StrEnum):

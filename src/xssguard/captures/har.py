@@ -1,16 +1,19 @@
 """One entry of an HTTP Archive (HAR), as browsers and proxies export it."""
 
 import base64
+import re
 from collections import defaultdict
 from contextlib import suppress
 from urllib.parse import unquote_plus, urlencode
 
 from xssguard.captures.named import Leaf, Path
-from xssguard.captures.records import Record
+from xssguard.captures.records import Exchange, Record
 from xssguard.inputs.request import Request
+from xssguard.inputs.response import Response
 
 # A HAR's text has these undone already.
 _TRANSPORT_HEADERS = ("content-encoding", "transfer-encoding")
+_STATUS = re.compile("[1-5][0-9][0-9]")
 _MAX_SEARCHES = 200
 
 
@@ -19,7 +22,9 @@ def read_har_entry(number: int, leaves: list[Leaf]) -> Record | None:
     record = Record(line=number, kind="HAR")
     objects: dict[Path, dict[str | int, str]] = defaultdict(dict)
     for path, text in leaves:
-        if path and path[0] in ("request", "_webSocketMessages"):
+        if path and path[0] == "response":
+            objects[path[:-1]][path[-1]] = text
+        elif path and path[0] in ("request", "_webSocketMessages"):
             if path[-1] in objects[path[:-1]]:
                 record.add("duplicate key", text, hidden=True)
             else:
@@ -56,6 +61,11 @@ def read_har_entry(number: int, leaves: list[Leaf]) -> Record | None:
     if posted.get("mimeType") and all(name.lower() != "content-type" for name, _ in headers):
         headers.append(("Content-Type", posted["mimeType"]))
     record.requests.append(Request(request.get("method", ""), url, headers, body))
+    status, content = objects[("response",)].get("status", ""), objects[("response", "content")]
+    # The status is 0 or -1 for a request that was never answered.
+    if _STATUS.fullmatch(status):
+        response = _response(int(status), pairs("response", "headers"), content)
+        record.exchange = Exchange(record.requests[0], response)
 
     for name, value in _missing(pairs("request", "queryString"), url) + _missing(parameters, text):
         record.add("parameter name", name)
@@ -67,6 +77,20 @@ def read_har_entry(number: int, leaves: list[Leaf]) -> Record | None:
         if message.get("type") == "send":
             record.add("WebSocket message", message.get("data", ""))
     return record
+
+
+def _response(status: int, pairs: list[tuple[str, str]], content: dict[str | int, str]) -> Response:
+    headers = [(name, value) for name, value in pairs if name.lower() not in _TRANSPORT_HEADERS]
+    types = [value for name, value in headers if name.lower() == "content-type"]
+    content_type = "".join(types[-1:]) or content.get("mimeType", "")
+    body: str | bytes = content.get("text", "")
+    if content.get("encoding") == "base64":
+        with suppress(ValueError):
+            body = base64.b64decode(body)
+    if isinstance(body, str):  # It is decoded already.
+        content_type = content_type.partition(";")[0] + "; charset=utf-8"
+    headers.append(("Content-Type", content_type))
+    return Response(status, headers, body if Response(status, headers).kind else b"")
 
 
 def _missing(pairs: list[tuple[str, str]], whole: str) -> list[tuple[str, str]]:

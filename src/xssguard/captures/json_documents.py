@@ -18,14 +18,18 @@ from xssguard.captures.json_lines import (
 )
 from xssguard.captures.named import Leaf, Path
 from xssguard.captures.records import Record, unread_line
+from xssguard.inputs.response import MOST_PAGE_BYTES
 from xssguard.limits import MIB
 
 MAX_RECORD_CHARS = 64 * MIB
 _PIECE_CHARS = MIB
+# More than a page's limit, even as base64.
+_MOST_RESPONSE_CHARS, _LEAF_CHARS = 2 * MOST_PAGE_BYTES, 100
 # ijson crashes on a number of over 4,300 digits, and one may be split between two pieces.
 _MOST_DIGITS = 2000
 _DIGITS_TO_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
 _HAR_ENTRIES = ("log", "entries")
+_HAR_STATUS = ["response", "status"]
 _HAR_NOTES = {("log", key) for key in ("version", "creator", "browser", "pages", "comment")}
 
 
@@ -107,6 +111,8 @@ class _Walker:
         self._item: list[Leaf] = []
         self._outside: list[Leaf] = []
         self._size = 0
+        self._response: list[Leaf] = []
+        self._response_chars = 0
 
     def follow(self, events: list[tuple[str, object]], line: int) -> Iterator[Record]:
         path = self._path
@@ -127,8 +133,8 @@ class _Walker:
                 if event in ("start_map", "start_array"):
                     self._enter(event)
                     continue
-                if isinstance(value, str):
-                    self._keep([Leaf(tuple(path), value)])
+                if isinstance(value, str) or path[3:] == _HAR_STATUS:
+                    self._keep([Leaf(tuple(path), str(value))])
             if not path:
                 yield from self.finish()
             elif len(path) == self._item_depth:
@@ -157,13 +163,16 @@ class _Walker:
             self._item_depth = len(self._path)
 
     def _is_ignored(self, path: Path) -> bool:
-        """What the browser or the server wrote into a HAR, not the request."""
+        """What the browser wrote into a HAR."""
         is_entry = path[:2] == _HAR_ENTRIES and len(path) > 3
-        return path[:2] in _HAR_NOTES or (is_entry and path[3] in ("response", "_initiator"))
+        return path[:2] in _HAR_NOTES or (is_entry and path[3] == "_initiator")
 
     def _keep(self, leaves: list[Leaf]) -> None:
         for leaf in leaves:
             if self._is_ignored(leaf.path):
+                continue
+            if leaf.path[:2] == _HAR_ENTRIES and leaf.path[3:4] == ("response",):
+                self._keep_of_response(leaf)
                 continue
             kept = self._item if self._item_depth else self._outside
             kept.append(leaf)
@@ -173,14 +182,22 @@ class _Walker:
             if self._size > MAX_RECORD_CHARS:
                 raise TooBigError(f"a record is over {MAX_RECORD_CHARS // MIB} MiB")
 
+    def _keep_of_response(self, leaf: Leaf) -> None:
+        """It is only searched for echoes, so its size never makes a record too big."""
+        if self._response_chars < 2 * _MOST_RESPONSE_CHARS:
+            text = leaf.text[:_MOST_RESPONSE_CHARS]
+            self._response.append(Leaf(leaf.path[3:], text))
+            self._response_chars += len(text) + _LEAF_CHARS
+
     def _take_item(self) -> Iterator[Record]:
         leaves, self._item = self._item, []
+        response, self._response, self._response_chars = self._response, [], 0
         self._size -= sum(len(leaf.text) for leaf in leaves)
         if not leaves:
             return
         if leaves[0].path[:2] == _HAR_ENTRIES:
             entry = [Leaf(path[3:], text) for path, text in leaves]
-            if record := read_har_entry(self._item_line, entry):
+            if record := read_har_entry(self._item_line, entry + response):
                 yield record
                 return
         inside = [Leaf(path[1:] if isinstance(path[0], int) else path, t) for path, t in leaves]

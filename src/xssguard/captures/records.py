@@ -8,6 +8,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from xssguard.inputs.request import Request
+from xssguard.inputs.response import Response
 from xssguard.records.traces import CspReport, Trace
 from xssguard.verdict import Context, Finding, Place
 
@@ -58,6 +59,11 @@ class Value(NamedTuple):
         ]
 
 
+class Exchange(NamedTuple):
+    request: Request
+    response: Response
+
+
 @dataclass(slots=True, kw_only=True)
 class Record:
     """One log line, request, row or value.
@@ -76,6 +82,7 @@ class Record:
     unread: str | None = None
     lacks: tuple[str, ...] = ()
     report: Trace | CspReport | None = None
+    exchange: Exchange | None = None
 
     def add(self, name: str, text: str, hidden: bool = False) -> None:
         if not _NUMBER_OR_TIME.fullmatch(text):
@@ -84,9 +91,14 @@ class Record:
     @property
     def size(self) -> int:
         texts = [*self.values, self.uncut] if self.uncut else self.values
-        return sum(len(value.text) for value in texts) + sum(
-            len(request.target) + len(request.body) + sum(len(v) for _, v in request.headers)
-            for request in self.requests
+        page = len(self.exchange.response.body) if self.exchange else 0
+        return (
+            page
+            + sum(len(value.text) for value in texts)
+            + sum(
+                len(request.target) + len(request.body) + sum(len(v) for _, v in request.headers)
+                for request in self.requests
+            )
         )
 
 

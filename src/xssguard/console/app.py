@@ -14,7 +14,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from xssguard.console import ingest
 from xssguard.console.access import NotLoggedInError, require_session
-from xssguard.console.pages import account, alerts, learning, trends
+from xssguard.console.pages import account, alerts, holes, learning, trends
 from xssguard.console.rendering import link, render, see
 from xssguard.console.site import Site
 from xssguard.console.store.credentials import report_key
@@ -41,7 +41,7 @@ def build_app(site: Site) -> FastAPI:
     app.state.site, app.state.report_key = site, report_key(site.database)
     app.include_router(ingest.router)
     app.include_router(account.open_router)
-    for pages in (trends, alerts, learning, account):
+    for pages in (trends, alerts, holes, learning, account):
         app.include_router(pages.router, dependencies=[Depends(require_session)])
     app.mount("/static", StaticFiles(directory=STATIC))
     app.add_middleware(_Headers)

@@ -100,6 +100,6 @@ def _judge_batch(batch: list[Located]) -> list[Outcome]:
 
 
 def _kind_if_clean(outcome: Outcome) -> object:
-    if outcome.findings or outcome.gaps or outcome.unread:
+    if outcome.findings or outcome.gaps or outcome.unread or outcome.exchange:
         return None
     return outcome.kind, outcome.lacks

@@ -4,7 +4,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from xssguard.alerts.redaction import NAME_CHARS, redact_start
-from xssguard.captures.records import Record, Value
+from xssguard.captures.records import Exchange, Record, Value
 from xssguard.guard import Guard
 from xssguard.inputs.request import Request
 from xssguard.scanning.explaining import ShownFinding, show_finding, show_gap
@@ -32,6 +32,8 @@ class Outcome(NamedTuple):
     route: str | None
     sender: str | None
     records: int = 1
+    # Not redacted, and not shown: it is there to be searched for echoes.
+    exchange: Exchange | None = None
 
 
 def judge(guard: Guard, file: str, record: Record) -> Outcome:
@@ -67,11 +69,12 @@ def judge(guard: Guard, file: str, record: Record) -> Outcome:
         record.unread,
         tuple(map(show_finding, findings)),
         tuple(dict.fromkeys(map(show_gap, gaps))),
-        route=_route(subject) if subject and findings else None,
+        route=route_of(subject) if subject and findings else None,
         sender=guard.sender(subject) if subject and findings else None,
+        exchange=record.exchange,
     )
 
 
-def _route(request: Request) -> str | None:
+def route_of(request: Request) -> str | None:
     path = request.raw_path.decode("utf-8", "replace")
     return f"{redact_start(request.method, 16)} {redact_start(path, NAME_CHARS)}".strip() or None

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from xssguard.captures.formats import InputFormat
 from xssguard.guard import Guard
+from xssguard.scanning.audit import Audit
 from xssguard.scanning.files import Reader, find_files
 from xssguard.scanning.jobs import judge_in_parallel
 from xssguard.scanning.judging import judge
@@ -32,6 +33,7 @@ def run_scan(
     # Loaded here even for workers, so that a bad model or configuration gives its own message.
     guard = Guard(config=config, model=model)
     reader, summary = Reader(files, wanted, baseline), Summary(len(files))
+    audit = Audit(guard)
     progress = Progress(reader, summary)
     if jobs == 1:
         outcomes = (judge(guard, file, record) for file, record in reader)
@@ -42,6 +44,7 @@ def run_scan(
             with closing(outcomes):
                 for outcome in outcomes:
                     summary.add(outcome)
+                    audit.add(outcome)
                     if outcome.findings:
                         progress.clear()
                         report.add(outcome)
@@ -52,6 +55,10 @@ def run_scan(
             pass
         finally:
             progress.clear()
+        summary.pages, summary.unread_pages = audit.pages, audit.unread
+        for hole in audit.holes():
+            summary.holes += 1
+            report.add(hole)
         summary.print_problems(Terminal(stderr=True))
         report.finish(summary)
     except BrokenPipeError:

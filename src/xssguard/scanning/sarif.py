@@ -20,6 +20,7 @@ _RULES = {
     FindingKind.RULE: ("Input that matches one of the operator's rules", "error"),
     FindingKind.LISTED_URL: ("Input that holds a listed URL", "error"),
     FindingKind.LISTED_SENDER: ("A request from a listed sender", "warning"),
+    FindingKind.HOLE: ("A page that uses a field without the escaping that it needs", "error"),
 }
 # Viewers read brackets as links and braces as placeholders, and some render markup.
 _MESSAGE_SYNTAX = re.compile(r"[^\w .,:;/'()=-]")
@@ -53,6 +54,8 @@ class SarifReport:
             "properties": {
                 "records": summary.records,
                 "flagged": summary.flagged,
+                "holes": summary.holes,
+                "unreadPages": summary.unread_pages,
                 "unreadLines": summary.unread_lines,
                 "unreadFiles": summary.unread_files,
                 "recordsWithGaps": summary.with_gaps,

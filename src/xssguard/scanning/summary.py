@@ -32,6 +32,7 @@ class Summary:
     def __init__(self, files: int) -> None:
         self.files = files
         self.records = self.flagged = self.unread_lines = self.unread_files = self.with_gaps = 0
+        self.pages = self.unread_pages = self.holes = 0
         self.is_finished = False
         self.kinds: Counter[str] = Counter()
         self.lacks: dict[str, tuple[str, ...]] = {}
@@ -74,7 +75,7 @@ class Summary:
 
     @property
     def exit_code(self) -> int:
-        return exit_code(self.flagged > 0, self.is_complete)
+        return exit_code(self.flagged + self.holes > 0, self.is_complete)
 
     def print_problems(self, terminal: Terminal) -> None:
         for file, line, problem in self.problems:
@@ -106,6 +107,10 @@ class Summary:
             totals.append(f"{_count(self.unread_files, 'file')} not read in full")
         if self.with_gaps:
             totals.append(f"{_count(self.with_gaps, 'record')} not fully inspected")
+        if self.pages:
+            totals.append(f"{_count(self.holes, 'hole')} in {_count(self.pages, 'page')}")
+        if self.unread_pages:
+            totals.append(f"{_count(self.unread_pages, 'page')} not searched in full")
         verb = "Scanned" if self.is_finished else "Stopped after"
         scope = f"{_count(self.records, 'record')} in {_count(self.files, 'file')}"
         return f"{verb} {scope}: {', '.join(totals)}."

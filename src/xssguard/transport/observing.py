@@ -4,7 +4,6 @@ Nothing here changes, holds back or reorders a byte, and nothing raises into the
 """
 
 import os
-import re
 import threading
 import time
 from collections import deque
@@ -14,6 +13,7 @@ from typing import NamedTuple
 from xssguard.alerts import metrics
 from xssguard.alerts.notices import notice, trace
 from xssguard.echo import Echo
+from xssguard.echoes.baselines import Baselines, has_plain_head, page_key
 from xssguard.guard import Guard
 from xssguard.inputs.request import HeadersLike, Request
 from xssguard.inputs.response import MOST_PAGE_BYTES, Response
@@ -32,9 +32,7 @@ _SHARE_OF_TIME = 1 / 20
 # Pages without a finding are taken up only while less than this is owed.
 _MOST_OWED_SECONDS = 1.0
 _MOST_ROUTINE_WAITING = 32
-_BASELINE_SECONDS = 600
 _REPEAT_SECONDS = 60
-_MAY_TELL = re.compile(rb"""[%+<>'"`(\\]""")
 
 Report = Callable[[list[Echo], Request, RoutePolicy, Verdict, int], None]
 
@@ -106,7 +104,7 @@ class Observer:
         self._changed = threading.Condition()
         self._urgent, self._routine = deque[_Exchange](), deque[_Exchange]()
         self._held, self._is_working, self._paid_until = 0, False, 0.0
-        self._baselines: Memo[object, tuple[float, Response]] = Memo(16 * MIB)
+        self._baselines = Baselines()
         self._reported: Memo[object, float] = Memo(MIB)
 
     def record(
@@ -126,7 +124,7 @@ class Observer:
         if not self._guard.has_stored_content:
             if choice == "findings":
                 return False
-            if _is_plain(head, has_body=has_body) and self._baseline(head):
+            if not has_body and has_plain_head(head) and self._baselines.of(head):
                 return False
         owed = self._paid_until - time.monotonic()
         if is_busy := owed > _MOST_OWED_SECONDS or len(self._routine) >= _MOST_ROUTINE_WAITING:
@@ -180,25 +178,18 @@ class Observer:
 
     def _search(self, exchange: _Exchange) -> None:
         request, route, verdict, response = exchange
-        baseline = self._baseline(request)
+        baseline = self._baselines.of(request)
         echoes = self._guard.find_echoes(request, response, verdict, baseline=baseline)
         metrics.RESPONSES.labels("unread" if echoes.unread else "searched").inc()
-        is_plain = _is_plain(request, has_body=bool(len(request.body))) and not _is_urgent(verdict)
-        if is_plain and not baseline and not echoes and response.status == 200:
-            self._baselines.keep(
-                _page_of(request), (time.monotonic(), response), len(response.body)
-            )
+        if not echoes:
+            self._baselines.offer(request, response)
         for echo in echoes:
             metrics.ECHOES.labels(route.name, echo.context, echo.state).inc()
         if holes := [echo for echo in echoes if echo.is_hole and self._is_due(request, echo)]:
             self._report(holes, request, route, verdict, response.status)
 
-    def _baseline(self, request: Request) -> Response | None:
-        kept_at, response = self._baselines.get(_page_of(request), (0.0, None))
-        return response if time.monotonic() < kept_at + _BASELINE_SECONDS else None
-
     def _is_due(self, request: Request, echo: Echo) -> bool:
-        key, now = hash((_page_of(request), echo.field, echo.context, echo.state)), time.monotonic()
+        key, now = hash((page_key(request), echo.field, echo.context, echo.state)), time.monotonic()
         if is_due := now >= self._reported.get(key, now):
             self._reported.keep(key, now + _REPEAT_SECONDS, 0)
         return is_due
@@ -206,14 +197,3 @@ class Observer:
 
 def _is_urgent(verdict: Verdict) -> bool:
     return verdict.is_attack or bool(verdict.watched)
-
-
-def _is_plain(head: Request, *, has_body: bool) -> bool:
-    """Whether the request has nothing that could show how a page escapes."""
-    if has_body or _MAY_TELL.search(head.target):
-        return False
-    return not any(ord("<") in value or ord("'") in value for _, value in head.headers)
-
-
-def _page_of(request: Request) -> int:
-    return hash((request.header("host"), request.target.partition(b"?")[0]))

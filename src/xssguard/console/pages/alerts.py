@@ -8,14 +8,16 @@ from fastapi import APIRouter, HTTPException, Path, Query, Request, Response
 from fastapi.responses import PlainTextResponse, StreamingResponse
 from pydantic import BaseModel, Field, ValidationError
 
+from xssguard.alerts.routes import with_placeholders
 from xssguard.console import exceptions
 from xssguard.console.access import SignedForm, local_address
 from xssguard.console.exports import csv_chunks
+from xssguard.console.pages.holes import urgent_alerts
 from xssguard.console.rendering import render, see
 from xssguard.console.site import Site, TheSite
 from xssguard.console.store import alerts, labels, tallies
 from xssguard.console.store.alerts import ATTACK, FALSE_ALARM, UNREVIEWED, Filter, Position, Stored
-from xssguard.console.store.entries import text_of, with_placeholders
+from xssguard.console.store.entries import text_of
 from xssguard.console.store.variants import VARIANTS
 
 PAGE = 50
@@ -55,12 +57,14 @@ def list_alerts(request: Request, site: TheSite, search: Annotated[Search, Query
         last_id = alerts.last_id(connection)
         found = alerts.find(connection, Filter(**search.chosen()), MOST_COUNTED + 1, after)
         shown = alerts.fetch(connection, [position.id for position in found[:PAGE]])
+        urgent = [] if after or search.chosen() else urgent_alerts(connection)
     return render(
         request,
         "alerts",
         search=search,
         chosen=search.chosen(),
         alerts=shown,
+        urgent=urgent,
         matches=len(found),
         most_counted=MOST_COUNTED,
         older=found[PAGE - 1] if len(found) > PAGE else None,

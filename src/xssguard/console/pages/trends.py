@@ -7,6 +7,7 @@ from fastapi import APIRouter, HTTPException, Request, Response
 from sqlalchemy import Connection
 
 from xssguard.console.charts import PERIODS, Chart, PeriodName, stacked
+from xssguard.console.pages.holes import urgent_alerts
 from xssguard.console.rendering import render
 from xssguard.console.site import TheSite
 from xssguard.console.store import alerts, tallies
@@ -41,6 +42,7 @@ def overview(request: Request, site: TheSite, period: PeriodName = "24h") -> Res
         series = tallies.series(connection, "action", _ACTIONS, span)
         tops = {name: tallies.top(connection, name, span, _TOP) for name in (*_FACETS, "variant")}
         latest = alerts.newest(connection, Filter(), 5)
+        urgent = urgent_alerts(connection)
     return render(
         request,
         "overview",
@@ -50,6 +52,7 @@ def overview(request: Request, site: TheSite, period: PeriodName = "24h") -> Res
         totals={action: sum(counts) for action, counts in series.items()},
         tops=tops,
         latest=latest,
+        urgent=urgent,
     )
 
 

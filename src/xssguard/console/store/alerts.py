@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from pydantic import BaseModel
 from sqlalchemy import ColumnElement, Connection, delete, func, select, tuple_
 
-from xssguard.console.store import tallies
+from xssguard.console.store import holes, tallies
 from xssguard.console.store.database import DAY, Database, now
 from xssguard.console.store.entries import Entry, visible
 from xssguard.console.store.schema import alerts, documents
@@ -93,6 +93,7 @@ def add(database: Database, entries: Sequence[Entry]) -> int:
             ]
             connection.execute(documents.insert(), kept)
             tallies.count(database, connection, new.values())
+            holes.note(database, connection, new)
     return len(new)
 
 
@@ -178,4 +179,5 @@ def expire(database: Database) -> int:
             break
         deleted += len(ids)
     tallies.expire(database, cutoff)
+    holes.expire(database, cutoff)
     return deleted

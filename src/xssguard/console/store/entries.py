@@ -5,9 +5,11 @@ import re
 from typing import NamedTuple
 
 from xssguard.alerts.redaction import CUT, REDACTED
+from xssguard.alerts.routes import with_placeholders
 from xssguard.console.store.database import now
 from xssguard.console.store.variants import Variant, variant_of
 from xssguard.detect.vocabulary import ELEMENTS, EVENTS
+from xssguard.echo import EchoState
 from xssguard.records.alerts import Alert, AlertFinding
 
 # PostgreSQL indexes at most 2,704 bytes, and a character takes up to four.
@@ -17,7 +19,6 @@ _INVISIBLE = re.compile(
     "[\0-\x08\x0b-\x1f\x7f-\x9f\xad\u061c\u200b\u200e\u200f\u2028-\u202e\u2060-\u2069"
     "\ud800-\udfff\ufeff]"
 )
-_IDENTIFIER = re.compile(rf"(?<=/)(?:\d++|{re.escape(REDACTED)})(?![^/])")
 _ADDRESS = re.compile(r"(?:https?:)?//[\w.-]++[^\s\"'<>)]*+")
 _ARGUMENT = re.compile(r"\((?:[\w\s]*+|'[^'()]*+'|\"[^\"()]*+\"|/\w++/)\)")
 _TOKEN = re.compile(r"\w++|[^\w\s'\"]")
@@ -42,11 +43,13 @@ class Entry(NamedTuple):
     alert: str
     basis: str
     note: str
+    # Each one's field, context and source, and whether it was live.
+    holes: tuple[tuple[str, str, str, bool], ...] = ()
 
 
 def to_entry(alert: Alert, note: str = "", variant: Variant | None = None) -> Entry:
     variant = variant or variant_of(alert)
-    fields = [part.field for part in alert.findings or alert.gaps]
+    fields = [part.field for part in alert.findings or alert.gaps or alert.echoes]
     words = [alert.sender, alert.host, alert.path, *fields, *map(text_of, alert.findings)]
     return Entry(
         incident=_key(alert.id),
@@ -54,7 +57,7 @@ def to_entry(alert: Alert, note: str = "", variant: Variant | None = None) -> En
         time=min(int(alert.time.timestamp() * 1000), now()),
         action=alert.action.value,
         variant=variant.name,
-        route=_key(with_placeholders(alert.path or "")),
+        route=_route(alert.path),
         field=_key(fields[0] if fields else ""),
         sender=_key(alert.sender or ""),
         instance=_key(alert.observer),
@@ -64,16 +67,17 @@ def to_entry(alert: Alert, note: str = "", variant: Variant | None = None) -> En
         alert=alert.to_json(),
         basis=variant.basis,
         note=visible(note),
+        holes=tuple(
+            (_key(echo.field), echo.context, _route(echo.source), echo.state is EchoState.LIVE)
+            for echo in alert.echoes
+            if echo.state is not EchoState.ESCAPED
+        ),
     )
 
 
 def visible(text: str) -> str:
     """Spell out the characters that would hide or reorder others, or that a database refuses."""
     return _INVISIBLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
-
-
-def with_placeholders(path: str) -> str:
-    return _IDENTIFIER.sub("{id}", path)
 
 
 def text_of(finding: AlertFinding) -> str:
@@ -84,12 +88,18 @@ def text_of(finding: AlertFinding) -> str:
     return shown.before.removeprefix(CUT) + shown.match + shown.after.removesuffix(CUT)
 
 
+def _route(path: str | None) -> str:
+    return _key(with_placeholders(path or ""))
+
+
 def _key(text: str) -> str:
     return visible(text)[:_KEY_CHARS]
 
 
 def _likeness(alert: Alert) -> str:
     """The same for alerts that differ only in sender, target, markers, hosts, case or encoding."""
+    if alert.echoes:
+        return f"hole {alert.echoes[0].field} {alert.echoes[0].context}"
     if not alert.findings:
         return " ".join(gap.kind for gap in alert.gaps[:1])
     finding = alert.findings[0]

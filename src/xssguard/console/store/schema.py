@@ -70,6 +70,14 @@ samples = Table(
     sqlite_autoincrement=True,
 )
 
+holes = Table(
+    "holes",
+    metadata,
+    *(Column(name, Text, primary_key=True) for name in ("route", "field", "context")),
+    Column("source", Text, nullable=False),
+    *(Column(name, BigInteger, nullable=False) for name in ("first", "last", "last_live", "alert")),
+)
+
 credentials = Table(
     "credentials",
     metadata,

@@ -18,6 +18,8 @@ STORED = Variant("stored", "It is in the body of a request that saves something.
 BLIND = Variant(
     "blind", "It calls out to another host, from a part of the request that no link can carry."
 )
+REFLECTED_ECHO = Variant("reflected", "It came back in the page that answered it.")
+STORED_ECHO = Variant("stored", "It came back in the page for a later request.")
 UNKNOWN = Variant("unknown", "Nothing here tells how it was meant to reach a page.")
 VARIANTS = tuple(variant.name for variant in (REFLECTED, STORED, DOM, BLIND, UNKNOWN))
 
@@ -34,6 +36,8 @@ _ONLY_READS = re.compile(r"search|find|filter|preview|log-?in|sign-?in|:(?:q|que
 def variant_of(alert: Alert) -> Variant:
     if alert.channel == "trace":
         return DOM
+    if alert.echoes:
+        return STORED_ECHO if alert.echoes[0].stored else REFLECTED_ECHO
     finding = next((f for f in alert.findings if f.kind is FindingKind.XSS), None)
     if finding is None:
         return UNKNOWN
