@@ -1,11 +1,14 @@
 """Which entries honest traffic leads to."""
 
+import html
 import json
+from urllib.parse import urlencode
 
 import pytest
 from scan_helpers import har, run
 from tunings import (
     ATTACK,
+    FORM,
     Tuned,
     alerts_of,
     fenced,
@@ -16,8 +19,8 @@ from tunings import (
     write_log,
 )
 
-from xssguard import Request
-from xssguard.tuning.cases import ResponseEvidence
+from xssguard import Guard, Request, Response
+from xssguard.alerts.describe import describe_holes
 
 
 @pytest.mark.parametrize(
@@ -149,16 +152,47 @@ def test_an_alert_on_markup_at_the_start_of_a_value_needs_no_guess(tmp_path, gua
     assert Tuned(tmp_path, [alerts], honest=True).entries == {("/theme", "form:head", "watch")}
 
 
-def test_a_field_that_came_back_escaped_needs_no_other_support(tmp_path):
-    requests = [post("/a/1", {"body": raw(), "title": raw()})]
-    responses = [ResponseEvidence("POST", "/a/1", "form:body", is_escaped=True)]
-    tuned = Tuned(tmp_path, requests, responses=responses)
-    assert tuned.entries == {("/a/{id}", "form:body", "watch")}
+def write_run(folder, *exchanges):
+    entries = [
+        {
+            "request": {
+                "method": "POST" if fields else "GET",
+                "url": "https://app.example" + path,
+                "postData": {"mimeType": FORM, "text": urlencode(fields)},
+            },
+            "response": {"status": 200, "content": {"mimeType": "text/html", "text": page}},
+        }
+        for path, fields, page in exchanges
+    ]
+    (folder / "run.har").write_text(json.dumps({"log": {"entries": entries}}))
+    return [str(folder / "run.har")]
 
 
-def test_a_field_with_a_hole_is_never_freed(tmp_path):
-    responses = [ResponseEvidence("POST", "/a/99", "form:body", is_escaped=False)]
-    tuned = Tuned(tmp_path, [post("/a/1", {"body": raw()})], honest=True, responses=responses)
+@pytest.mark.parametrize("honest", [False, True])
+def test_an_escaped_echo_is_cited_but_frees_nothing_by_itself(tmp_path, honest):
+    capture = write_run(tmp_path, ("/a/1", {"body": raw()}, html.escape(raw())))
+    tuned = Tuned(tmp_path, capture, honest=honest)
+    assert bool(tuned.entries) is ("come back escaped" in tuned.text) is honest
+
+
+@pytest.mark.parametrize(
+    "shown",
+    [("/a/99", {"body": "O'Brien <new>"}, "<p>O'Brien <new>"), ("/wall", {}, f"<p>{raw()}")],
+    ids=["reflected", "stored"],
+)
+def test_a_field_with_a_hole_is_never_freed(tmp_path, shown):
+    capture = write_run(tmp_path, ("/a/1", {"body": raw(), "title": raw(1)}, "Saved"), shown)
+    tuned = Tuned(tmp_path, capture, honest=True)
+    assert tuned.entries == {("/a/{id}", "form:title", "watch")}
+    assert "hole" in tuned.causes
+
+
+def test_nor_is_one_whose_hole_an_alert_reports(tmp_path):
+    guard, request = Guard(), post("/a/1", {"body": raw()})
+    holes = guard.find_echoes(request, Response(200, {"Content-Type": "text/html"}, raw()))
+    alert = describe_holes(holes, request, guard.route(request), "model", None, 200)
+    alerts = write_alerts(tmp_path / "alerts.jsonl", [*alerts_of([request], guard), alert])
+    tuned = Tuned(tmp_path, [alerts], honest=True)
     assert not tuned.entries
     assert "hole" in tuned.causes
 

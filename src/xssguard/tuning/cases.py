@@ -71,15 +71,15 @@ class Case:
     is_hostile: bool = False
     incident: str | None = None
     mark: Mark | None = None
+    # The fields that its response was seen to escape.
+    escaped: tuple[str, ...] = ()
 
 
-class ResponseEvidence(NamedTuple):
-    """What a page did with a field: it came back escaped, or else the page has a hole."""
+class Hole(NamedTuple):
+    """A field that some page used without escaping, and the path that it was sent to."""
 
-    method: str
     path: str
     field: str
-    is_escaped: bool
 
 
 def rank(choice: Choice) -> int:

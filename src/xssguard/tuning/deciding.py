@@ -1,16 +1,15 @@
 """From cases to the entries of a policy, and the list of what stays refused."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
 from xssguard.policy.field_types import FieldType, Selector
 from xssguard.policy.paths import path_forms, split_path
-from xssguard.tuning.cases import Case, Choice, Mark, Need, ResponseEvidence, rank
+from xssguard.tuning.cases import Case, Choice, Hole, Mark, Need, rank
 from xssguard.tuning.folding import Folding, covers
 from xssguard.tuning.selectors import (
-    ANY_METHOD,
     Open,
     Segments,
     Template,
@@ -48,11 +47,9 @@ def decide(
     cases: Sequence[Case],
     support: Support,
     witnesses: Witnesses,
-    responses: Sequence[ResponseEvidence] = (),
+    holes: Collection[Hole],
 ) -> Decision:
-    """A field that came back escaped needs no other support. One with a hole is never freed."""
-    holes = [each for each in responses if not each.is_escaped]
-    escaped = [each for each in responses if each.is_escaped]
+    """A field with a hole is never freed."""
     wanted: dict[tuple[str, str], dict[Segments, list[Claim]]] = defaultdict(dict)
     blocked: dict[tuple[str, str, str], list[Case]] = defaultdict(list)
     for case in cases:
@@ -62,10 +59,9 @@ def decide(
                 blocked[route, need.subject, need.obstacle or "no route can match it"].append(case)
                 continue
             for template in templates:
-                is_escaped = any(_concerns(each, template, need.subject) for each in escaped)
                 routes = wanted[template.method, need.subject]
                 routes.setdefault(template.segments, []).append(
-                    Claim(case, need, template.segments, is_escaped)
+                    Claim(case, need, template.segments)
                 )
 
     decision = Decision([], [Refused(*key, _distinct(found)) for key, found in blocked.items()])
@@ -132,14 +128,11 @@ def _templates(need: Need) -> list[Template]:
     return []
 
 
-def _concerns(evidence: ResponseEvidence, template: Template, subject: str) -> bool:
-    forms = path_forms(evidence.path.encode()) or ()
-    is_same_method = template.method in (evidence.method.upper(), ANY_METHOD)
-    # A page that has a hole under one method is likely to have it under the others.
-    return (
-        (is_same_method or not evidence.is_escaped)
-        and Selector(subject).matches(evidence.field)
-        and any(covers(template.segments, tuple[str | Open, ...](split_path(f))) for f in forms)
+def _concerns(hole: Hole, template: Template, subject: str) -> bool:
+    """A page that has a hole under one method is likely to have it under the others."""
+    return Selector(subject).matches(hole.field) and any(
+        covers(template.segments, tuple[str | Open, ...](split_path(form)))
+        for form in path_forms(hole.path.encode()) or ()
     )
 
 

@@ -13,7 +13,7 @@ from typing import NamedTuple, TextIO, cast
 
 from xssguard.alerts.redaction import CUT
 from xssguard.captures.reader import WHOLE_FILE, read_records
-from xssguard.captures.records import Record
+from xssguard.captures.records import Exchange, Record
 from xssguard.captures.streams import MAX_LINE_CHARS, Source, decompressed, read_lines
 from xssguard.errors import InputError
 from xssguard.guard import Guard
@@ -70,7 +70,7 @@ class Routeless(NamedTuple):
     """A value or a browser's report, to which no route applies."""
 
 
-Item = Sample | Raised | Label | Unread | Routeless
+Item = Sample | Exchange | Raised | Label | Unread | Routeless
 
 
 def read_file(file: File) -> Iterator[Item]:
@@ -134,6 +134,8 @@ def _items_of(record: Record, position: Position) -> Iterator[Item]:
         yield Sample(position, request)
         messages = (value.text for value in record.values if value.name == _WEBSOCKET_MESSAGE)
         yield from (Sample(position, request, message) for message in messages)
+    if record.exchange:
+        yield record.exchange
 
 
 def _raised(line: str, position: Position) -> Raised | Routeless:

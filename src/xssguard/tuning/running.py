@@ -3,7 +3,6 @@
 import re
 import stat
 import tomllib
-from collections.abc import Sequence
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
@@ -15,7 +14,7 @@ from xssguard.errors import ConfigError, InputError
 from xssguard.guard import Guard
 from xssguard.policy.config import CONFIG_VERSION, Config
 from xssguard.scanning.files import STDIN, find_files
-from xssguard.tuning.cases import Position, ResponseEvidence
+from xssguard.tuning.cases import Position
 from xssguard.tuning.deciding import Decision, decide
 from xssguard.tuning.examining import Examiner
 from xssguard.tuning.explaining import explain
@@ -43,7 +42,6 @@ def tune(
     *,
     honest: bool = False,
     many: int = MANY_SENDERS,
-    responses: Sequence[ResponseEvidence] = (),
 ) -> Result:
     """`out` becomes `config`, or else what it was, with the new entries."""
     config = config or (out if out.exists() else None)
@@ -64,7 +62,8 @@ def tune(
                 f"There is no request or alert to tune on, so nothing was written.{first}"
             )
         support = Support(traffic.cases, guard.config.trusted_proxies, honest, many)
-        decision = decide(traffic.cases, support, traffic.witnesses() if honest else {}, responses)
+        witnesses = traffic.witnesses() if honest else {}
+        decision = decide(traffic.cases, support, witnesses, traffic.holes)
         drafts = place(tomllib.loads(text), decision.entries)
         written = with_routes(text, drafts, partial(explain, support=support))
         routes = Config.model_validate({"routes": [draft.table for draft in drafts]}).routes

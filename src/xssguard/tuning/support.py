@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from ipaddress import IPv4Address, IPv4Network, IPv6Network, ip_network
 from typing import NamedTuple
 
-from xssguard.policy.field_types import FieldType
+from xssguard.policy.field_types import FieldType, Selector
 from xssguard.policy.senders import parse_address
 from xssguard.tuning.cases import Case, Mark, Need
 from xssguard.tuning.selectors import Segments
@@ -21,12 +21,16 @@ Network = IPv4Network | IPv6Network
 
 
 class Claim(NamedTuple):
-    """A need on one route. `is_escaped` if the page was seen to escape the field."""
+    """A need on one route."""
 
     case: Case
     need: Need
     route: Segments
-    is_escaped: bool = False
+
+    @property
+    def is_escaped(self) -> bool:
+        """It is cited, but is no support: another page may use the same field unescaped."""
+        return any(map(Selector(self.need.subject).matches, self.case.escaped))
 
 
 def network_of(sender: str | None, proxies: Iterable[Network] = ()) -> Network | None:
@@ -51,7 +55,7 @@ class Support:
 
     def is_vouched(self, claim: Claim) -> bool:
         mark = claim.case.mark
-        return mark is Mark.FALSE_ALARM or (not mark and (self.honest or claim.is_escaped))
+        return mark is Mark.FALSE_ALARM or (not mark and self.honest)
 
     def is_suspect(self, claim: Claim) -> bool:
         if claim.case.mark or self.honest:

@@ -7,11 +7,16 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import NamedTuple, Self
 
+from xssguard.alerts.describe import describe_echo
+from xssguard.alerts.routes import with_placeholders
+from xssguard.captures.records import Exchange
 from xssguard.guard import Guard
 from xssguard.inputs.extract import extract
 from xssguard.policy.field_types import Selector
 from xssguard.policy.paths import path_forms
-from xssguard.tuning.cases import Case, Position
+from xssguard.records.alerts import AlertEcho
+from xssguard.scanning.audit import Audit
+from xssguard.tuning.cases import Case, Hole, Position
 from xssguard.tuning.deciding import Witnesses
 from xssguard.tuning.examining import Examiner
 from xssguard.tuning.marks import join_marks
@@ -35,6 +40,7 @@ class Traffic:
         self._guard = guard
         self._kept = tempfile.TemporaryFile()  # noqa: SIM115
         self.cases: list[Case] = []
+        self.holes: set[Hole] = set()
         self.counts: Counter[type[Item]] = Counter()
         self.unread: list[Unread] = []
 
@@ -49,14 +55,23 @@ class Traffic:
         alerts: dict[str, Case] = {}
         exported: list[Case] = []
         labels: list[Label] = []
+        audit, is_flagged = Audit(self._guard), False
         for item in items:
             self.counts[type(item)] += 1
             match item:
                 case Sample():
                     verdict = item.judge(self._guard)
                     pickle.dump((item, verdict.action), self._kept)
-                    if not verdict.is_clean:
+                    if is_flagged := not verdict.is_clean:
                         captured.append(examiner.examine(item, verdict))
+                case Exchange(request):
+                    echoes = audit.search(item)
+                    holes = (describe_echo(echo) for echo in echoes if echo.is_hole)
+                    self._note_holes(request.raw_path.decode("utf-8", "replace"), holes)
+                    if is_flagged:
+                        captured[-1].escaped = tuple(e.field for e in echoes if not e.is_hole)
+                case Raised(alert=alert) if alert.echoes:
+                    self._note_holes(alert.path or "", alert.echoes)
                 case Raised(position, alert, is_exported=True):
                     exported.append(examiner.examine_alert(position, alert))
                     exported[-1].mark = item.mark
@@ -70,6 +85,9 @@ class Traffic:
                 case Unread() | Routeless():
                     pass
         self.cases = join_marks([*captured, *alerts.values()], exported, labels)
+
+    def _note_holes(self, path: str, holes: Iterable[AlertEcho]) -> None:
+        self.holes.update(Hole(with_placeholders(h.source or path), h.field) for h in holes)
 
     def witnesses(self) -> Witnesses:
         """Anyone can send a harmless request to any path, so this is for honest traffic only."""

@@ -1,0 +1,39 @@
+from datetime import UTC, datetime, timedelta
+
+from consoles import ATTACK, alert_for, default_guard, request_with, texts
+
+from xssguard import Response
+from xssguard.alerts.describe import describe_holes
+
+NAME = "O'Brien <new>"
+
+
+def hole_alert(text, path, days=0, name="q"):
+    guard, request = default_guard(), request_with(text, path, name)
+    holes = guard.find_echoes(request, Response(200, {"content-type": "text/html"}, f"<p>{text}"))
+    alert = describe_holes(holes, request, guard.route(request), "model", "192.0.2.1", 200)
+    return alert.model_copy(update={"time": datetime.now(UTC) - timedelta(days=days)})
+
+
+def test_a_hole_is_one_row_with_its_first_and_last_sight(operator_of_each):
+    alerts = [hole_alert(NAME, f"/items/{days}", days) for days in (3, 5, 2, 4)]
+    operator_of_each.ingest(*alerts)
+    page = operator_of_each.get("/holes")
+    assert texts(page, ".gist") == ["/items/{id} · query:q"]
+    assert texts(page, "main time") == ["5 d ago", "2 d ago"]
+    assert "Escape ampersands" in page.text
+
+
+def test_a_hole_that_ran_comes_first_and_names_stay_text(operator_of_each):
+    name = "<b>x</b>"
+    operator_of_each.ingest(hole_alert(ATTACK, "/old", 4), hole_alert(NAME, "/new", name=name))
+    page = operator_of_each.get("/holes")
+    assert texts(page, ".gist") == ["/old · query:q", f"/new · query:{name}"]
+
+
+def test_alerts_on_a_route_with_a_hole_come_before_newer_ones(operator):
+    older = alert_for(request_with(path="/search"), timedelta(hours=2))
+    operator.ingest(older, alert_for(request_with(path="/about")), hole_alert(NAME, "/search", 1))
+    listed = texts(operator.get("/alerts"), ".alerts li")
+    assert "/search" in listed[0]
+    assert any("/about" in each for each in listed[1:])
