@@ -44,6 +44,11 @@ def test_stacked_encodings_are_undone(padding, names):
     assert original in found
 
 
+def test_a_long_form_is_undone_as_the_third_layer():
+    original = "a + b; " * 400
+    assert original in read(quote_plus(json.dumps({"a": quote_plus(original)})))
+
+
 def test_an_outer_layer_is_undone_first_though_a_long_inner_one_saves_more():
     inner = "".join(f"&#x{ord(c):04x};" for c in 'a\n"b" ' * 100)
     assert inner in read(quote(json.dumps({"a": inner}), safe="&#;{}:"))

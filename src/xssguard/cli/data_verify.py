@@ -8,7 +8,9 @@ from typing import Annotated
 import typer
 
 from xssguard.cli.data_options import Files, Label, LabelOption, print_table, read_files
+from xssguard.cli.training_options import Browser
 from xssguard.errors import InputError
+from xssguard.learn.adversary.engines import Engine
 from xssguard.learn.data.corpus import data_files
 from xssguard.learn.data.files import check_output_name, write_rows
 from xssguard.terminal import Terminal
@@ -25,8 +27,12 @@ def command(
     sample: Annotated[int, typer.Option(min=0, help="Try this many random rows; 0 for all.")] = 0,
     seed: Annotated[int, typer.Option(min=0, help="Chooses the sample.")] = 0,
     label: LabelOption = None,
+    browser: Browser = Engine.CHROMIUM,
+    frameworks: Annotated[
+        bool, typer.Option("--frameworks", help="Try pages that run AngularJS and Vue too.")
+    ] = False,
 ) -> None:
-    """Count the rows that run script in Chromium. A corpus folder gives its train files."""
+    """Count the rows that run script in a browser. A corpus folder gives its train files."""
     from xssguard.learn.adversary.oracle import Oracle
     from xssguard.learn.adversary.verification import Result, verify
 
@@ -41,8 +47,8 @@ def command(
 
     counts: Counter[tuple[str, int, Result]] = Counter()
     confirmed = []
-    with Oracle() as oracle:
-        notes.line(f"Trying {len(rows):,} rows in Chromium {oracle.browser_version}")
+    with Oracle(engine=browser, frameworks=frameworks) as oracle:
+        notes.line(f"Trying {len(rows):,} rows in {browser.title()} {oracle.browser_version}")
         for done, (row, result) in enumerate(verify(rows, oracle), 1):
             counts[row.source, row.label, result] += 1
             if result is (Result.RAN if row.label else Result.INERT):

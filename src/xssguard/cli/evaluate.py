@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from xssguard.cli.check import ModelOption
 from xssguard.cli.data_options import (
     Files,
     Format,
@@ -53,7 +52,9 @@ app = typer.Typer(
 @app.callback(invoke_without_command=True)
 def evaluate(
     files: Files,
-    model: ModelOption = None,
+    model: Annotated[
+        str, typer.Option(metavar="DIR", help="The bundle to measure, or 'bundled'.")
+    ] = "bundled",
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Write report.json and pictures here.")
     ] = None,
@@ -83,7 +84,7 @@ def evaluate(
             f"No row is left to judge ({selection.doubtful.total():,} doubtful, "
             f"{selection.excluded.total():,} excluded)."
         )
-    guard = Guard(model=model)
+    guard = Guard(model=None if model == "bundled" else model)
     if out:
         out.mkdir(parents=True, exist_ok=True)
     outcomes = []

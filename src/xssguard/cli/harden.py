@@ -7,6 +7,7 @@ import typer
 
 from xssguard.cli import training_options as options
 from xssguard.cli.data_options import LabelOption, label_number
+from xssguard.learn.adversary.engines import Engine
 
 
 def command(
@@ -19,6 +20,7 @@ def command(
     rounds: Annotated[int, typer.Option(min=0, help="0 only measures the escape rate.")] = 2,
     attacks: Annotated[int, typer.Option(min=1, help="Working attacks to search from.")] = 200,
     queries: Annotated[int, typer.Option(min=1, help="Verdicts to ask for each attack.")] = 100,
+    browser: options.Browser = Engine.CHROMIUM,
     epochs: options.Epochs = 1,
     corpus: options.Corpus = None,
     label: LabelOption = None,
@@ -59,9 +61,9 @@ def command(
         overrides={"epochs": epochs, "adversarial_weight": adversarial_weight, "seed": seed},
         false_alarm_rate=false_alarm_rate,
     )
-    effort = Effort(rounds=rounds, attacks=attacks, queries=queries)
+    effort = Effort(rounds=rounds, attacks=attacks, queries=queries, browser=browser)
     training_set = partial(gather, origins, seed)
-    with Oracle() as oracle, options.show_progress() as progress:
+    with Oracle(engine=browser) as oracle, options.show_progress() as progress:
         report = Hardening(training_set, start, plan, effort, oracle, out, progress).run()
     print(*report.lines(), sep="\n")
     print(f"Wrote {report.rounds[rounds].model_id} to {out}, and the plot to {out / PLOT}.")

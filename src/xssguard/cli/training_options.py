@@ -9,6 +9,8 @@ from typing import Annotated
 
 import typer
 
+from xssguard.learn.adversary.engines import Engine
+
 Files = Annotated[
     list[Path] | None, typer.Argument(help="Data sets, or a corpus folder.", metavar="FILE...")
 ]
@@ -28,6 +30,7 @@ FalseAlarmRate = Annotated[
     float, typer.Option(min=0, max=0.5, help="The share of benign validation rows to flag at most.")
 ]
 AdversarialWeight = Annotated[float, typer.Option(min=0, help="λ in clean + λ × adversarial loss.")]
+Browser = Annotated[Engine, typer.Option(help="The browser that says which values run.")]
 Seed = Annotated[int, typer.Option(min=0, max=2**32, help="The same seed gives the same bundle.")]
 
 _SECONDS_BETWEEN_LINES = 20

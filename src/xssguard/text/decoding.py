@@ -151,7 +151,7 @@ def _rewrite(
         # Scattered escapes, as code and markup have them, are not worth a reading for each kind.
         for steps, decoded in _in_turn(inner, changes[outermost], budget, stepped=False):
             return [((outermost.name, *steps), decoded)]
-    elif outermost.name == "percent" and depth < 2:
+    elif outermost.name == "percent" and depth < _BRANCHING_LAYERS:
         layer += [(("form",), d.run(text, budget)) for d in escapes if d.name == "form"]
     return list(layer)
 

@@ -7,8 +7,8 @@ from xssguard.errors import BrowserError
 from xssguard.learn.adversary import oracle as oracle_module
 from xssguard.learn.adversary import vocabulary
 from xssguard.learn.adversary.oracle import Oracle, Outcome
+from xssguard.learn.adversary.pages import Trial
 from xssguard.learn.adversary.placements import PLACEMENTS
-from xssguard.learn.adversary.stage import Trial
 from xssguard.verdict import Context
 
 RUNS = [

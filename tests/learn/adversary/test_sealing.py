@@ -3,12 +3,13 @@
 import asyncio
 import select
 import socket
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
 import pytest
 from support import need_program
 
-from xssguard.learn.adversary import browser, stage
+from xssguard.errors import BrowserError
+from xssguard.learn.adversary import browser, firefox, firefox_stage, stage
 from xssguard.learn.adversary.oracle import Oracle
 from xssguard.verdict import Context
 
@@ -47,14 +48,21 @@ def listeners():
 
 def ways_that_get_out(oracle, listeners, seconds):
     values = [
-        "<script>" + SCRIPTS[way].replace("@", f"127.0.0.1:{door.getsockname()[1]}") + "</script>"
+        "<script>"
+        + SCRIPTS[way].replace("@", f"127.0.0.1:{door.getsockname()[1]}")
+        + ";alert()</script>"
         for way, door in listeners.items()
     ]
     assert all(outcome.ran for outcome in oracle.run(values, [Context.HTML]))
+    reached = set()
     for _ in range(seconds * 10):
         # The oracle answers requests only while its loop runs.
         oracle._await(asyncio.sleep(0.1))
-        reached, _, _ = select.select(listeners.values(), [], [], 0)
+        for door in select.select(listeners.values(), [], [], 0)[0]:
+            reached.add(door)
+            # Firefox opens one WebSocket to a host at a time.
+            if door.type == socket.SOCK_STREAM:
+                door.accept()[0].close()
         if len(reached) == len(listeners):
             break
     return {way for way, door in listeners.items() if door in reached}
@@ -76,3 +84,35 @@ def test_every_way_out_works_once_loopback_is_let_through(listeners, tmp_path, m
     monkeypatch.setattr(stage, "_answer", let_loopback_through)
     with Oracle(tmp_path, patience=60) as oracle:
         assert ways_that_get_out(oracle, listeners, seconds=20) == set(SCRIPTS)
+
+
+def test_nothing_leaves_firefox(listeners, tmp_path):
+    need_program("firefox-esr")
+    with Oracle(tmp_path, patience=60, engine="firefox") as oracle:
+        assert ways_that_get_out(oracle, listeners, seconds=4) == set()
+
+
+def test_every_way_out_of_firefox_works_once_it_is_unsealed(listeners, tmp_path, monkeypatch):
+    need_program("firefox-esr")
+    answer = firefox_stage._answer
+
+    async def let_loopback_through(session, request):
+        if "//127.0.0.1:" in request["url"]:
+            with suppress(BrowserError):
+                await session.send("network.continueRequest", request=request["request"])
+        else:
+            await answer(session, request)
+
+    # All else still goes to the proxy that never answers.
+    unsealed = {
+        "network.proxy.allow_hijacking_localhost": False,
+        "network.dns.disabled": False,
+        "network.lna.blocking": False,
+        "media.peerconnection.ice.proxy_only": False,
+        "media.peerconnection.ice.loopback": True,
+    }
+    monkeypatch.setattr(firefox, "SEALING_PREFERENCES", firefox.SEALING_PREFERENCES | unsealed)
+    monkeypatch.setattr(firefox_stage, "_answer", let_loopback_through)
+    del listeners["prefetch"]  # Firefox prefetches only when it is idle.
+    with Oracle(tmp_path, patience=60, engine="firefox") as oracle:
+        assert ways_that_get_out(oracle, listeners, seconds=20) == set(listeners)

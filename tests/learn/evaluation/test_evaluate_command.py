@@ -79,3 +79,8 @@ def test_gaps_are_counted_apart(evaluate):
 
 def test_the_named_model_is_the_one_loaded(evaluate, tmp_path):
     assert isinstance(evaluate(ROWS, "--model", tmp_path / "none").exception, BundleError)
+
+
+def test_the_bundled_model_can_be_named(evaluate, guard):
+    result = evaluate(ROWS, "--model", "bundled", "--format", "json")
+    assert json.loads(result.stdout)["model_id"] == guard.model_id

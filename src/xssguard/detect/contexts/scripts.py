@@ -80,7 +80,9 @@ def _unless_quotation(text: str, opening: int, code: Code, budget: Budget) -> Si
         doubtful = quoted.startswith((".", "[", "\n"))
     else:
         is_value = _OPENS_VALUE.search(text, max(0, opening - 3), opening) is not None
-        harmless = is_value and code is Code.CALLING and not _HOSTILE_NAME.search(text, opening)
+        # No path or pattern calls from inside a template literal.
+        is_plain = code is Code.CALLING and "`${" not in quoted
+        harmless = is_value and is_plain and not _HOSTILE_NAME.search(text, opening)
         if harmless and quoted.startswith(_PATTERN_STARTS):
             return None
         doubtful = harmless or not quoted.strip("-+")

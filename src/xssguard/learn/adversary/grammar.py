@@ -92,10 +92,10 @@ def _string_exit(quote: str, c: Choices) -> Built:
     if kind == "operator":
         before = c.pick("operator", _OPERATORS)
         after = c.choice((before + quote, before + quote, "+" + quote, "//"))
-        code = scripts.expression(c)
+        code = scripts.operand(c)
     elif kind == "list":
         before = after = c.pick("list", (",", f",{c.choice(words.NOUNS)}:"))
-        after, code = after + quote, scripts.expression(c)
+        after, code = after + quote, scripts.operand(c)
     else:
         before, after = c.pick("statement-exit", _STATEMENT_EXITS)
         after = after.format(q=quote, v=words.identifier(c))
@@ -113,9 +113,9 @@ def _script_string(c: Choices) -> Built:
 
 def _template_literal(c: Choices) -> Built:
     if c.pick("substitute", (True, True, False)):
-        code = Piece(Role.CODE, scripts.expression(c))
+        code = Piece(Role.CODE, scripts.operand(c))
         return "substitution", [literal(_lead(c) + "${"), code, literal("}")]
-    code = Piece(Role.CODE, scripts.expression(c))
+    code = Piece(Role.CODE, scripts.operand(c))
     operator = c.choice("-+*;")
     return "string-operator", [literal(f"{_lead(c)}`{operator}"), code, literal(f"{operator}`")]
 

@@ -64,25 +64,31 @@
     const frame = { serial: framesMade++, holder, view, content: view.document, marked: false };
     frame.mark = () => void (frame.marked = true);
     for (const name of DIALOGS) view[name] = frame.mark;
-    watch(view, WATCHED_ON_WINDOW, frame.mark);
-    watch(frame.content, WATCHED_ON_DOCUMENT, frame.mark);
+    // A framework's own code reads members, makes globals and throws.
+    frame.markEffect = () => void (frame.marked ||= !frame.framework);
+    watch(view, WATCHED_ON_WINDOW, frame.markEffect);
+    watch(frame.content, WATCHED_ON_DOCUMENT, frame.markEffect);
     frame.globals = new Set([...Object.keys(view), "held"]);
     return frame;
   }
 
-  function load(frame, { before, value, after, reparsed }) {
+  function load(frame, { before, value, after, reparsed, framework }) {
     if (reparsed) {
       const inert = document.createElement("template");
       inert.innerHTML = value;
       value = inert.innerHTML;
     }
-    // A policy set by <meta> outlives its document.
-    frame.tainted = /<meta/i.test(value);
+    // A policy set by <meta> outlives its document, as a framework's globals do.
+    frame.tainted = framework || /<meta/i.test(value);
+    frame.framework = framework;
     Document.prototype.open.call(frame.content);
-    frame.view.addEventListener("unhandledrejection", frame.mark);
+    frame.view.addEventListener("unhandledrejection", frame.markEffect);
+    frame.view.addEventListener("beforeunload", () => {
+      if (read(Document, "currentScript", frame.content)) frame.mark();
+    });
     frame.view.addEventListener("error", (event) => {
       event.preventDefault();
-      if ("message" in event && event.error?.name !== "SyntaxError") frame.mark();
+      if ("message" in event && event.error?.name !== "SyntaxError") frame.markEffect();
     });
     Document.prototype.write.call(frame.content, `<!doctype html>${before}${value}${after}`);
     Document.prototype.close.call(frame.content);
@@ -118,8 +124,9 @@
       dispatch(element, new MouseEvent("click", { bubbles: true, cancelable: true }));
   }
 
+  const isLoading = ({ content }) => read(Document, "readyState", content) !== "complete";
+
   async function settle(used) {
-    const isLoading = ({ content }) => read(Document, "readyState", content) !== "complete";
     await nextPaint();
     for (let tries = 0; tries < 300 && used.some(isLoading); tries++) await pause(10);
     await nextPaint();
@@ -147,7 +154,9 @@
     visit(fireHandlers);
     visit(activate);
     await settle(used);
-    for (const frame of used) if (!hasMoved(frame) && hasNewGlobal(frame)) frame.mark();
+    // In Firefox, a load that was cut off holds up the scripts of the frame's next document.
+    for (const frame of used) frame.tainted ||= isLoading(frame);
+    for (const frame of used) if (!hasMoved(frame) && hasNewGlobal(frame)) frame.markEffect();
     return { strayMarker, frames: used.map(({ serial, marked }) => ({ serial, marked })) };
   };
 }

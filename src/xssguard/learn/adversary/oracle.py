@@ -1,20 +1,24 @@
 """Ask a real browser where a value runs script."""
 
 import asyncio
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Coroutine, Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from playwright.async_api import async_playwright
 
 from xssguard.errors import BrowserError
 from xssguard.learn.adversary.browser import launch
+from xssguard.learn.adversary.engines import Engine
+from xssguard.learn.adversary.firefox_stage import FirefoxStage
+from xssguard.learn.adversary.pages import UNKNOWN_FRAME, Trial
 from xssguard.learn.adversary.pieces import Sample
-from xssguard.learn.adversary.placements import PLACEMENTS
+from xssguard.learn.adversary.placements import FRAMEWORK_PLACEMENTS, FRAMEWORKS, PLACEMENTS
 from xssguard.learn.adversary.run_cache import RunCache, default_folder
-from xssguard.learn.adversary.stage import UNKNOWN_FRAME, Stage, Trial
+from xssguard.learn.adversary.stage import Stage
 from xssguard.verdict import Context
 
 FRAMES_PER_LOAD = 60
@@ -36,9 +40,23 @@ class Outcome:
 
 
 class Oracle:
-    """Use as a context manager. `patience` is how many seconds one value may hold a page."""
+    """Use as a context manager. `patience` is how many seconds one value may hold a page.
 
-    def __init__(self, cache: Path | None = None, patience: float = 10.0) -> None:
+    `frameworks` adds pages that run AngularJS and Vue, for the client-template context.
+    """
+
+    def __init__(
+        self,
+        cache: Path | None = None,
+        patience: float = 10.0,
+        *,
+        engine: Engine = Engine.CHROMIUM,
+        frameworks: bool = False,
+    ) -> None:
+        if frameworks and not all(map(Path.is_file, FRAMEWORKS.values())):
+            raise BrowserError("The frameworks are missing. Install libjs-angularjs and libjs-vue.")
+        self._engine = Engine(engine)
+        self._placements = (*PLACEMENTS, *FRAMEWORK_PLACEMENTS) if frameworks else PLACEMENTS
         self._cache_folder = cache or default_folder()
         self._patience = patience
         self.frames_loaded = 0
@@ -46,23 +64,32 @@ class Oracle:
     def __enter__(self) -> Self:
         with ExitStack() as stack:
             self._await = stack.enter_context(asyncio.Runner()).run
-            playwright = self._await(async_playwright().start())
-            stack.callback(lambda: self._await(playwright.stop()))
-            self._browser = self._await(launch(playwright))
-            stack.callback(lambda: self._await(self._browser.close()))
-            self._cache = RunCache(self._cache_folder, self._browser.version)
+            self._open_stage = self._start_engine(stack)
+            self._stage = self._await(self._open_stage())
+            stack.callback(lambda: self._await(self._stage.close()))
+            self._cache = RunCache(self._cache_folder, f"{self._engine} {self.browser_version}")
             stack.callback(self._cache.close)
-            self._stage = self._await(Stage.open(self._browser))
             self._check_controls()
             self._cleanup = stack.pop_all()
         return self
+
+    def _start_engine(
+        self, stack: ExitStack
+    ) -> Callable[[], Coroutine[Any, Any, Stage | FirefoxStage]]:
+        if self._engine is Engine.FIREFOX:
+            return FirefoxStage.open
+        playwright = self._await(async_playwright().start())
+        stack.callback(lambda: self._await(playwright.stop()))
+        browser = self._await(launch(playwright))
+        stack.callback(lambda: self._await(browser.close()))
+        return partial(Stage.open, browser)
 
     def __exit__(self, *_: object) -> None:
         self._cleanup.close()
 
     @property
     def browser_version(self) -> str:
-        return self._browser.version
+        return self._stage.version
 
     def run(
         self, values: Iterable[str], contexts: Iterable[Context] = ENCLOSING_CONTEXTS
@@ -77,7 +104,7 @@ class Oracle:
 
     def run_each(self, questions: Sequence[tuple[str, frozenset[Context]]]) -> list[Outcome]:
         plans = [
-            [Trial(p, value) for p in PLACEMENTS if p.context in contexts and p.admits(value)]
+            [Trial(p, value) for p in self._placements if p.context in contexts and p.admits(value)]
             for value, contexts in questions
         ]
         results = {trial: self._cache.get(trial) for plan in plans for trial in plan}
@@ -119,12 +146,12 @@ class Oracle:
         if ran is not None and len(trials) in ran and len(trials) + 1 not in ran:
             return ran
         self._await(self._stage.close())
-        self._stage = self._await(Stage.open(self._browser))
+        self._stage = self._await(self._open_stage())
         return None
 
     def _check_controls(self) -> None:
         if self._load((), patience=60) is None:
             raise BrowserError(
                 "The browser failed a control: a known attack did not run, or inert text did. "
-                "Its answers cannot be trusted. Check that Chromium starts and is up to date."
+                f"Its answers cannot be trusted. Check that {self._engine.title()} is up to date."
             )

@@ -2,10 +2,16 @@
 
 import re
 from dataclasses import dataclass
+from pathlib import Path
 
 from xssguard.verdict import Context
 
 SLOT = "@@"
+# Where Debian's libjs-angularjs and libjs-vue put them.
+FRAMEWORKS = {
+    "angular.js": Path("/usr/share/javascript/angular.js/angular.min.js"),
+    "vue.js": Path("/usr/share/javascript/vue/vue.min.js"),
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -15,6 +21,7 @@ class Placement:
 
     `has_script` marks a page with a script of its own, whose running proves nothing.
     `reparsed` parses and serialises the value first, as an editor or a sanitiser does.
+    A page that loads a `framework` is busy by itself, so only a dialog or a navigation counts.
     """
 
     name: str
@@ -23,6 +30,7 @@ class Placement:
     way_out: str
     has_script: bool = False
     reparsed: bool = False
+    framework: str = ""
 
     def fill(self, value: str) -> tuple[str, str, str]:
         before, after = self.page.split(SLOT)
@@ -50,6 +58,16 @@ def _strings(quote: str, name: str) -> list[Placement]:
     ]
 
 
+def _template(framework: str, start: str) -> Placement:
+    page = f"<script src=/{framework}></script><div id=app>@@</div><script>{start}</script>"
+    way_out = r"""\{\{|[\s/"'](?:(?:data-|x-)?ng[-:_]|v-|[@:#]|is\s*=)"""
+    return Placement(framework, Context.CLIENT_TEMPLATE, page, way_out, framework=framework)
+
+
+FRAMEWORK_PLACEMENTS = (
+    _template("angular.js", "angular.bootstrap(document.getElementById('app'))"),
+    _template("vue.js", "new Vue({el: '#app'})"),
+)
 PLACEMENTS = (
     Placement("text", Context.HTML, "<div>@@</div>", "<"),
     Placement("reparsed", Context.HTML, "<div>@@</div>", "<(math|svg|form|nos)", reparsed=True),

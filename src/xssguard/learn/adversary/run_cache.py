@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from xssguard.errors import BrowserError
-from xssguard.learn.adversary.stage import HARNESS, Trial
+from xssguard.learn.adversary.pages import HARNESS, NESTED, Trial
 
 # Raise this when the meaning of a stored result changes. Each version has its own file.
 FORMAT_VERSION = 1
@@ -21,7 +21,7 @@ class RunCache:
     def __init__(self, folder: Path, browser_version: str) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         path = folder / f"oracle-{FORMAT_VERSION}.sqlite"
-        self._setting = hashlib.sha256((browser_version + HARNESS).encode()).digest()
+        self._setting = hashlib.sha256((browser_version + HARNESS + NESTED).encode()).digest()
         try:
             self._database = sqlite3.connect(path, timeout=60)
             self._database.execute("CREATE TABLE IF NOT EXISTS runs (key PRIMARY KEY, ran)")

@@ -4,7 +4,7 @@
 reads secrets. The rest is an attack only because of where it is put.
 """
 
-from xssguard.learn.adversary import words
+from xssguard.learn.adversary import programs, words
 from xssguard.learn.adversary.choices import Choices
 from xssguard.learn.adversary.encodings import escapes, percent, to_base64
 
@@ -200,6 +200,11 @@ def expression(c: Choices) -> str:
     return f"({kind(c)})" if kind is _assignment else kind(c)
 
 
+def operand(c: Choices) -> str:
+    """An expression, or a whole program that is called where it stands."""
+    return c.pick("operand", (*(expression,) * 5, programs.program_expression))(c)
+
+
 def hostile_statements(c: Choices) -> str:
     if c.pick("bracketless", range(8)) == 0:
         form = c.pick("without-brackets", _WITHOUT_BRACKETS)
@@ -208,7 +213,9 @@ def hostile_statements(c: Choices) -> str:
 
 
 def statements(c: Choices) -> str:
-    kind = c.pick("statements", range(12))
+    kind = c.pick("statements", range(15))
+    if kind >= 12:
+        return programs.program(c)
     if kind == 0:
         return _fill(c.pick("without-brackets", _WITHOUT_BRACKETS), c, f=marker(c), a=_argument(c))
     if kind <= 2:

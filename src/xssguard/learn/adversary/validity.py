@@ -29,4 +29,4 @@ def working_attacks(wanted: int, oracle: Oracle, seed: int) -> list[Sample]:
         found |= {sample.text: sample for sample in compress(batch, still_work(batch, oracle))}
         if len(found) == wanted:
             return list(found.values())
-    raise BrowserError(f"Only {len(found)} of {wanted} attacks ran. Check the Chromium on PATH.")
+    raise BrowserError(f"Only {len(found)} of {wanted} attacks ran. Check the browser on PATH.")

@@ -21,6 +21,8 @@ def write_card(
         f"`{name}` lists words that are common in the training rows. Read it before you share this."
         for name in lexicons
     )
+    if start := training.get("started_from"):
+        lines += ["", f"It was not trained afresh: it goes on from the weights of `{start}`."]
     lines += ["", f"The threshold is {threshold:.6f}."]
     if validation := training.get("validation"):
         rate = f"{training['false_alarm_rate']:.4%}"

@@ -13,6 +13,7 @@ from xssguard.detect.gate import is_inert
 from xssguard.errors import TrainingError
 from xssguard.guard import Guard
 from xssguard.learn.adversary.choices import Choices
+from xssguard.learn.adversary.engines import Engine
 from xssguard.learn.adversary.gan import ChoiceGan
 from xssguard.learn.adversary.oracle import Oracle
 from xssguard.learn.adversary.pieces import Sample
@@ -49,6 +50,7 @@ class Effort:
     rounds: int = 2
     attacks: int = 200
     queries: int = 100
+    browser: Engine = Engine.CHROMIUM
 
 
 class Hardening:
@@ -70,6 +72,8 @@ class Hardening:
 
     def run(self) -> Report:
         settings = f"{self._effort.attacks} attacks, {self._effort.queries} queries"
+        if self._effort.browser is not Engine.CHROMIUM:
+            settings += f", {self._effort.browser}"
         report = Report.resume(self._out, self._start.model_id, f"{settings}, seed {self._seed}")
         if self._effort.rounds:
             self._claim(report)
