@@ -62,6 +62,7 @@ class Desk:
         # For each action's name, whether any part of it was refused.
         self.refused = {}
         self.refused_requests = []
+        self.responses = []
         # Keeps this round's names apart from those of earlier rounds.
         self.mark = uuid.uuid4().hex[:8]
         self._action = None
@@ -98,6 +99,7 @@ class Desk:
             if is_refusal(response):
                 self.note_refusal(response.request)
                 raise RefusedError
+            self.responses.append(response)
             return response
 
         response = self.attempt(do)

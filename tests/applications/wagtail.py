@@ -23,6 +23,9 @@ NEW_ARTICLE = "/admin/pages/add/home/article/3/"
 TEMPLATE = (
     "{% load wagtailcore_tags %}<h1>{{ page.title }}</h1>{{ page.intro|richtext }}{{ page.body }}"
 )
+# A hole for the tests of echoes. No round of work sends this field.
+HOME_TEMPLATE = '{% extends "base.html" %}{% block content %}<a title="{{ request.GET.ref|safe }}">'
+HOME_TEMPLATE += "Home</a>{% endblock %}"
 SETTINGS = """
 WAGTAIL_ENABLE_UPDATE_CHECK = False
 WAGTAIL_GRAVATAR_PROVIDER_URL = None
@@ -51,6 +54,7 @@ def start():
         subprocess.run([python.with_name("wagtail"), "start", "shop", folder], check=True)
         shutil.copy(Path(__file__).with_name("wagtail_site") / "models.py", f"{folder}/home")
         Path(folder, "home/templates/home/article.html").write_text(TEMPLATE)
+        Path(folder, "home/templates/home/home_page.html").write_text(HOME_TEMPLATE)
         Path(folder, "shop/settings/local.py").write_text(SETTINGS)
         manage = [python, "manage.py"]
         env = {"DJANGO_SETTINGS_MODULE": "shop.settings.dev"}

@@ -90,6 +90,12 @@ def test_what_a_sanitiser_keeps_is_no_hole_unless_it_runs(guard):
         ({}, 404, "live"),
         (HTML | {"Content-Security-Policy": "default-src 'self'"}, 200, "unescaped"),
         (HTML | {"Content-Security-Policy": "script-src 'unsafe-inline'"}, 200, "live"),
+        (HTML | {"Content-Security-Policy": "img-src *; sandbox allow-scripts"}, 200, None),
+        (
+            HTML | {"Content-Security-Policy": "sandbox allow-same-origin allow-scripts"},
+            200,
+            "live",
+        ),
         ({"Content-Type": "application/json"}, 200, None),
         (HTML | {"Content-Disposition": "attachment"}, 200, None),
         (HTML | {"Location": "/"}, 302, None),

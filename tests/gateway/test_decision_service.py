@@ -95,7 +95,7 @@ def test_question_without_a_json_type_is_told_so(service):
 
 
 def test_oversized_question_is_refused_unread(service):
-    assert service.ask("POST", "/v1/check", [JSON, ("Content-Length", 10**8)]).status == 413
+    assert service.ask("POST", "/v1/check", [JSON, ("Content-Length", 10**10)]).status == 413
 
 
 def test_openapi_health_and_metrics(service):

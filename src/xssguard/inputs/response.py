@@ -20,6 +20,7 @@ _SCRIPT_TYPE = re.compile(r"(?:text|application)/(?:x-)?(?:java|ecma)script")
 # A browser shows no body with these.
 _BODILESS = frozenset({204, 205, 304})
 _REDIRECTS = frozenset({301, 302, 303, 307, 308})
+_UNSANDBOXED = frozenset({"allow-scripts", "allow-same-origin"})
 
 
 class PageKind(Enum):
@@ -63,7 +64,8 @@ class Response:
         if _SCRIPT_TYPE.fullmatch(media_type):
             return PageKind.SCRIPT
         is_download = self._last("content-disposition").lstrip().lower().startswith("attachment")
-        return PageKind.MARKUP if media_type in _MARKUP_TYPES and not is_download else None
+        is_page = media_type in _MARKUP_TYPES and not is_download and not self._is_sandboxed()
+        return PageKind.MARKUP if is_page else None
 
     def page(self) -> Page:
         data, unread = self._unpacked()
@@ -74,6 +76,12 @@ class Response:
         labels = [*_CHARSET.findall(self._last("content-type")), *_CHARSET.findall(start)]
         encoding = next(filter(None, map(webencodings.lookup, labels)), webencodings.UTF8)
         return Page(webencodings.decode(data, encoding)[0], unread)
+
+    def _is_sandboxed(self) -> bool:
+        """This is how a site serves its users' files: no script in them runs as the site."""
+        policies = ";".join(self.values("content-security-policy")).lower()
+        directives = map(str.split, policies.replace(",", ";").split(";"))
+        return any(d[:1] == ["sandbox"] and not _UNSANDBOXED.issubset(d) for d in directives)
 
     def _last(self, name: str) -> str:
         return "".join(self.values(name)[-1:])

@@ -14,6 +14,7 @@ from xssguard.alerts import metrics
 from xssguard.alerts.notices import notice, trace
 from xssguard.echo import Echo
 from xssguard.echoes.baselines import Baselines, has_plain_head, page_key
+from xssguard.echoes.novelty import Novelty
 from xssguard.guard import Guard
 from xssguard.inputs.request import HeadersLike, Request
 from xssguard.inputs.response import MOST_PAGE_BYTES, Response
@@ -29,8 +30,8 @@ MOST_WAITING = 256
 MOST_REQUEST_BYTES = 256 * 1024
 
 _SHARE_OF_TIME = 1 / 20
-# Pages without a finding are taken up only while less than this is owed.
-_MOST_OWED_SECONDS = 1.0
+# A page is taken up only while fewer seconds than this are owed, so repeats get only spare time.
+_MOST_OWED_FOR_REPEAT, _MOST_OWED_FOR_NEW, _MOST_OWED = 0.25, 5.0, 10.0
 _MOST_ROUTINE_WAITING = 32
 _REPEAT_SECONDS = 60
 
@@ -104,7 +105,7 @@ class Observer:
         self._changed = threading.Condition()
         self._urgent, self._routine = deque[_Exchange](), deque[_Exchange]()
         self._held, self._is_working, self._paid_until = 0, False, 0.0
-        self._baselines = Baselines()
+        self._baselines, self._novelty = Baselines(), Novelty()
         self._reported: Memo[object, float] = Memo(MIB)
 
     def record(
@@ -126,10 +127,19 @@ class Observer:
                 return False
             if not has_body and has_plain_head(head) and self._baselines.of(head):
                 return False
-        owed = self._paid_until - time.monotonic()
-        if is_busy := owed > _MOST_OWED_SECONDS or len(self._routine) >= _MOST_ROUTINE_WAITING:
+        now = time.monotonic()
+        owed = self._paid_until - now
+        if owed > _MOST_OWED_FOR_NEW or len(self._routine) >= _MOST_ROUTINE_WAITING:
             metrics.RESPONSES.labels("busy").inc()
-        return not is_busy
+            return False
+        if has_body or self._novelty.is_new(head):
+            return True
+        if owed > _MOST_OWED_FOR_REPEAT or self._is_working:
+            metrics.RESPONSES.labels("repeat").inc()
+            return False
+        # Its cost is not known until it is searched, and others may be on their way.
+        self._paid_until = max(self._paid_until, now) + _MOST_OWED_FOR_REPEAT / 2
+        return True
 
     def take_room(self, size: int) -> bool:
         with self._changed:
@@ -166,7 +176,7 @@ class Observer:
             now, owed = time.monotonic(), (time.thread_time() - started) / _SHARE_OF_TIME
             self._paid_until = max(self._paid_until, now) + owed
             if self._urgent or self._routine:
-                time.sleep(max(self._paid_until - now - 10 * _MOST_OWED_SECONDS, 0))
+                time.sleep(max(self._paid_until - now - _MOST_OWED, 0))
 
     def _next(self) -> _Exchange | None:
         with self._changed:

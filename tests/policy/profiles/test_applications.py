@@ -1,5 +1,6 @@
-"""Each profile in front of its real application. `-s` prints the figures in docs/profiles.md."""
+"""Each profile in front of its real application. `-s` prints the figures in its guide."""
 
+import json
 import re
 from typing import NamedTuple
 
@@ -8,9 +9,14 @@ import pytest
 from applications import gitea, jupyter, openai_api, wagtail, wordpress
 from applications.attacks import ATTACKS
 from applications.desk import is_refusal, work
+from browsing import chromium
 from runtime_servers import PATIENCE, Server, serve
+from scan_helpers import run
 
+from xssguard import Guard, Request, Response
+from xssguard.captures.records import Exchange
 from xssguard.policy.profiles import profile_names
+from xssguard.scanning.audit import Audit
 
 # The client says this of /v1/completions, which code editors still use.
 pytestmark = pytest.mark.filterwarnings("ignore:deprecated$:DeprecationWarning")
@@ -54,6 +60,7 @@ OPEN_TO_VISITORS = {
     "Search the code for a handler",
     "Search the code for a tag",
 }
+PUBLISHED_AS_SCRIPT = set()
 
 
 class Site(NamedTuple):
@@ -69,12 +76,18 @@ class Site(NamedTuple):
 @pytest.fixture(scope="module", params=profile_names())
 def site(request, tmp_path_factory):
     name, new_folder = request.param, tmp_path_factory.mktemp
+    policy = f'profiles = ["{name}"]\nobserve_responses = "all"'
     with (
         DRIVERS[name].start() as application,
-        serve(new_folder(name), application.url, config=f'profiles = ["{name}"]') as with_profile,
+        serve(new_folder(name), application.url, config=policy) as with_profile,
         serve(new_folder(name), application.url) as without,
     ):
         yield Site(name, application.url, with_profile, without)
+
+
+@pytest.fixture(scope="module")
+def desks(site):
+    return [site.work(name, site.with_profile) for name in ("first_round", "second_round")]
 
 
 @pytest.fixture(scope="module")
@@ -88,11 +101,42 @@ def stranger():
         yield client
 
 
-@pytest.mark.parametrize("round_name", ["first_round", "second_round"])
-def test_no_honest_action_is_refused(site, round_name):
-    refused = site.work(round_name, site.with_profile).refused
-    assert len(refused) > 5
-    assert [action for action in refused if refused[action]] == []
+def test_no_honest_action_is_refused(desks):
+    for desk in desks:
+        assert len(desk.refused) > 5
+        assert [action for action, is_refused in desk.refused.items() if is_refused] == []
+
+
+def test_honest_work_shows_no_hole_that_is_not_one(site, desks):
+    audit = Audit(Guard(site.with_profile.folder / "xssguard.toml"))
+    found = set()
+    for reply in (reply for desk in desks for reply in desk.responses):
+        sent = reply.request
+        request = Request(sent.method, sent.url.raw_path, sent.headers.raw, sent.content)
+        headers = {k: v for k, v in reply.headers.items() if k != "content-encoding"}
+        echoes = audit.search(
+            Exchange(request, Response(reply.status_code, headers, reply.content))
+        )
+        found |= {(e.source or request.path, e.field) for e in echoes if e.is_hole}
+    for alert in site.with_profile.alerts():
+        echoes = alert["xssguard"].get("echoes", ())
+        found |= {(e["source"] or alert["url"]["path"], e["field"]) for e in echoes}
+    print(f"\n{site.name}: {audit.pages} pages, {audit.unread} not read in full, holes: {found}")
+    assert {field for _, field in found} <= PUBLISHED_AS_SCRIPT
+
+
+@pytest.mark.parametrize("site", ["wagtail"], indirect=True)
+def test_a_planted_hole_is_found_live_and_from_a_har(site, tmp_path):
+    har, address = tmp_path / "run.har", '/?ref=Our+27"+screen'
+    policy = 'observe_responses = "all"'
+    with serve(tmp_path, site.url, config=policy) as gateway, chromium() as browser:
+        with browser.new_context(record_har_path=har) as context:
+            context.new_page().goto(gateway.url + address)
+        (live,) = gateway.alert_at("/")["xssguard"]["echoes"]
+    _, out, _ = run("scan", har, "--format", "jsonl")
+    (scanned,) = json.loads(out)["findings"]
+    for hole in (live, scanned):
+        assert (hole["field"], hole["context"]) == ("query:ref", "attribute")
 
 
 def test_the_same_actions_are_refused_without_the_profile(site, desks_without_profile):
