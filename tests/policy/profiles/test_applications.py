@@ -60,7 +60,8 @@ OPEN_TO_VISITORS = {
     "Search the code for a handler",
     "Search the code for a tag",
 }
-PUBLISHED_AS_SCRIPT = set()
+# WordPress runs what an administrator puts in a Custom HTML block or widget, so these are live.
+PUBLISHED_AS_SCRIPT = {"wordpress": {"json:content", "form:content", "form:customized"}}
 
 
 class Site(NamedTuple):
@@ -122,7 +123,7 @@ def test_honest_work_shows_no_hole_that_is_not_one(site, desks):
         echoes = alert["xssguard"].get("echoes", ())
         found |= {(e["source"] or alert["url"]["path"], e["field"]) for e in echoes}
     print(f"\n{site.name}: {audit.pages} pages, {audit.unread} not read in full, holes: {found}")
-    assert {field for _, field in found} <= PUBLISHED_AS_SCRIPT
+    assert {field for _, field in found} == PUBLISHED_AS_SCRIPT.get(site.name, set())
 
 
 @pytest.mark.parametrize("site", ["wagtail"], indirect=True)
