@@ -45,19 +45,24 @@ $(LOWEST)/uv/bin/uv:
 	$(PYTHON) -m venv $(LOWEST)/uv
 	$(LOWEST)/uv/bin/pip install --quiet "uv>=0.11"
 
-# Trains the bundled model. Run it again to resume.
+# Trains the bundled model further, or afresh with FROM="--epochs 5". Run it again to resume.
 CORPUS ?= corpus
+FROM ?= --start-from bundled --epochs 3
 HELD_OUT := api-clients commonmark httpparams libinjection maths
-DATA := --corpus $(CORPUS) --generated 50000 --skip crs-941 $(addprefix --hold-out ,$(HELD_OUT))
+DATA := runs/honest-code --corpus $(CORPUS) --generated 50000 --skip crs-941 \
+	$(addprefix --hold-out ,$(HELD_OUT))
 BUNDLED := src/xssguard/detect/bundled
 
 model: runs/trained/manifest.json
-	$(BIN)/xssguard harden $(DATA) --model runs/trained --rounds 2 --queries 40 --out runs/hardened
-	cp runs/hardened/rounds/2/* $(BUNDLED)
-	cp runs/hardened/hardening.png docs/images
+	$(BIN)/xssguard harden $(DATA) --model runs/trained --rounds 1 --queries 40 \
+		--false-alarm-rate 0.00017 --out runs/hardened
+	cp runs/hardened/rounds/1/* $(BUNDLED)
 
-runs/trained/manifest.json: | $(VENV)/.dev
-	$(BIN)/xssguard train $(DATA) --epochs 5 --out runs/trained
+runs/trained/manifest.json: | runs/honest-code/sources.json
+	$(BIN)/xssguard train $(DATA) $(FROM) --out runs/trained
+
+runs/honest-code/sources.json: | $(VENV)/.dev
+	$(BIN)/python benchmarks/honest_code.py $(CORPUS) runs/honest-code
 
 # BENCH=--quick takes two minutes.
 REQUESTS := blazehttp browser-har api-clients apache-log

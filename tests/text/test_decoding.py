@@ -64,6 +64,7 @@ def test_an_outer_layer_is_undone_first_though_a_long_inner_one_saves_more():
         ("a:\\65 xp\\r\\65ss", "a:express", ("css-escapes",)),
         ("new\t+Image(\n)", "new\t Image(\n)", ("plus",)),
         ('a b"\tonclick+="f', 'a b"\tonclick ="f', ("plus",)),
+        ("javascript:throw+9", "javascript:throw 9", ("plus",)),
         ("+ADw-b+AD4-", "<b>", ("utf-7",)),
         ("＜b＞", "<b>", ("look-alikes",)),
         ("<scr\0ipt>", "<script>", ("invisible",)),

@@ -70,6 +70,7 @@ def _as_utf8_escapes(match: re.Match[str]) -> str:
 _PLUS_FOR_SPACE = PatternSet(
     [
         [r"(?i)<[a-z]+\+|\+on[a-z]{3,}\+*=|\bon[a-z]{3,}\++=|\$\{[^ ]*\+"],
+        ["(?i)" + r"\s*".join("javascript:") + r"[^ ]*\+"],
         # Code in which no space is left. Tabs and line ends may be.
         [r"^[^ ]*(?:\+[^ ]*\(|\([^ ]*\+)[^ ]*$"],
     ],
@@ -236,7 +237,7 @@ DECODERS = (
         cost=3,
         marks=_PERCENT_MARKS,
     ),
-    Decoder("plus", (r"\+", r"[<=({]"), decode_plus),
+    Decoder("plus", (r"\+", r"[<=({]|[tT]\s*:"), decode_plus),
     Decoder("utf-7", (r"[+ ]A(?:Dw|D4|CI)[-A]",), decode_utf7, 2, (("+A", 200), (" A", 200))),
     Decoder(
         "look-alikes",

@@ -21,6 +21,9 @@ _HOSTILE_NAME = re.compile(
 )
 # A quote opens a value after a space, a bracket or a sign, perhaps with a prefix such as Python's.
 _OPENS_VALUE = re.compile(r"(?:\S |[\w$\s]\()[rR]?\Z")
+_JOINS_BOTH_SIDES = re.compile(r"(?s)[-+*/%^|&<=,].*[)`][\s\ufeff]*+(?:[-+*/%^|&<=,]++|,\w++:)")
+_SENTENCE_END = re.compile(r"\w[.!?。] \Z")
+_SEARCH_PATTERN = re.compile(r"%[\w .()-]*%|[/*][\w ./-]*+\([a-zA-Z][\w |]*+\)[/*]")
 _PATTERN_STARTS = ("/", "(", "[", "^")
 # A break-out's first piece is a statement, holds a comment, or goes on after a bracket.
 _INLINE_CODE = re.compile(r"(?!.*(?:/[/*]|<!--))[^;(]*+(?:\(.*\))?", re.DOTALL)
@@ -80,6 +83,10 @@ def _unless_quotation(text: str, opening: int, code: Code, budget: Budget) -> Si
         doubtful = quoted.startswith((".", "[", "\n"))
     else:
         is_value = _OPENS_VALUE.search(text, max(0, opening - 3), opening) is not None
+        if text.endswith(quote) and _JOINS_BOTH_SIDES.fullmatch(text, opening + 1, len(text) - 1):
+            # Of honest values only a search pattern is written so, and it starts no sentence.
+            ends_sentence = _SENTENCE_END.search(text, max(0, opening - 3), opening)
+            is_value &= bool(_SEARCH_PATTERN.fullmatch(quoted)) and not ends_sentence
         # No path or pattern calls from inside a template literal.
         is_plain = code is Code.CALLING and "`${" not in quoted
         harmless = is_value and is_plain and not _HOSTILE_NAME.search(text, opening)
