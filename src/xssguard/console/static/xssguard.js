@@ -6,6 +6,7 @@
 (() => {
   "use strict";
   const { reports, mode = "monitor", scriptOrigins = "" } = document.currentScript.dataset;
+  const ownAddress = document.currentScript.src;
   const warn = (problem) => console.warn(`xssguard is not watching this page: ${problem}`);
   if (!window.trustedTypes) return warn("the browser has no Trusted Types.");
   if (!["monitor", "enforce"].includes(mode)) return warn("data-mode is monitor or enforce.");
@@ -16,8 +17,26 @@
   const MOST_TYPED = 256;
   const MOST_REPORTS = 20;
   const LONGEST_VALUE = 2048;
-  const ACTIVE = /^(script|iframe|frame|object|embed|base|meta|noscript|animate|set)$/;
+  const MOST_WRITTEN = 1 << 20;
+  const MOST_SCRIPTS = 32;
+  const LOADER = /^(script|iframe|frame|object|embed|base|meta|animate|set)$/;
+  const LOADED = /^(href|xlink:href|src|data|content|attributename|to|from|values)$/i;
   const ADDRESS = /^(href|xlink:href|src|action|formaction|data)$/;
+  // Names and dots do nothing. Code must call or assign, and markup must have a tag.
+  const ACTS = /[(`]|(?<!^|\bon[a-z]{1,32})=|.=.{3}|\b(throw|new|instanceof|import)\b/i;
+  const PLAIN_CALL = /^[\w.]+\(-?\d*\);?$/;
+  const MARKS_UP = /[<&]/;
+  const NAMES_PLACE = /^(?:[a-z]*:)?\/*(?:www\.)?(.*)/is;
+  // Where markup, a template or a script writes out code: what introduces it, then the code.
+  const CODE_PLACES = [
+    /(?:\b(on[a-z]{1,32})|\s((?:[@:]|(?:x|v|hx|ng)-)[\w:.-]{1,64}))\s?=\s?\\?(?<quote>["'])(?<code>[^]{0,2048}?)\k<quote>/gi,
+    /\s(on[a-z]{1,32})=(?<code>[^\s>"'`]{1,2048})/gi,
+    /\b(eval|setTimeout|setInterval|Function|on[a-z]{1,32})(?:\(|["'],)\s?(?<quote>["'`])(?<code>.{0,2048}?)\k<quote>/g,
+    /(javascript:)(?<code>[^"\n]{1,2048})/gi,
+    /(\{\{)(?<code>[^]{0,512}?)\}\}/g,
+  ];
+  // These policies mark a sanitiser's input, which it only parses, and its output.
+  const SANITISER = /^(dompurify(#|$)|angular$)/;
   const LITERAL = /"(?:[^"\\\n]|\\.)*"?|'(?:[^'\\\n]|\\.)*'?|`(?:[^`\\$]|\\.|\$(?!\{))*`|\b\d[\w.]*/gs;
   const trustedOrigins = [location.origin, ...scriptOrigins.split(/\s+/)];
 
@@ -29,6 +48,12 @@
     ? [location.pathname, location.search, location.hash]
     : [];
   const sent = new Set();
+  // What the page has anyway: the nodes that it was served with, its writes and its script files.
+  const served = [];
+  const written = new Set();
+  const scriptFiles = new Map();
+  let writtenSize = 0;
+  let isWriting = false;
   let isCalled = false;
 
   const lower = (text) => text.replace(/[A-Z]+/g, (letters) => letters.toLowerCase());
@@ -66,19 +91,35 @@
     return strings;
   }
 
-  function piecesOf(data) {
-    const pieces = new Set();
-    for (const text of stringsIn(data)) {
+  function withoutEntities(text) {
+    if (!/&(#|\w+;)/.test(text)) return text;
+    const template = document.createElement("template");
+    template.innerHTML = inert.createHTML(`<a title="${text.replaceAll('"', "&quot;")}">`);
+    return template.content.firstChild.title;
+  }
+
+  function readingsOf(data) {
+    const readings = stringsIn(data).flatMap((text) => {
       const once = unescaped(text);
       const packed = once.match(/[\w+/-]{12,}/g) ?? [];
       const unpacked = packed.map((run) => attempt(() => atob(run), ""));
-      const readings = [text, once, unescaped(once), unescaped(text.replaceAll("+", " "))];
-      for (const reading of new Set([...readings, ...unpacked].map(lower))) {
-        for (let at = 0; at + PIECE <= reading.length; at++) pieces.add(reading.substr(at, PIECE));
-      }
+      const spaced = unescaped(text.replaceAll("+", " "));
+      return [text, once, unescaped(once), spaced, withoutEntities(once), ...unpacked];
+    });
+    return [...new Set(readings.map(lower))];
+  }
+
+  function piecesOf(data) {
+    const pieces = new Set();
+    for (const reading of readingsOf(data)) {
+      for (let at = 0; at + PIECE <= reading.length; at++) pieces.add(reading.substr(at, PIECE));
     }
     return pieces;
   }
+
+  const isInSource = (text) =>
+    Object.values(sources).flat().some((entry) =>
+      (entry.readings ??= readingsOf(entry.data)).some((reading) => reading.includes(lower(text))));
 
   // Going back brings up an address whose words have since left their field.
   function keepTyped() {
@@ -127,22 +168,114 @@
     return characters.join("");
   }
 
-  const codeOf = (script) => script.replace(LITERAL, "0").replace(/[\w$]+/g, "0");
+  const codeOf = (script) => script.replace(LITERAL, "0");
+
+  function keepServed(records) {
+    if (isWriting) return;
+    for (const { addedNodes } of records) for (const node of addedNodes) served.push(node);
+  }
+
+  // What a script writes while the page loads was not served with it.
+  function skipWrittenNodes() {
+    if (isWriting || document.readyState !== "loading") return;
+    keepServed(parsing.takeRecords());
+    isWriting = true;
+    queueMicrotask(() => {
+      parsing.takeRecords();
+      isWriting = false;
+    });
+  }
+
+  function keepWritten(markup) {
+    if (written.has(markup) || markup.length > MOST_WRITTEN) return;
+    written.add(markup);
+    writtenSize += markup.length;
+    for (const oldest of written) {
+      if (writtenSize <= MOST_WRITTEN) break;
+      written.delete(oldest);
+      writtenSize -= oldest.length;
+    }
+  }
+
+  function servedText(node) {
+    if (!(node instanceof Element)) return node.nodeValue ?? "";
+    const attributes = [...Reflect.get(Element.prototype, "attributes", node)];
+    const pairs = attributes.map(({ name, value }) => ` ${name}="${value.replaceAll('"', "'")}"`);
+    return pairs.join("") + (node instanceof HTMLTemplateElement ? node.innerHTML : "");
+  }
+
+  // A policy must answer at once. This runs only before a write is blamed, and once for each file.
+  function readScriptFiles() {
+    const stack = new Error().stack ?? "";
+    const resources = performance.getEntriesByType("resource");
+    const loaded = resources.filter(({ initiatorType }) => initiatorType === "script");
+    const elements = [...Document.prototype.querySelectorAll.call(document, "script[src]")];
+    for (const address of [...elements.map(({ src }) => src), ...loaded.map(({ name }) => name)]) {
+      if (address === ownAddress || scriptFiles.has(address)) continue;
+      const isTrusted = trustedOrigins.some((origin) => address.startsWith(`${origin}/`));
+      if (scriptFiles.size >= MOST_SCRIPTS || !(isTrusted || stack.includes(address))) continue;
+      const request = new XMLHttpRequest();
+      attempt(() => (request.open("GET", address, false), request.send()));
+      scriptFiles.set(address, { text: request.status === 200 ? request.responseText : "" });
+    }
+    return [...scriptFiles.values()];
+  }
+
+  const squeezed = (code) => lower(code).replace(/[\s\\]/g, "").replaceAll('"', "'");
+
+  const codePlacesIn = (text) =>
+    CODE_PLACES.flatMap((pattern) => [...text.matchAll(pattern)]).map((match) => ({
+      opener: match[1] ?? match[2],
+      code: squeezed(match.groups.code),
+    }));
+
+  // The server may have echoed the source. So the page's markup does not vouch for text that can
+  // end a string, nor by a place whose opener the source has too. Script files do not vary.
+  function isOwnCode(text) {
+    const holds = ({ code }) => code.includes(squeezed(text));
+    const markup = /["'`]/.test(text) ? [] : [...served.map(servedText), ...written];
+    const isEcho = ({ opener }) => isInSource(opener);
+    return (
+      markup.some((own) => codePlacesIn(own).some((place) => holds(place) && !isEcho(place))) ||
+      readScriptFiles().some((file) => (file.places ??= codePlacesIn(file.text)).some(holds))
+    );
+  }
+
+  // The page's scripts name the address, or its origin where a source has no more than that.
+  function isOwnAddress(address, origin, run) {
+    const isOriginOnly = run.end < Math.min(address.length, origin.length + PIECE);
+    const wanted = isOriginOnly ? [...`/"'\``].map((end) => origin + end) : [address];
+    const names = (text) => wanted.some((one) => text.includes(one));
+    const isScript = (node) => node instanceof HTMLScriptElement && !/json/.test(node.type);
+    return (
+      (isOriginOnly && served.some((node) => isScript(node) && names(node.src + node.text))) ||
+      readScriptFiles().some((file) => names(file.text))
+    );
+  }
 
   function runChoosingOrigin(address, runs) {
     const url = attempt(() => new URL(address, document.baseURI));
     if (!url || trustedOrigins.includes(url.origin)) return undefined;
     const start = /^\s*(?:[a-z]+:)?[/\\]*[^/\\?#,]*/i.exec(address)[0];
-    return runs.find((run) => run.start === 0 && run.end >= start.length);
+    const run = runs.find((run) => run.start === 0 && run.end >= start.length);
+    return run && !isOwnAddress(address, start, run) ? run : undefined;
   }
 
-  // What would run or load if `markup` were written into a page. Both parses are inert.
+  const bringsCode = ({ text }) => ACTS.test(text) && !isOwnCode(text);
+  const bringsUrlCode = ({ text }) =>
+    bringsCode({ text: unescaped(text).replace(/^javascript:/i, "") });
+  const bringsMarkup = ({ text }) => MARKS_UP.test(text);
+  const bringsPlace = ({ text }, whole) => text === whole || NAMES_PLACE.exec(text)[1].length > 3;
+
+  // What would run or load if `markup` were written into a page. Both parses are inert. A part has
+  // a `shape`, the `content` that it runs or loads, and a test of whether a run supplies that.
   function* activeParts(markup) {
     const template = document.createElement("template");
     template.innerHTML = inert.createHTML(markup);
     // A template drops <body onload>, and a document drops <td onclick>.
     const page = new DOMParser().parseFromString(inert.createHTML(markup), "text/html");
     const roots = [template.content, page];
+    const part = (shape, content, brings, handler) => ({ shape, content, brings, handler });
     for (const root of roots) {
       // Named elements can stand in for the properties of their document or their form.
       const { querySelectorAll } = (root === page ? Document : DocumentFragment).prototype;
@@ -150,33 +283,66 @@
         const own = (property) => Reflect.get(Element.prototype, property, element);
         const tag = own("localName");
         if (element instanceof HTMLTemplateElement) roots.push(element.content);
-        if (ACTIVE.test(tag)) yield tag;
-        if (tag === "script") yield `script ${codeOf(element.textContent)}`;
+        if (tag === "noscript") yield part(tag, element.innerHTML, bringsMarkup);
+        const script = tag === "script" && element.textContent;
+        if (script) yield part(`${tag} ${codeOf(script)}`, script, bringsCode);
         for (const { name, value } of own("attributes")) {
           const address = value.replace(/[\t\r\n]|^[\0- ]+/g, "");
-          if (name.startsWith("on")) yield `${name} ${codeOf(value)}`;
+          if (name.startsWith("on")) yield part(`${name} ${codeOf(value)}`, value, bringsCode, name);
           else if (name === "srcdoc") yield* activeParts(value);
-          else if (!ADDRESS.test(name)) continue;
-          else if (/^javascript:/i.test(address)) yield `url ${codeOf(unescaped(address))}`;
-          else if (tag === "script" && runChoosingOrigin(value, tracedRuns(value))) yield "origin";
+          else if (ADDRESS.test(name) && /^javascript:/i.test(address)) {
+            yield part(`url ${codeOf(unescaped(address))}`, value, bringsUrlCode);
+          } else if (LOADER.test(tag) && LOADED.test(name)) {
+            const isChosen = tag === "script" && runChoosingOrigin(value, tracedRuns(value));
+            yield part(`${tag} ${name} ${Boolean(isChosen)}`, value, bringsPlace);
+          }
         }
       }
     }
   }
 
-  // The run to blame, if the value does something that it would not do with plain words there.
-  function offendingRun(value, runs, partsOf) {
+  // The parts that the value would not have with plain words in place of `runs`.
+  function partsAdded(value, runs, partsOf) {
     const parts = [...partsOf(value)];
-    const addsParts = (suspects) => {
-      const left = new Map();
-      for (const part of partsOf(withoutSyntax(value, suspects))) {
-        left.set(part, (left.get(part) ?? 0) + 1);
-      }
-      return parts.some((part) => left.set(part, (left.get(part) ?? 0) - 1).get(part) < 0);
-    };
-    if (!parts.length || !addsParts(runs)) return undefined;
+    const surplus = new Map();
+    const count = ({ shape }, step) => surplus.set(shape, (surplus.get(shape) ?? 0) + step);
+    for (const part of parts) count(part, 1);
+    if (parts.length) for (const part of partsOf(withoutSyntax(value, runs))) count(part, -1);
+    return parts.filter(({ shape }) => surplus.get(shape) > 0);
+  }
+
+  // Sharing `<img onerror=` with a source proves nothing: what runs must come from there too.
+  function isBrought({ content, brings, handler }, markup) {
+    // References or comments stand between its letters, so it cannot be traced.
+    if (!markup.includes(content) && !markup.replaceAll("&amp;", "&").includes(content)) {
+      return brings !== bringsCode || bringsCode({ text: content });
+    }
+    const isWhole = content !== "" && isInSource(content);
+    // A search for one of the page's handlers, which the page shows as text.
+    const isShown = () => markup.replace(/<[^<>]*>/g, "").includes(content);
+    if (isWhole && handler && PLAIN_CALL.test(content) && !isInSource(handler) && isShown()) {
+      return false;
+    }
+    const runs = isWhole ? [{ text: content }] : tracedRuns(content);
+    return runs.some((run) => brings(run, content));
+  }
+
+  function likeliest(runs, offends) {
     const longest = runs.sort((a, b) => b.text.length - a.text.length).slice(0, 8);
-    return longest.find((run) => addsParts([run])) ?? longest[0];
+    return longest.find((run) => offends([run])) ?? longest[0];
+  }
+
+  function runAddingMarkup(markup, runs) {
+    const offends = (suspects) =>
+      partsAdded(markup, suspects, activeParts).some((part) => isBrought(part, markup));
+    return offends(runs) ? likeliest(runs, offends) : undefined;
+  }
+
+  function runAddingCode(script, runs) {
+    const offends = (suspects) => codeOf(withoutSyntax(script, suspects)) !== codeOf(script);
+    const acting = runs.filter(({ text }) => ACTS.test(text));
+    const foreign = offends(acting) ? acting.filter(bringsCode) : [];
+    return offends(foreign) ? likeliest(foreign, offends) : undefined;
   }
 
   // By pieces, because a page may cut, encode or change the case of what was typed.
@@ -208,11 +374,20 @@
     fetch(reports, { method: "POST", body, keepalive: true, ...anonymous }).catch(() => {});
   }
 
-  const watch = (context, blame) => (value, _type, sink) => {
-    isCalled = true;
-    rememberLocation();
+  const CHECKS = {
+    createHTML: ["html", runAddingMarkup],
+    createScript: ["script", runAddingCode],
+    createScriptURL: ["url", runChoosingOrigin],
+  };
+
+  // Returns the value, or null, at which the browser refuses the write with a TypeError.
+  function watch(method, value, sink) {
+    const [context, blame] = CHECKS[method];
     const inspect = () => {
+      rememberLocation();
+      if (context === "html") skipWrittenNodes();
       const runs = tracedRuns(value);
+      if (context === "html" && !runs.some(({ text }) => ACTS.test(text))) keepWritten(value);
       return runs.length && blame(value, runs);
     };
     // A failure here refuses the write, which monitor mode must never do.
@@ -220,21 +395,52 @@
     if (!run) return value;
     const isInTag = context === "html" && /<[^>]*$/.test(value.slice(0, run.start).slice(-1024));
     report(run, sink ?? "unknown", isInTag ? "attribute" : context);
-    // Given null, the browser refuses the write with a TypeError.
     return mode === "enforce" ? null : value;
-  };
+  }
+
+  const eachMethod = (make) =>
+    Object.fromEntries(Object.keys(CHECKS).map((method) => [method, make(method)]));
+
+  // Another policy's results never reach the default one, so they are checked as they are made.
+  const watchedRules = (name, rules) =>
+    eachMethod((method) => rules?.[method] && ((...input) => {
+      const value = rules[method](...input);
+      if (value == null) return value;
+      const checked = watch(method, String(value), `policy ${name} ${method}`);
+      if (checked === null) throw new TypeError(`xssguard refused ${method} in policy ${name}.`);
+      return checked;
+    }));
 
   let inert;
+  let pagesDefault;
   try {
     inert = trustedTypes.createPolicy("xssguard", { createHTML: (markup) => markup });
-    trustedTypes.createPolicy("default", {
-      createHTML: watch("html", (value, runs) => offendingRun(value, runs, activeParts)),
-      createScript: watch("script", (value, runs) => offendingRun(value, runs, (s) => [codeOf(s)])),
-      createScriptURL: watch("url", runChoosingOrigin),
-    });
+    trustedTypes.createPolicy("default", eachMethod((method) => (given, type, sink) => {
+      isCalled = true;
+      const value = pagesDefault ? pagesDefault[method]?.(given, type, sink) : given;
+      return value == null ? null : watch(method, String(value), sink);
+    }));
   } catch {
     return warn('it needs the Trusted Types policies "default" and "xssguard".');
   }
+
+  const { createPolicy } = TrustedTypePolicyFactory.prototype;
+  TrustedTypePolicyFactory.prototype.createPolicy = function (name, rules) {
+    if (name !== "default" || pagesDefault || this !== trustedTypes) {
+      const applied = SANITISER.test(name) ? rules : watchedRules(name, rules);
+      return createPolicy.call(this, name, applied);
+    }
+    // There can be only one default policy, so ours applies the page's rules first.
+    pagesDefault = rules ?? {};
+    return trustedTypes.defaultPolicy;
+  };
+
+  const parsing = new MutationObserver(keepServed);
+  parsing.observe(document, { childList: true, subtree: true });
+  document.addEventListener("readystatechange", () => {
+    keepServed(parsing.takeRecords());
+    parsing.disconnect();
+  }, { once: true });
 
   if (mode === "enforce") {
     const policy = document.createElement("meta");
