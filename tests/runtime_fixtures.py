@@ -25,6 +25,7 @@ on_gap = "alert"
 body_bytes = 20971520
 body_idle_seconds = 2
 body_seconds = 4
+browser_path = "/monitor/_xssguard"
 """
 
 

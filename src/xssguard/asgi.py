@@ -1,6 +1,7 @@
 """Middleware for FastAPI, Starlette, Django and any other ASGI application on asyncio."""
 
 import asyncio
+from contextlib import closing
 from urllib.parse import unquote
 
 from xssguard.guard import Guard
@@ -18,6 +19,7 @@ from xssguard.transport.asgi_io import (
     respond,
 )
 from xssguard.transport.asgi_messages import GuardedSocket
+from xssguard.transport.browser_endpoint import REPORTS_ROUTE
 from xssguard.transport.enforcer import Enforcer, Ruling
 from xssguard.transport.observing import Recording
 from xssguard.transport.refusals import Refusal
@@ -46,12 +48,27 @@ class GuardMiddleware:
         if scope["type"] == "websocket":
             await self._guard_socket(scope, receive, send, head, route)
             return
+        if self.enforcer.browser.owns(head):
+            await self._answer_browser(scope, receive, send, head)
+            return
         body = RecordedBody(receive, self.enforcer.settings, route)
         try:
             serve = self._monitor if route.mode is Mode.MONITOR else self._enforce
             await serve(scope, body, send, head, route)
         finally:
             body.close()
+
+    async def _answer_browser(
+        self, scope: Scope, receive: Receive, send: Send, head: Request
+    ) -> None:
+        endpoint = self.enforcer.browser
+        if not (answer := endpoint.answer_head(head)):
+            with closing(RecordedBody(receive, endpoint.body_settings, REPORTS_ROUTE)) as body:
+                await body.read_all(head)
+                if body.disconnected:
+                    return
+                answer = await off_loop(endpoint.answer_reports, head, body.spool, body.gap)
+        await respond(scope, send, *answer)
 
     async def _enforce(
         self, scope: Scope, body: RecordedBody, send: Send, head: Request, route: RoutePolicy

@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Iterable
+from contextlib import closing
 from urllib.parse import quote, unquote_to_bytes
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
@@ -9,6 +10,7 @@ from xssguard.guard import Guard
 from xssguard.inputs.request import Request
 from xssguard.limits import AbandonedError
 from xssguard.policy.routes import Mode, RoutePolicy
+from xssguard.transport.browser_endpoint import REPORTS_ROUTE
 from xssguard.transport.enforcer import Enforcer
 from xssguard.transport.observing import Recording
 from xssguard.transport.rewriting import PATH_CHARACTERS, framed_headers
@@ -29,6 +31,8 @@ class GuardMiddleware:
     def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
         head = _head_from(environ)
         route = self.enforcer.route(head)
+        if self.enforcer.browser.owns(head):
+            return self._answer_browser(environ, start_response, head)
         body = RecordedInput(environ, self.enforcer.settings, route)
         serve = self._monitor if route.mode is Mode.MONITOR else self._enforce
         try:
@@ -36,6 +40,19 @@ class GuardMiddleware:
         except BaseException:
             body.spool.close()
             raise
+
+    def _answer_browser(
+        self, environ: WSGIEnvironment, start_response: StartResponse, head: Request
+    ) -> Iterable[bytes]:
+        endpoint = self.enforcer.browser
+        if not (answer := endpoint.answer_head(head)):
+            body = RecordedInput(environ, endpoint.body_settings, REPORTS_ROUTE)
+            with closing(body.spool):
+                body.read_all()
+                # A browser that has gone still wants its reports taken.
+                answer = endpoint.answer_reports(head, body.spool, body.gap, has_left=lambda: False)
+        start_response(answer.status_line, answer.headers)
+        return [b"" if head.method == "HEAD" else answer.body]
 
     def _enforce(
         self,

@@ -1,12 +1,14 @@
 import gzip
+import itertools
 import json
 
 import pytest
-from consoles import alert_for, csp_reports, lines, request_with, texts, trace
+from consoles import alert_for, copies, csp_reports, lines, request_with, texts, trace
 from fastapi.testclient import TestClient
 
+from xssguard.alerts.browser import limits
 from xssguard.alerts.sinks import build_sinks
-from xssguard.console import throttle
+from xssguard.console import quota
 from xssguard.console.app import POLICY
 from xssguard.console.store import alerts, credentials
 from xssguard.console.store.credentials import Kind
@@ -124,30 +126,52 @@ def test_a_bad_batch_stores_nothing(operator):
 
 def test_reports_need_the_address_and_are_limited(operator):
     assert operator.post("/reports/guess", json=trace()).status_code == 404
-    assert operator.post(operator.reports, json=trace(value="x" * 70_000)).status_code == 413
+    assert operator.post(operator.reports, json=trace(value="x" * 2**20)).status_code == 413
     packed = gzip.compress(json.dumps(trace()).encode())
     assert operator.post(operator.reports, content=packed).status_code == 400
     assert operator.post(operator.reports, json=trace(source="moon")).status_code == 400
     assert operator.options(operator.reports).headers["access-control-allow-origin"] == "*"
-    assert operator.post(operator.reports, json=csp_reports("x()")[1] * 100).status_code == 204
-    assert operator.post(operator.reports, json=trace()).status_code == 429
-    assert texts(operator.get("/alerts"), "h2") == [f"{throttle.EACH_A_MINUTE - 3} alerts"]
+    batch = csp_reports("x()")[1] * 100
+    assert operator.post(operator.reports, json=batch * 2).status_code == 413
+    assert operator.post(operator.reports, json=batch).status_code == 204
+    assert operator.post(operator.reports, json=batch).status_code == 429
+
+
+def test_repeats_of_a_harmless_violation_leave_room_for_others(operator, monkeypatch):
+    monkeypatch.setattr(limits, "EACH_A_DAY", 2)
+    operator.site.quota = quota.Quota()
+    batch = [csp_reports("var saved", page=f"https://shop.example/p{n}")[1][0] for n in range(100)]
+    batch[-1] = csp_reports("var loaded")[1][0]
+    for report in batch:
+        report["body"]["originalPolicy"] = "script-src" + " https://cdn.example" * 400
+    assert operator.post(operator.reports, json=batch).status_code == 204
+    assert operator.post(operator.reports, json=batch[0]).status_code == 204
+    assert sorted(texts(operator.get("/alerts"), "mark")) == ["var loaded", "var saved"]
+
+
+def test_reports_that_a_site_passes_on_are_limited_too(operator, monkeypatch):
+    monkeypatch.setattr(quota, "MOST_STORED", 2)
+    operator.post(operator.reports, json=trace())
+    [[stored]] = alerts.stream(operator.site.database, alerts.Filter())
+    answer = operator.ingest(*copies(stored.alert, 3), alert_for(request_with()))
+    assert answer == {"accepted": 4, "new": 2}
 
 
 def test_a_day_takes_only_so_many_reports_and_noise_leaves_room_for_attacks(operator, monkeypatch):
-    monkeypatch.setattr(throttle, "EACH_A_DAY", 2)
-    monkeypatch.setattr(throttle, "ALL_A_DAY", 3)
+    monkeypatch.setattr(limits, "EACH_A_DAY", 2)
+    monkeypatch.setattr(limits, "ALL_A_DAY", 3)
     seconds = 0
-    operator.site.quota = throttle.Quota(lambda: seconds)
+    operator.site.quota = quota.Quota(lambda: seconds)
     other = TestClient(operator.app, client=("198.51.100.8", 1))
-    noise = csp_reports("save()")[0]
+    noise = (csp_reports(f"var saved = {number}")[0] for number in itertools.count())
+    attacks = itertools.repeat(trace())
 
-    def statuses(client, report, times):
-        return [client.post(operator.reports, json=report).status_code for _ in range(times)]
+    def statuses(client, reports, times):
+        return [client.post(operator.reports, json=next(reports)).status_code for _ in range(times)]
 
     assert statuses(operator, noise, 3) == [204, 204, 429]
     assert statuses(other, noise, 2) == [204, 429]
-    assert statuses(operator, trace(), 3) == [204, 204, 429]
+    assert statuses(operator, attacks, 3) == [204, 204, 429]
     seconds = 23 * 3600
     assert statuses(other, noise, 1) == [429]
     seconds = 24 * 3600
@@ -157,9 +181,9 @@ def test_a_day_takes_only_so_many_reports_and_noise_leaves_room_for_attacks(oper
 
 def test_a_full_console_refuses_reports_until_old_ones_expire(operator_of_each, monkeypatch):
     operator, database = operator_of_each, operator_of_each.site.database
-    monkeypatch.setattr(throttle, "MOST_STORED", 3)
+    monkeypatch.setattr(quota, "MOST_STORED", 3)
     assert operator.post(operator.reports, json=[trace()] * 2).status_code == 204
-    operator.site.quota = throttle.Quota()  # As after a restart.
+    operator.site.quota = quota.Quota()  # As after a restart.
     assert operator.post(operator.reports, json=[trace()] * 2).status_code == 429
     assert operator.ingest(alert_for(request_with()))["new"] == 1
     assert texts(operator.get("/alerts"), "h2") == ["4 alerts"]
@@ -180,8 +204,8 @@ def test_a_forged_report_takes_little_room(operator):
 
 def test_the_limit_holds_for_a_network_and_for_everybody_and_lifts():
     seconds = 0
-    limit = throttle.Throttle(lambda: seconds)
-    assert sum(limit.allows(f"2001:db8::{n:x}") for n in range(100)) == 30
-    assert sum(limit.allows(f"10.0.{n // 200}.{n % 200}") for n in range(1000)) == 270
+    limit = limits.Throttle(lambda: seconds)
+    assert sum(limit.allows(f"2001:db8::{n:x}") for n in range(300)) == 200
+    assert sum(limit.allows(f"10.0.{n // 200}.{n % 200}") for n in range(3000)) == 1800
     seconds = 60
     assert limit.allows("2001:db8::1")

@@ -221,6 +221,7 @@ def test_chromiums_own_csp_report_becomes_an_alert(browser, tmp_path):
         wait_for(lambda: page.goto(f"{server.url}/alerts/1").ok)
         assert page.inner_text("pre") == "alert(document.cookie)"
         assert "script-src-elem" in page.inner_text("main")
+        assert "/cart, line 1." in page.inner_text("main")
 
 
 def test_the_playground_never_judges_only_the_start_of_a_paste(browser, tmp_path):

@@ -148,6 +148,23 @@ def test_only_a_redacted_segment_becomes_a_placeholder(operator):
     assert 'route = "/[redacted]/{id}"' in operator.get("/alerts/1/exception?as_file=1").text
 
 
+@pytest.mark.parametrize("directive", ["connect-src", "form-action", "frame-src", "worker-src"])
+def test_a_csp_alert_names_what_was_blocked_and_by_which_line(operator, directive):
+    old, [new] = csp_reports("", directive)
+    source = "https://shop.example/app.js?token=s3cr3tvalue"
+    old["csp-report"] |= {"blocked-uri": "https://a.example/x?s3cr3t", "source-file": source}
+    new["body"] |= {"blockedURL": "https://b.example/x", "sourceFile": source, "lineNumber": 3}
+    for number, (report, host) in enumerate([(old, "a.example"), ([new], "b.example")], 1):
+        operator.post(operator.reports, json=report)
+        page = operator.get(f"/alerts/{number}")
+        assert texts(page, "mark") == [f"https://{host}/x"]
+        assert (
+            f"{directive} directive. It comes from https://shop.example/app.js, line 3."
+            in page.text
+        )
+        assert "s3cr3t" not in page.text
+
+
 def test_browsers_reports_become_alerts(operator):
     stolen = "<img src=x onerror=alert(1)>&access_token=s3cr3tvalue"
     operator.post(operator.reports, json=trace(value=stolen, outcome="refused"))

@@ -20,6 +20,7 @@ from xssguard.captures.named import Leaf, Path
 from xssguard.captures.records import Record, unread_line
 from xssguard.inputs.response import MOST_PAGE_BYTES
 from xssguard.limits import MIB
+from xssguard.records.traces import LINE_KEYS
 
 MAX_RECORD_CHARS = 64 * MIB
 _PIECE_CHARS = MIB
@@ -133,7 +134,8 @@ class _Walker:
                 if event in ("start_map", "start_array"):
                     self._enter(event)
                     continue
-                if isinstance(value, str) or path[3:] == _HAR_STATUS:
+                is_line = isinstance(value, int) and path and path[-1] in LINE_KEYS
+                if isinstance(value, str) or is_line or path[3:] == _HAR_STATUS:
                     self._keep([Leaf(tuple(path), str(value))])
             if not path:
                 yield from self.finish()

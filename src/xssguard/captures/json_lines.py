@@ -8,6 +8,7 @@ from xssguard.captures.access import undo_backslashes
 from xssguard.captures.browser_reports import read_browser_report
 from xssguard.captures.named import Leaf, Path, read_named
 from xssguard.captures.records import Record, Value, unread_line
+from xssguard.records.traces import LINE_KEYS
 
 MAX_DEPTH = 32
 MAX_LEAVES = 100_000
@@ -16,9 +17,9 @@ _KEY_CHARS = 64
 _PLAIN_KEY = re.compile(rf"[\w@.-]{{0,{_KEY_CHARS}}}")
 _ESCAPE = re.compile(r"\\(?:x([0-9A-Fa-f]{2})|.)")
 _DECODER = json.JSONDecoder(
-    # Keep pairs: a dict would hold only the last duplicate key. Numbers are never inspected.
+    # Keep pairs: a dict would hold only the last duplicate key. Numbers stay unconverted.
     object_pairs_hook=tuple,
-    parse_int=lambda _: None,
+    parse_int=str.encode,
     strict=False,
 )
 
@@ -86,6 +87,8 @@ def _flatten(node: object, path: Path) -> Iterator[Leaf]:
     if isinstance(node, str):
         # A lone surrogate is valid JSON, but not text.
         yield Leaf(path, node if node.isascii() else node.encode("utf-8", "replace").decode())
+    elif isinstance(node, bytes) and path and path[-1] in LINE_KEYS:
+        yield Leaf(path, node.decode())
     elif isinstance(node, tuple):
         for key, child in node:
             yield from key_leaves(path, key)

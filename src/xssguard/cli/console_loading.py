@@ -110,5 +110,5 @@ def _reports(path: Path) -> Iterator[Entry]:
                     "the output of `xssguard scan --format jsonl`"
                 )
                 raise InputError(f"{path}, line {record.line}: {why}. Nothing was stored.")
-            if entry := from_browser(guard, record, None):
+            if entry := from_browser(guard, record):
                 yield entry

@@ -2,31 +2,23 @@
 
 import hashlib
 import json
-import uuid
 from datetime import UTC, datetime
 from typing import Any
-from urllib.parse import urlsplit
 
 from pydantic import ValidationError
 
-from xssguard.alerts.describe import MOST_FINDINGS, MOST_GAPS, describe_finding, describe_gap
-from xssguard.alerts.redaction import NAME_CHARS, redact_start
-from xssguard.captures.browser_reports import PAGE_ADDRESS
-from xssguard.captures.records import Record, Value
+from xssguard.alerts.browser.describing import describe_report
+from xssguard.alerts.describe import MOST_FINDINGS, MOST_GAPS
+from xssguard.captures.records import Record
 from xssguard.console.store.entries import Entry, to_entry
-from xssguard.console.store.variants import DOM, REFLECTED, UNKNOWN
 from xssguard.errors import InputError
 from xssguard.guard import Guard
-from xssguard.records.alerts import Alert
-from xssguard.records.traces import CspReport, Trace
-from xssguard.verdict import Action, Finding, FindingKind, Gap, Place
+from xssguard.records.alerts import Alert, AlertReport
+from xssguard.verdict import Action, FindingKind
 
 SCAN_VERSION = 1
 # Twice what a guard sends. A list shows 50 alerts whole, and a preview reads 2,000.
 MAX_ALERT_BYTES = 128 * 1024
-BROWSER = "browser"
-# Anybody chooses a report's path, and it is stored several times over.
-_PATH_CHARS = 256
 
 
 def read_line(line: bytes) -> Entry:
@@ -42,7 +34,7 @@ def _parse(line: bytes) -> Entry:
         document = json.loads(line)
         if isinstance(document, dict) and {"file", "findings"} <= document.keys():
             return _from_scan(document)
-        return to_entry(Alert.from_json(line))
+        return entry_for(Alert.from_json(line))
     except ValidationError:
         raise InputError("This scan result has missing or wrong fields.") from None
     except (ValueError, RecursionError):
@@ -84,78 +76,23 @@ def _from_scan(result: dict[str, Any]) -> Entry:
     return to_entry(alert, note)
 
 
-def from_browser(guard: Guard, record: Record, sender: str | None) -> Entry | None:
-    """None for a record that is no report about script."""
-    report = record.report
-    if report is None or (isinstance(report, CspReport) and not report.is_about_script):
-        return None
-    findings: list[Finding] = []
-    gaps: list[Gap] = []
-    for value in record.values:
-        if value.context or value.name == PAGE_ADDRESS:
-            verdict = guard.check(value.text, value.judged_in)
-            findings += value.findings(verdict.findings)
-            gaps += verdict.gaps
-    score = max((finding.score for finding in findings), default=0.0)
-    if isinstance(report, Trace):
-        variant = DOM
-        note = f"During a {_short(report.event)} event. " if report.event else ""
-        note += "" if report.value else "The text was withheld, as a person may have typed it. "
-    else:
-        in_address = any(finding.name == PAGE_ADDRESS for finding in findings)
-        variant = REFLECTED if in_address else UNKNOWN
-        if findings and report.blocked == "trusted-types-sink":
-            variant = DOM
-        note = f"It breaks the page's {_short(report.directive)} directive. "
-        findings = findings or [_violation(record.values[0], report)]
-    host, path = _host_and_path(report.page)
-    alert = Alert(
-        id=uuid.uuid4().hex,
-        time=datetime.now(UTC),
-        action=Action.BLOCK if report.refused else Action.ALERT,
-        status=None,
-        sender=sender,
-        method=None,
-        host=host,
-        path=path,
-        observer=BROWSER,
-        channel="trace" if isinstance(report, Trace) else "csp",
-        route="default",
-        mode="block" if report.refused else "monitor",
-        model=guard.model_id,
-        is_attack=score > 0,
-        score=score,
-        findings=tuple(map(describe_finding, findings[:MOST_FINDINGS])),
-        gaps=tuple(map(describe_gap, gaps[:MOST_GAPS])),
-    )
-    note += "The sender is the visitor whose browser reported it. Anybody can forge such a report."
-    return to_entry(alert, note, variant)
+def from_browser(guard: Guard, record: Record) -> Entry | None:
+    """None for a record that is no report, or is noise."""
+    alert = describe_report(guard, record, None)
+    return entry_for(alert) if alert else None
 
 
-def _violation(sample: Value, report: CspReport) -> Finding:
-    text = sample.text or report.blocked.partition("?")[0]
-    reason = "script that the page's policy does not allow; the detector finds no attack in it"
-    return Finding(
-        place=Place.VALUE,
-        name=sample.name,
-        steps=(),
-        span=(0, len(text)),
-        context=sample.context,
-        reason=reason,
-        score=0.0,
-        kind=FindingKind.RULE,
-        reading=text,
-    )
+def entry_for(alert: Alert) -> Entry:
+    return to_entry(alert, _note(alert.report) if alert.report else "")
 
 
-def _host_and_path(page: str) -> tuple[str | None, str | None]:
-    try:
-        parts = urlsplit(page)
-    except ValueError:
-        return None, None
-    path = redact_start(parts.path, _PATH_CHARS)
-    return parts.hostname and _short(parts.hostname), path or None
-
-
-def _short(text: str) -> str:
-    return redact_start(text, NAME_CHARS)
+def _note(report: AlertReport) -> str:
+    line = f", line {report.line:,}" if report.line else ""
+    sentences = [
+        report.event and f"During a {report.event} event.",
+        report.withheld and "The text was withheld, as a person may have typed it.",
+        report.directive and f"It breaks the page's {report.directive} directive.",
+        report.source_file and f"It comes from {report.source_file}{line}.",
+        "The sender is the visitor whose browser reported it. Anybody can forge such a report.",
+    ]
+    return " ".join(sentence for sentence in sentences if isinstance(sentence, str) and sentence)

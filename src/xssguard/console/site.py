@@ -7,8 +7,9 @@ from typing import Annotated
 
 from fastapi import Depends, Request
 
+from xssguard.alerts.browser.limits import Throttle
+from xssguard.console.quota import Quota
 from xssguard.console.store.database import Database
-from xssguard.console.throttle import Quota, Throttle
 from xssguard.detect.bundle import TEACHER_NETWORK, Bundle
 from xssguard.detect.detector import analyse_value
 from xssguard.detect.model.scorer import Scorer

@@ -1,5 +1,6 @@
 """The `[alerts]` and `[server]` tables of the configuration."""
 
+import re
 from pathlib import Path
 from urllib.parse import SplitResult, urlsplit
 
@@ -78,6 +79,7 @@ class ServerSettings(_Table):
     reload_seconds: PositiveFloat = 2
     contact: str | None = None
     refusal_page: Path | None = None
+    browser_path: str | None = None
 
     # Only `xssguard serve` reads these.
     upstream: str | None = None
@@ -94,6 +96,13 @@ class ServerSettings(_Table):
     connect_seconds: PositiveFloat = 5
     response_seconds: PositiveFloat = 300
     shutdown_seconds: PositiveInt = 30
+
+    @field_validator("browser_path")
+    @classmethod
+    def _check_browser_path(cls, path: str | None) -> str | None:
+        if path is not None and not re.fullmatch(r"(?:/\.?[\w~-][\w.~-]*)+/?", path, re.ASCII):
+            raise ValueError("must be a folder that the site does not use, as in /_xssguard")
+        return path and path.rstrip("/")
 
     @field_validator("upstream")
     @classmethod

@@ -59,6 +59,17 @@ class AlertEcho(_Record):
     source: str | None
 
 
+class AlertReport(_Record):
+    """What a trace or a CSP report says besides its text. Addresses have no query."""
+
+    event: str = ""
+    withheld: bool = False
+    directive: str = ""
+    blocked: str = ""
+    source_file: str = ""
+    line: int | None = None
+
+
 class Alert(_Record):
     """All text is already redacted, but it is still the sender's: escape it before showing it."""
 
@@ -83,6 +94,7 @@ class Alert(_Record):
     dropped: int = 0
     # An alert about a response has these, the worst first, in place of findings.
     echoes: tuple[AlertEcho, ...] = ()
+    report: AlertReport | None = None
 
     @property
     def message(self) -> str:
@@ -101,7 +113,7 @@ class Alert(_Record):
 
     def to_json(self) -> str:
         """One line of ASCII, so that no terminal or log reader acts on the sender's text."""
-        unused = {name for name in ("dropped", "echoes") if not getattr(self, name)}
+        unused = {name for name in ("dropped", "echoes", "report") if not getattr(self, name)}
         fields = self.model_dump(mode="json", exclude=unused)
         del fields["time"]
         time = self.time.astimezone(UTC).isoformat(timespec="milliseconds")

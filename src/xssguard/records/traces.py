@@ -16,6 +16,8 @@ SOURCES = {
     "message": "a message from another origin",
 }
 TRACE_KEYS = ("format", "page", "source", "event", "sink", "context", "value", "outcome")
+# The only numbers that are read from a report.
+LINE_KEYS = ("line-number", "lineNumber")
 
 # Each field's key in a `report-uri` report, and in a Reporting API one.
 _CSP_KEYS = {
@@ -24,9 +26,10 @@ _CSP_KEYS = {
     "blocked": ("blocked-uri", "blockedURL"),
     "sample": ("script-sample", "sample"),
     "source_file": ("source-file", "sourceFile"),
+    "line": LINE_KEYS,
     "disposition": ("disposition",),
 }
-_SCRIPT_DIRECTIVES = ("script-src", "default-src", "object-src", "base-uri", "require-trusted")
+_NOISY_DIRECTIVES = ("img-src", "font-src", "style-src")
 _EXTENSIONS = ("chrome-extension", "moz-extension", "safari-extension", "safari-web-extension")
 
 
@@ -50,13 +53,14 @@ class CspReport:
     blocked: str
     sample: str
     source_file: str
+    line: int | None
     refused: bool
 
     @property
-    def is_about_script(self) -> bool:
-        """Most reports are about images, fonts, or a visitor's own extensions."""
+    def is_noise(self) -> bool:
+        """Most reports are about images, fonts, styles, or a visitor's own extensions."""
         from_extension = any(s.startswith(_EXTENSIONS) for s in (self.blocked, self.source_file))
-        return self.directive.startswith(_SCRIPT_DIRECTIVES) and not from_extension
+        return self.directive.startswith(_NOISY_DIRECTIVES) or from_extension
 
 
 def read_report(fields: Mapping[str, str]) -> Trace | CspReport | None:
@@ -102,4 +106,6 @@ def _read_csp(fields: Mapping[str, str], prefix: str) -> CspReport:
         raise InputError("the CSP report names no directive")
     # Older browsers give the directive with its whole list of sources.
     found["directive"] = found["directive"].partition(" ")[0]
-    return CspReport(refused=found.pop("disposition") != "report", **found)
+    digits, refused = found.pop("line"), found.pop("disposition") != "report"
+    line = int(digits) if digits.isdecimal() and len(digits) < 10 else None
+    return CspReport(line=line, refused=refused, **found)

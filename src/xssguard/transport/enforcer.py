@@ -22,7 +22,8 @@ from xssguard.guard import Guard
 from xssguard.inputs.request import Body, Request
 from xssguard.policy.routes import Mode, RoutePolicy
 from xssguard.policy.runtime_settings import ServerSettings
-from xssguard.records.alerts import Channel
+from xssguard.records.alerts import Alert, Channel
+from xssguard.transport.browser_endpoint import BrowserEndpoint
 from xssguard.transport.observing import Observer
 from xssguard.transport.refusals import Refusal, RefusalWriter, refusal_status
 from xssguard.transport.scheduler import scheduler
@@ -65,6 +66,7 @@ class Enforcer:
         self._dispatcher = Dispatcher(build_sinks(self._alerts), self._alerts)
         self._refusals = RefusalWriter(self.settings)
         self._observer = Observer(self.guard, self._report_holes)
+        self.browser = BrowserEndpoint(self.guard, self._publish)
         self._watchers: dict[int, threading.Thread] = {}
 
     @property
@@ -76,6 +78,9 @@ class Enforcer:
         if self._observer.pid != os.getpid():
             self._observer = Observer(self.guard, self._report_holes)
         return self._observer
+
+    def _publish(self, alert: Alert) -> None:
+        self._dispatcher.publish(alert)
 
     def _report_holes(
         self, holes: list[Echo], request: Request, route: RoutePolicy, verdict: Verdict, status: int

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from xssguard.alerts.redaction import CUT, REDACTED
 from xssguard.alerts.routes import with_placeholders
 from xssguard.console.store.database import now
-from xssguard.console.store.variants import Variant, variant_of
+from xssguard.console.store.variants import variant_of
 from xssguard.detect.vocabulary import ELEMENTS, EVENTS
 from xssguard.echo import EchoState
 from xssguard.records.alerts import Alert, AlertFinding
@@ -47,8 +47,8 @@ class Entry(NamedTuple):
     holes: tuple[tuple[str, str, str, bool], ...] = ()
 
 
-def to_entry(alert: Alert, note: str = "", variant: Variant | None = None) -> Entry:
-    variant = variant or variant_of(alert)
+def to_entry(alert: Alert, note: str = "") -> Entry:
+    variant = variant_of(alert)
     fields = [part.field for part in alert.findings or alert.gaps or alert.echoes]
     words = [alert.sender, alert.host, alert.path, *fields, *map(text_of, alert.findings)]
     return Entry(

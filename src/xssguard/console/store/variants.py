@@ -3,6 +3,7 @@
 import re
 from typing import NamedTuple
 
+from xssguard.captures.browser_reports import PAGE_ADDRESS
 from xssguard.records.alerts import Alert
 from xssguard.verdict import FindingKind, Place
 
@@ -36,6 +37,11 @@ _ONLY_READS = re.compile(r"search|find|filter|preview|log-?in|sign-?in|:(?:q|que
 def variant_of(alert: Alert) -> Variant:
     if alert.channel == "trace":
         return DOM
+    if alert.channel == "csp" and alert.report and alert.is_attack:
+        if alert.report.blocked == "trusted-types-sink":
+            return DOM
+        in_address = any(f.field == f"{Place.VALUE}:{PAGE_ADDRESS}" for f in alert.findings)
+        return REFLECTED if in_address else UNKNOWN
     if alert.echoes:
         return STORED_ECHO if alert.echoes[0].stored else REFLECTED_ECHO
     finding = next((f for f in alert.findings if f.kind is FindingKind.XSS), None)

@@ -1,0 +1,1 @@
+"""Traces and CSP reports: what the console and a guarded site both do with them."""
