@@ -17,8 +17,7 @@ from xssguard import Guard, Request
 from xssguard.alerts.describe import describe
 from xssguard.console.app import build_app
 from xssguard.console.site import Site
-from xssguard.console.store import alerts
-from xssguard.console.store.credentials import Kind, issue, issued
+from xssguard.console.store import alerts, users
 from xssguard.console.store.database import DAY, Database, now
 from xssguard.console.store.entries import to_entry
 from xssguard.detect.bundle import Bundle
@@ -70,7 +69,9 @@ def main(location, total="1000000"):
     database, guard = Database(location), Guard()
     with database.reading() as connection:
         stored = alerts.last_id(connection)
-    if not database.setting("benchmark") and (stored or issued(database, Kind.PASSWORD)):
+    with database.reading() as connection:
+        operators = users.everyone(connection)
+    if not database.setting("benchmark") and (stored or operators):
         sys.exit("A console uses this database. Name a new one.")
     if not stored:
         started = time.process_time()
@@ -79,7 +80,8 @@ def main(location, total="1000000"):
         database.set("benchmark", "yes")
     print(f"{stored:,} alerts. Milliseconds: median and worst of 5, and median CPU.")
     with TestClient(build_app(Site(database, guard, Bundle.load(), Path("runs")))) as client:
-        client.post("/login", data={"password": issue(database, Kind.PASSWORD)})
+        name = f"benchmark-{len(operators)}"
+        client.post("/login", data={"password": users.add(database, name, users.Role.ADMIN, name)})
         for page in PAGES:
             walls, cpus = [], []
             for _ in range(5):

@@ -13,7 +13,7 @@ from typer.testing import CliRunner
 
 from xssguard import Guard, Request
 from xssguard.cli.main import build_app
-from xssguard.console.store import alerts, credentials, labels
+from xssguard.console.store import alerts, credentials, labels, tallies
 from xssguard.console.store.database import Database
 from xssguard.federation.coordinator.checkpoint import RunState
 from xssguard.federation.folders import CoordinatorFolder, SiteFolder
@@ -92,7 +92,11 @@ def test_console_store(files):
     assert (stored.alert.id, stored.label) == ("a" * 32, "attack")
     assert [row.text for row in labels.labelled_rows(database)] == [ATTACK]
     token = (files / "console-token.txt").read_text()
-    assert credentials.is_valid(database, credentials.Kind.INGEST, token)
+    with database.reading() as connection:
+        assert credentials.name_of(connection, credentials.Kind.INGEST, token)
+        assert tallies.unreviewed(connection) == 0
+        reason = stored.alert.findings[0].reason
+        assert alerts.find(connection, alerts.Filter(q=f"{stored.alert.observer} {reason}"), 2)
     database.close()
 
 

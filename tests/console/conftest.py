@@ -15,7 +15,8 @@ from support import need_program
 
 from xssguard.console.app import build_app
 from xssguard.console.site import Site
-from xssguard.console.store.credentials import Kind, issue
+from xssguard.console.store import users
+from xssguard.console.store.credentials import issue_token
 from xssguard.console.store.database import Database
 from xssguard.detect.bundle import Bundle
 
@@ -63,11 +64,11 @@ def database(location):
 class Operator(TestClient):
     """Logged in to a console in this process."""
 
-    def __init__(self, database, runs):
+    def __init__(self, database, runs, name="admin", role="admin"):
         self.site = Site(database, default_guard(), Bundle.load(), runs)
         super().__init__(build_app(self.site), client=("198.51.100.7", 1))
-        self.password = issue(database, Kind.PASSWORD)
-        self.bearer = {"Authorization": f"Bearer {issue(database, Kind.INGEST, 'test')}"}
+        self.password = users.add(database, name, users.Role(role), "test")
+        self.bearer = {"Authorization": f"Bearer {issue_token(database, name, name)}"}
         self.reports = f"/reports/{self.app.state.report_key}"
         page = self.post("/login", data={"password": self.password, "back": "/playground"})
         self.token = LexborHTMLParser(page.text).css_first("[name=token]").attributes["value"]
@@ -91,6 +92,11 @@ def operator(tmp_path):
 def operator_of_each(database, tmp_path):
     with Operator(database, tmp_path / "runs") as client:
         yield client
+
+
+@pytest.fixture
+def colleague(operator_of_each, tmp_path):
+    return lambda name, role: Operator(operator_of_each.site.database, tmp_path, name, role)
 
 
 @pytest.fixture(scope="module")

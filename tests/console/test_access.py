@@ -10,8 +10,7 @@ from xssguard.alerts.browser import limits
 from xssguard.alerts.sinks import build_sinks
 from xssguard.console import quota
 from xssguard.console.app import POLICY
-from xssguard.console.store import alerts, credentials
-from xssguard.console.store.credentials import Kind
+from xssguard.console.store import alerts, credentials, users
 from xssguard.console.store.database import DAY, HOUR, now
 from xssguard.errors import ConfigError
 from xssguard.policy.runtime_settings import AlertSettings
@@ -51,7 +50,9 @@ def test_only_a_live_token_adds_alerts(operator):
     headers = {"Authorization": f"Bearer {shown.partition('=')[2]}"}
     assert operator.post("/api/alerts", content=line, headers=headers).json()["new"] == 1
     assert operator.submit("/setup", name="web-1").status_code == 409
-    operator.submit("/setup", revoke="web-1")
+    assert texts(operator.submit("/setup", revoke="web-1"), "h1") == ["Revoke the token web-1?"]
+    assert operator.post("/api/alerts", content=line, headers=headers).status_code == 200
+    operator.submit("/setup", revoke="web-1", confirmed=1)
     assert operator.post("/api/alerts", content=line, headers=headers).status_code == 401
 
 
@@ -85,7 +86,7 @@ def test_sessions_end(operator, ending, monkeypatch):
     if ending == "log out":
         operator.submit("/logout")
     elif ending == "new password":
-        credentials.issue(operator.site.database, Kind.PASSWORD)
+        users.renew_password(operator.site.database, "admin", "test")
     else:
         later = credentials.now() + 13 * HOUR
         monkeypatch.setattr(credentials, "now", lambda: later)

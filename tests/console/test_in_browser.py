@@ -63,7 +63,7 @@ def test_from_a_fresh_start_to_a_trained_model_by_keyboard(browser, tmp_path):
         follow(page, "Set-up")
         reports = page.locator("pre").last.inner_text()
         sink = page.locator("pre").first.inner_text()
-        config.write_text(f"version = 1\n[server]\nreload_seconds = 0.1\n{sink}\n")
+        config.write_text(f"{sink}\n[server]\nreload_seconds = 0.1\n")
         token = {"XSSGUARD_CONSOLE_TOKEN": server.token}
         options = ["--config", config, "--reports", reports, "--enforce"]
         with shop(tmp_path, *options, env=token) as site:
@@ -165,6 +165,7 @@ def test_a_thousand_attacks_in_every_field_stay_text(browser, tmp_path):
         send(server, [alert_for(request_with(CANARY))])
         for path in (
             *("/", "/campaigns", f"/campaigns/{campaign}", "/review", "/models", "/alerts/1001"),
+            *("/history", "/team", "/holes"),
             *("/models/run?folder=one", f"/alerts?q={canary}&sender={canary}"),
             *(f"/alerts/1002/exception?{name}={canary}" for name in ("reason", "route", "expires")),
             *(f"/login?back=/{canary}", f"/?period={canary}"),

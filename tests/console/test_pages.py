@@ -95,8 +95,8 @@ def test_campaigns_join_like_alerts_and_are_marked_as_they_were_shown(operator):
     operator.ingest(late)
     name = to_entry(late).campaign
     group = {"scope": "all", "search": f"campaign={name}", "back": f"/campaigns/{name}"}
-    page = operator.submit("/alerts/label", label="attack", last_id=4, **group)
-    assert texts(page, ".notice") == ["Marked 3 alerts."]
+    page = operator.submit("/alerts/label", label="attack", last_id=4, confirmed=1, **group)
+    assert texts(page, ".notice p") == ["Marked 3 alerts."]
     assert texts(page, "p .badge") == ["Attack: 3", "Unreviewed: 1"]
     nothing = operator.submit("/alerts/label", label="false-alarm", scope="ticked")
     assert texts(nothing, ".notice")[0].startswith("Nothing was marked")

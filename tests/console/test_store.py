@@ -13,7 +13,7 @@ from consoles import ATTACK, LESSON, alert_for, console, copies, lines, request_
 from runtime_servers import wait_for
 from sqlalchemy import func, select, text
 
-from xssguard.console.store import alerts, labels, schema, tallies
+from xssguard.console.store import alerts, labels, marks, schema, tallies
 from xssguard.console.store.alerts import Filter
 from xssguard.console.store.database import DAY, HOUR, Database, StoreError
 from xssguard.console.store.entries import to_entry
@@ -26,6 +26,10 @@ MONTH = Period(DAY, 30)
 
 def add(database, *given):
     return alerts.add(database, [to_entry(alert) for alert in given])
+
+
+def mark(database, wanted, label):
+    return marks.mark(database, wanted, label, "test").alerts
 
 
 def found(database, **wanted):
@@ -101,7 +105,7 @@ def test_tallies_agree_with_the_alerts_under_concurrent_writers(database):
 def test_retention_deletes_alerts_and_counts_but_not_labels(database):
     old, new = alert_for(request_with(LESSON), timedelta(days=20)), alert_for(request_with())
     add(database, old, new)
-    labels.mark(database, Filter(q="save()"), "false-alarm")
+    mark(database, Filter(q="save()"), "false-alarm")
     for days in ("0", "21"):
         database.set("retention_days", days)
         assert alerts.expire(database) == 0
@@ -117,7 +121,7 @@ def test_labels_can_be_changed_and_taken_back(database):
     secret = alert_for(request_with(name="password"))
     add(database, *copies(alert_for(request_with()), 3), secret)
     for label, expected in [("attack", [1]), ("false-alarm", [0]), ("unreviewed", [])]:
-        assert labels.mark(database, Filter(), label) == len(found(database, label=label)) == 4
+        assert mark(database, Filter(), label) == len(found(database, label=label)) == 4
         assert [row.label for row in labels.labelled_rows(database)] == expected
 
     doubtful = Row(label=1, text="a\0\ud800<b onx=", source="log", doubtful=True)
@@ -125,7 +129,7 @@ def test_labels_can_be_changed_and_taken_back(database):
     with database.reading() as connection:
         [waiting] = labels.page(connection, None, 5)
     assert (waiting.row, labels.labelled_rows(database)) == (doubtful, [])
-    labels.review(database, waiting.id, 0)
+    marks.review(database, waiting.id, 0, "test")
     assert labels.add_rows(database, [doubtful]) == 0
     assert labels.labelled_rows(database) == [Row(label=0, text=doubtful.text, source="log")]
 
@@ -138,14 +142,14 @@ def test_taking_a_label_back_loses_no_other_row(database, monkeypatch):
     add(database, *copies(alert_for(request_with()), 2))
     labels.add_rows(database, [Row(label=1, text=LESSON, source="log", doubtful=True)])
     for number in (1, 2, 3):
-        labels.mark(database, Filter(ids=[number]), "attack")
+        mark(database, Filter(ids=[number]), "attack")
     both = [(LESSON, 1), (ATTACK, 1)]
-    labels.mark(database, Filter(ids=[3]), "unreviewed")
+    mark(database, Filter(ids=[3]), "unreviewed")
     assert exported() == both, "its twin is still marked"
     monkeypatch.setattr(labels, "MOST_SAMPLED_ALERTS", 1)
-    labels.mark(database, Filter(), "attack")
+    mark(database, Filter(), "attack")
     assert exported() == both, "a group too large to sample agrees with them"
-    labels.mark(database, Filter(), "unreviewed")
+    mark(database, Filter(), "unreviewed")
     with database.reading() as connection:
         assert [sample.row.text for sample in labels.page(connection, None, 5)] == [LESSON]
     assert exported() == []

@@ -2,7 +2,7 @@
 
 from ipaddress import ip_network
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 from typer import Argument, Option
@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from xssguard.console.store.database import Database
 
 app = typer.Typer()
+user_app = typer.Typer(help="Add, list and remove operators.")
+app.add_typer(user_app, name="user")
 
 DatabaseOption = Annotated[
     str | None,
@@ -101,7 +103,7 @@ def export(
     from xssguard.console.store.labels import labelled_rows
     from xssguard.learn.data.files import write_rows
 
-    store = _open(context, database)
+    store = _open(context, database, may_create=False)
     if not (rows := labelled_rows(store)):
         raise InputError(f"Nothing is labelled in {store.name}. Mark some alerts first.")
     attacks = sum(row.label for row in rows)
@@ -110,11 +112,56 @@ def export(
 
 
 @app.command()
-def password(context: typer.Context, database: DatabaseOption = None) -> None:
-    """Print a new password. The old one, and every session, stop working."""
-    from xssguard.console.store.credentials import Kind, issue
+def password(
+    context: typer.Context,
+    name: Annotated[str | None, Argument(show_default="the first admin")] = None,
+    database: DatabaseOption = None,
+) -> None:
+    """Print a user's new password. Their old one, and their sessions, stop working."""
+    from xssguard.console.store import users
+    from xssguard.console.store.history import COMMAND_LINE
 
-    print(issue(_open(context, database), Kind.PASSWORD))
+    store = _open(context, database, may_create=False)
+    with store.reading() as connection:
+        admins = [user.name for user in users.everyone(connection) if user.is_at_least("admin")]
+    if name is None and not admins:
+        print(users.add(store, users.FIRST_ADMIN, users.Role.ADMIN, COMMAND_LINE))
+    else:
+        print(users.renew_password(store, name or admins[0], COMMAND_LINE))
+
+
+@user_app.command("add")
+def add_user(
+    context: typer.Context,
+    name: str,
+    role: Annotated[Literal["viewer", "analyst", "admin"], Option()] = "viewer",
+    database: DatabaseOption = None,
+) -> None:
+    """Add a user, and print their password."""
+    from xssguard.console.store import users
+    from xssguard.console.store.history import COMMAND_LINE
+
+    print(users.add(_open(context, database), name, users.Role(role), COMMAND_LINE))
+
+
+@user_app.command("list")
+def list_users(context: typer.Context, database: DatabaseOption = None) -> None:
+    """Print each user and their role."""
+    from xssguard.console.store.users import everyone
+
+    with _open(context, database, may_create=False).reading() as connection:
+        for user in everyone(connection):
+            Terminal().line(f"{user.role:8} {user.name}")
+
+
+@user_app.command("remove")
+def remove_user(context: typer.Context, name: str, database: DatabaseOption = None) -> None:
+    """Remove a user, end their sessions, and list the ingest tokens that they made."""
+    from xssguard.console.store.history import COMMAND_LINE
+    from xssguard.console.store.users import remove
+
+    for token in remove(_open(context, database, may_create=False), name, COMMAND_LINE):
+        Terminal().line(f"They made the ingest token {token}, which works until you revoke it.")
 
 
 @app.command()
@@ -125,21 +172,24 @@ def token(
     database: DatabaseOption = None,
 ) -> None:
     """Print a new ingest token. It replaces the token of that name."""
-    from xssguard.console.store.credentials import Kind, issue, revoke_token
+    from xssguard.console.store.credentials import issue_token, revoke_token
+    from xssguard.console.store.history import COMMAND_LINE
 
-    store = _open(context, database)
+    store = _open(context, database, may_create=not revoke)
     if not revoke:
-        print(issue(store, Kind.INGEST, name))
-    elif not revoke_token(store, name):
+        print(issue_token(store, name, COMMAND_LINE))
+    elif not revoke_token(store, name, COMMAND_LINE):
         raise InputError("No token has that name. The console's Set-up page lists them.")
 
 
-def _open(context: typer.Context, database: str | None) -> "Database":
+def _open(context: typer.Context, database: str | None, *, may_create: bool = True) -> "Database":
     """--database may stand before or after the command, and either beats the variable."""
     from xssguard.console.store.database import Database
 
     named: str | None = database if database and _is_typed(context, "database") else context.obj
-    store = Database(named or Path(typer.get_app_dir("xssguard")) / "console.db")
+    store = Database(
+        named or Path(typer.get_app_dir("xssguard")) / "console.db", may_create=may_create
+    )
     if store.is_new:
         # A mistyped name would otherwise give a password or token that no console knows.
         Terminal(stderr=True).line(f"Made a new, empty database: {store.name}")

@@ -1,6 +1,7 @@
-"""Who may do what: a session reads and changes, and an ingest token only adds alerts."""
+"""Who may do what: a session has its user's role, and an ingest token only adds alerts."""
 
 import hmac
+from collections.abc import Callable
 from typing import Annotated
 from urllib.parse import parse_qsl
 
@@ -8,7 +9,9 @@ from fastapi import Depends, HTTPException, Request
 from starlette.datastructures import MultiDict
 
 from xssguard.console.site import TheSite
-from xssguard.console.store.credentials import Kind, is_valid
+from xssguard.console.store import users
+from xssguard.console.store.credentials import Kind, name_of
+from xssguard.console.store.users import Role, User
 from xssguard.limits import MIB
 
 COOKIE = "xssguard_session"
@@ -22,14 +25,27 @@ class NotLoggedInError(Exception):
 
 def require_session(request: Request, site: TheSite) -> None:
     session = request.cookies.get(COOKIE, "")
-    if not is_valid(site.database, Kind.SESSION, session):
+    if (user := users.holder(site.database, Kind.SESSION, session)) is None:
         raise NotLoggedInError
+    request.state.user = user
     request.state.form_token = hmac.new(session.encode(), b"form", "sha256").hexdigest()
+
+
+def _with_role(role: Role) -> Callable[[Request], User]:
+    def check(request: Request) -> User:
+        user: User = request.state.user
+        if not user.is_at_least(role):
+            raise HTTPException(403, f"This needs the role {role}, and yours is {user.role}.")
+        return user
+
+    return check
 
 
 def require_token(request: Request, site: TheSite) -> None:
     scheme, _, token = request.headers.get("authorization", "").partition(" ")
-    if scheme.lower() != "bearer" or not is_valid(site.database, Kind.INGEST, token.strip()):
+    with site.database.reading() as connection:
+        name = name_of(connection, Kind.INGEST, token.strip())
+    if scheme.lower() != "bearer" or name is None:
         raise HTTPException(401, "This needs an ingest token.", {"WWW-Authenticate": "Bearer"})
 
 
@@ -68,5 +84,7 @@ def local_address(address: str) -> str:
     return address if is_plain and address.startswith("/") and address[1:2] != "/" else "/"
 
 
+Analyst = Annotated[User, Depends(_with_role(Role.ANALYST))]
+Admin = Annotated[User, Depends(_with_role(Role.ADMIN))]
 OwnForm = Annotated[MultiDict, Depends(own_form)]
 SignedForm = Annotated[MultiDict, Depends(signed_form)]

@@ -8,17 +8,19 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from fastapi.staticfiles import StaticFiles
 from pydantic import ValidationError
+from starlette.datastructures import URL
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from xssguard.console import ingest
 from xssguard.console.access import NotLoggedInError, require_session
-from xssguard.console.pages import account, alerts, holes, learning, trends
+from xssguard.console.pages import account, alerts, holes, learning, marking, team, trends
 from xssguard.console.rendering import link, render, see
 from xssguard.console.site import Site
 from xssguard.console.store.credentials import report_key
 from xssguard.console.store.database import StoreError
+from xssguard.errors import InputError
 
 STATIC = Path(__file__).parent / "static"
 # The pages show attacks all day, so they have no script at all.
@@ -41,13 +43,13 @@ def build_app(site: Site) -> FastAPI:
     app.state.site, app.state.report_key = site, report_key(site.database)
     app.include_router(ingest.router)
     app.include_router(account.open_router)
-    for pages in (trends, alerts, holes, learning, account):
+    for pages in (trends, alerts, marking, holes, learning, account, team):
         app.include_router(pages.router, dependencies=[Depends(require_session)])
     app.mount("/static", StaticFiles(directory=STATIC))
     app.add_middleware(_Headers)
     app.add_exception_handler(NotLoggedInError, _ask_for_login)
     faults = (HTTPException, RequestValidationError, ValidationError, StoreError, ClientDisconnect)
-    for fault in faults:
+    for fault in (*faults, InputError):
         app.add_exception_handler(fault, _explain)
     return app
 
@@ -68,9 +70,12 @@ class _Headers:
 
 
 def _ask_for_login(request: Request, _: Exception) -> Response:
-    query = f"?{request.url.query}" if request.url.query else ""
-    back = request.url.path + query if request.method == "GET" else "/"
-    return see(link("/login", back=None if back == "/" else back))
+    is_lost = request.method != "GET" and request.url.path != "/logout"
+    page = request.url
+    if request.method != "GET":
+        page = URL(request.headers.get("referer", "/") if is_lost else "/")
+    back = page.path + (f"?{page.query}" if page.query else "")
+    return see(link("/login", back=None if back == "/" else back, lost=1 if is_lost else None))
 
 
 def _explain(request: Request, error: Exception) -> Response:
@@ -80,6 +85,8 @@ def _explain(request: Request, error: Exception) -> Response:
     elif isinstance(error, RequestValidationError | ValidationError):
         detail = error.errors()[0]
         message = f"Check {detail['loc'][-1]}: {detail['msg']}."
+    elif isinstance(error, InputError):
+        message = str(error)
     elif isinstance(error, StoreError):
         log.error("%s", error)
         status, message = 503, "The database cannot be used. The console's log says why."

@@ -89,6 +89,13 @@ def preview(connection: Connection, entries: Sequence[ExceptionSettings]) -> Pre
     return Preview(sorted(cleared, key=lambda stored: -stored.time), is_complete)
 
 
+def is_partly_seen(alert: Alert, entries: Sequence[ExceptionSettings]) -> bool:
+    """Whether the rest of a value could be refused for a context that the entries do not excuse."""
+    cut = (each.excerpt for each in alert.findings if each.excerpt)
+    is_cut = any(each.before.startswith(CUT) or each.after.endswith(CUT) for each in cut)
+    return is_cut and any(entry.context for entry in entries)
+
+
 def _contexts(finding: AlertFinding) -> list[Context | None]:
     if finding.kind is FindingKind.LISTED_SENDER:
         raise NoExceptionError("The sender is on one of your lists. Take it off that list.")

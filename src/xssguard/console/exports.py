@@ -1,4 +1,4 @@
-"""Alerts as CSV for people, and labels as a data set for training."""
+"""Alerts and the history as CSV for people, and labels as a data set for training."""
 
 import csv
 import io
@@ -9,11 +9,13 @@ from collections.abc import Iterable, Iterator
 from xssguard.console.rendering import clock
 from xssguard.console.store.alerts import Stored
 from xssguard.console.store.entries import text_of, visible
+from xssguard.console.store.history import Event
 from xssguard.records.rows import Row, to_record
 
 # `data import` and `federate` let the rows of a NAME.review.jsonl overrule weak labels.
 DATA_SET_NAME = "console.review.jsonl"
 
+_TIME = "%Y-%m-%dT%H:%M:%SZ"
 _HEADER = (
     *("time", "incident", "action", "label", "variant", "sender", "instance", "method", "host"),
     *("path", "field", "context", "reason", "score", "excerpt"),
@@ -28,11 +30,20 @@ def as_cell(value: object) -> str:
 
 
 def csv_chunks(batches: Iterable[list[Stored]]) -> Iterator[str]:
+    return _table(_HEADER, (map(_cells, batch) for batch in batches))
+
+
+def history_chunks(batches: Iterable[list[Event]]) -> Iterator[str]:
+    rows = ([(e.id, clock(e.time, _TIME), e.operator, e.change) for e in each] for each in batches)
+    return _table(("id", "time", "operator", "change"), rows)
+
+
+def _table(header: Iterable[str], batches: Iterable[Iterable[Iterable[object]]]) -> Iterator[str]:
     # Without the mark, Excel does not read the file as UTF-8.
-    yield "\ufeff" + ",".join(_HEADER) + "\r\n"
+    yield "\ufeff" + ",".join(header) + "\r\n"
     for batch in batches:
         chunk = io.StringIO()
-        csv.writer(chunk, quoting=csv.QUOTE_ALL).writerows(map(as_cell, _cells(s)) for s in batch)
+        csv.writer(chunk, quoting=csv.QUOTE_ALL).writerows(map(as_cell, row) for row in batch)
         yield chunk.getvalue()
 
 
@@ -42,7 +53,7 @@ def data_set_lines(rows: Iterable[Row]) -> Iterator[str]:
 
 def _cells(stored: Stored) -> Iterator[object]:
     alert = stored.alert
-    yield from (clock(stored.time, "%Y-%m-%dT%H:%M:%SZ"), alert.id, alert.action, stored.label)
+    yield from (clock(stored.time, _TIME), alert.id, alert.action, stored.label)
     yield from (stored.variant, alert.sender, alert.observer, alert.method, alert.host, alert.path)
     if alert.findings:
         first = alert.findings[0]

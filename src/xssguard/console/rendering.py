@@ -12,6 +12,8 @@ from markupsafe import Markup
 from xssguard.console.store.database import DAY, HOUR, MINUTE, now
 from xssguard.console.store.entries import visible
 
+# What a form that marks alerts adds to the address that it returns to.
+_OUTCOME = ("marked", "event")
 _WORDS = {
     "block": "Blocked",
     "sanitise": "Sanitised",
@@ -72,12 +74,13 @@ _templates.filters.update(
 
 def render(request: Request, template: str, status: int = 200, **values: Any) -> HTMLResponse:
     token = getattr(request.state, "form_token", None)
-    query = [pair for pair in request.query_params.multi_items() if pair[0] != "marked"]
-    marked = request.query_params.get("marked", "")
+    query = [pair for pair in request.query_params.multi_items() if pair[0] not in _OUTCOME]
+    outcome = {name: request.query_params.get(name, "") for name in _OUTCOME}
     page = _templates.get_template(f"{template}.html").render(
         form_token=token,
         here=request.url.path + (f"?{urlencode(query)}" if query else ""),
-        marked=int(marked) if marked.isdecimal() and len(marked) < 12 else None,
+        user=getattr(request.state, "user", None),
+        outcome={name: int(n) for name, n in outcome.items() if n.isdecimal() and len(n) < 12},
         **values,
     )
     return HTMLResponse(page, status)

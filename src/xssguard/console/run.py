@@ -10,9 +10,10 @@ import uvicorn
 from xssguard.alerts.sinks import CONSOLE_TOKEN
 from xssguard.console.app import build_app
 from xssguard.console.site import Site
-from xssguard.console.store import alerts, credentials
-from xssguard.console.store.credentials import Kind
+from xssguard.console.store import alerts, credentials, users
 from xssguard.console.store.database import Database, StoreError
+from xssguard.console.store.history import COMMAND_LINE
+from xssguard.console.store.users import FIRST_ADMIN, Role
 from xssguard.gateway.logs import configure_logging
 from xssguard.gateway.run import check_tls, listen, url_of
 from xssguard.policy.runtime_settings import ServerSettings
@@ -58,20 +59,24 @@ def _welcome(database: Database, url: str) -> str:
     days = alerts.retention_days(database)
     kept = f"for {days} days" if days else "without end"
     lines = [f"The console is at {url}", f"It keeps alerts {kept}, in {database.name}", ""]
-    if credentials.issued(database, Kind.PASSWORD):
+    with database.reading() as connection:
+        has_users, has_tokens = users.everyone(connection), credentials.tokens(connection)
+    if has_users:
         return "\n".join([*lines, "For a new password, run: xssguard console password"])
     lines += ["Log in with this password. It is shown only once.", ""]
-    lines += [f"  Password: {credentials.issue(database, Kind.PASSWORD)}", ""]
-    if not credentials.issued(database, Kind.INGEST):
+    lines += [f"  Password: {users.add(database, FIRST_ADMIN, Role.ADMIN, COMMAND_LINE)}", ""]
+    if not has_tokens:
+        token = credentials.issue_token(database, "first", COMMAND_LINE)
         lines += [
-            "To send alerts here, add this to xssguard.toml:",
+            "To send alerts here, save this as xssguard.toml:",
             "",
+            "  version = 1",
             "  [alerts]",
             f'  console = "{url}"',
             "",
-            "and start your application or gateway with:",
+            "and start your application, or `xssguard serve --config xssguard.toml`, with:",
             "",
-            f"  export {CONSOLE_TOKEN}={credentials.issue(database, Kind.INGEST, 'first')}",
+            f"  export {CONSOLE_TOKEN}={token}",
         ]
     return "\n".join(lines)
 

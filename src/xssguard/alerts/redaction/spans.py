@@ -56,7 +56,8 @@ _SELF_EVIDENT = [
         r"(?s)-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(.*?)(?:-----END|\Z)",
     )
 ]
-_PATH_WORD = re.compile(r"(?:^|/)[a-z-]{3,}+/")
+# A word or an id between slashes shows a path, whose segments are then judged one by one.
+_PATH_WORD = re.compile(r"(?:^|/)[a-z-]{3,}+/|/[\da-f-]{16,}+(?![^/])")
 _BASE64 = re.compile(r"[A-Za-z0-9+/_-]{7,}+={0,2}")
 _BASE64_SEGMENT = re.compile(r"[A-Za-z0-9_-]{7,}+={0,2}")
 _TOKEN_BREAK = re.compile(r"[_/+-]")

@@ -2,33 +2,33 @@
 
 from fastapi import APIRouter, HTTPException, Request, Response
 
-from xssguard.console.access import COOKIE, OwnForm, SignedForm, local_address
+from xssguard.console.access import COOKIE, Admin, OwnForm, SignedForm, local_address
 from xssguard.console.rendering import render, see
 from xssguard.console.site import Site, TheSite
-from xssguard.console.store import alerts, credentials
+from xssguard.console.store import alerts, credentials, users
 from xssguard.console.store.credentials import SESSION_HOURS, Kind
-
-MAX_NAME_CHARS = 64
+from xssguard.console.store.history import COMMAND_LINE
 
 open_router = APIRouter()
 router = APIRouter()
 
 
 @open_router.get("/login")
-def login_page(request: Request, back: str = "/") -> Response:
-    return render(request, "login", back=local_address(back), is_wrong=False)
+def login_page(request: Request, back: str = "/", lost: bool = False) -> Response:
+    return render(request, "login", back=local_address(back), is_wrong=False, is_lost=lost)
 
 
 @open_router.post("/login")
 def log_in(request: Request, site: TheSite, form: OwnForm) -> Response:
     """The password has 128 random bits, so there is no lock-out for a stranger to trip."""
     back = local_address(form.get("back", "/"))
-    if not credentials.is_valid(site.database, Kind.PASSWORD, form.get("password", "").strip()):
-        return render(request, "login", 401, back=back, is_wrong=True)
+    user = users.holder(site.database, Kind.PASSWORD, form.get("password", "").strip())
+    if user is None:
+        return render(request, "login", 401, back=back, is_wrong=True, is_lost=False)
     response = see(back)
     response.set_cookie(
         COOKIE,
-        credentials.issue(site.database, Kind.SESSION),
+        credentials.start_session(site.database, user.name),
         max_age=SESSION_HOURS * 3600,
         httponly=True,
         samesite="lax",
@@ -51,26 +51,31 @@ def setup(request: Request, site: TheSite) -> Response:
 
 
 @router.post("/setup")
-def change_tokens(request: Request, site: TheSite, form: SignedForm) -> Response:
+def change_tokens(request: Request, site: TheSite, admin: Admin, form: SignedForm) -> Response:
     if "revoke" in form:
-        credentials.revoke_token(site.database, form["revoke"])
+        if "confirmed" not in form:
+            return render(request, "confirm_revoke", name=form["revoke"])
+        credentials.revoke_token(site.database, form["revoke"], admin.name)
         return see("/setup")
-    name = form.get("name", "").strip()
-    if not 0 < len(name) <= MAX_NAME_CHARS or not name.isprintable():
-        raise HTTPException(400, f"Give the token a name of up to {MAX_NAME_CHARS} characters.")
-    # Reloading the answer would otherwise replace a token that is already in use.
-    if name in dict(credentials.issued(site.database, Kind.INGEST)):
-        raise HTTPException(409, "A token has that name. Revoke it first, or choose another.")
-    return _setup_page(request, site, credentials.issue(site.database, Kind.INGEST, name))
+    name = users.check_name(form.get("name", ""))
+    with site.database.reading() as connection:
+        # Reloading the answer would otherwise replace a token that is already in use.
+        if name in [token.name for token in credentials.tokens(connection)]:
+            raise HTTPException(409, "A token has that name. Revoke it first, or choose another.")
+    return _setup_page(request, site, credentials.issue_token(site.database, name, admin.name))
 
 
 def _setup_page(request: Request, site: Site, new_token: str | None = None) -> Response:
+    with site.database.reading() as connection:
+        tokens = credentials.tokens(connection)
+        names = [COMMAND_LINE, *(user.name for user in users.everyone(connection))]
     return render(
         request,
         "setup",
         address=str(request.base_url).rstrip("/"),
         report_key=request.app.state.report_key,
-        tokens=credentials.issued(site.database, Kind.INGEST),
+        tokens=tokens,
+        names=names,
         new_token=new_token,
         retention_days=alerts.retention_days(site.database),
     )

@@ -1,22 +1,20 @@
-"""The list, one alert, triage and exceptions."""
+"""The list, one alert, and exceptions."""
 
 from datetime import UTC, date, datetime, timedelta
 from typing import Annotated, Any
-from urllib.parse import parse_qsl
 
 from fastapi import APIRouter, HTTPException, Path, Query, Request, Response
 from fastapi.responses import PlainTextResponse, StreamingResponse
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import Field, ValidationError
 
 from xssguard.alerts.routes import with_placeholders
 from xssguard.console import exceptions
-from xssguard.console.access import SignedForm, local_address
 from xssguard.console.exports import csv_chunks
 from xssguard.console.pages.holes import urgent_alerts
 from xssguard.console.rendering import render, see
 from xssguard.console.site import Site, TheSite
-from xssguard.console.store import alerts, labels, tallies
-from xssguard.console.store.alerts import ATTACK, FALSE_ALARM, UNREVIEWED, Filter, Position, Stored
+from xssguard.console.store import alerts, history, tallies
+from xssguard.console.store.alerts import ATTACK, UNREVIEWED, Filter, Position, Stored
 from xssguard.console.store.entries import text_of
 from xssguard.console.store.variants import VARIANTS
 
@@ -43,16 +41,11 @@ class Search(alerts.Facets):
         return self.model_dump(exclude_defaults=True, exclude={"after_time", "after_id"})
 
 
-class _Marking(BaseModel):
-    last_id: _Number
-    ids: list[_Number] = Field(max_length=MOST_COUNTED)
-
-
 @router.get("/alerts")
 def list_alerts(request: Request, site: TheSite, search: Annotated[Search, Query()]) -> Response:
     after = None if search.after_time is None else Position(search.after_time, search.after_id)
     with site.database.reading() as connection:
-        if search.q and (number := alerts.id_of_incident(connection, search.q.strip())):
+        if search.q and (number := alerts.id_of_incident(connection, search.q)):
             return see(f"/alerts/{number}")
         last_id = alerts.last_id(connection)
         found = alerts.find(connection, Filter(**search.chosen()), MOST_COUNTED + 1, after)
@@ -79,30 +72,16 @@ def export_alerts(site: TheSite, search: Annotated[Search, Query()]) -> Response
     return StreamingResponse(chunks, media_type="text/csv", headers=download("alerts.csv"))
 
 
-@router.post("/alerts/label")
-def label_alerts(site: TheSite, form: SignedForm) -> Response:
-    """Either the ticked `id`s, or with `scope=all` every match of `search` up to `last_id`."""
-    if (label := form.get("label")) not in (ATTACK, FALSE_ALARM, UNREVIEWED):
-        raise HTTPException(400, "Choose attack, false alarm or unreviewed.")
-    marking = _Marking.model_validate(
-        {"last_id": form.get("last_id", LARGEST_ID), "ids": form.getlist("id")}
-    )
-    wanted = Filter(ids=marking.ids)
-    if form.get("scope") == "all":
-        search = Search.model_validate(dict(parse_qsl(form.get("search", ""))))
-        wanted = Filter(**search.chosen(), last_id=marking.last_id)
-    marked = labels.mark(site.database, wanted, label)
-    back = local_address(form.get("back", "/alerts"))
-    return see(f"{back}{'&' if '?' in back else '?'}marked={marked}")
-
-
 @router.get("/alerts/{number}")
 def show_alert(request: Request, site: TheSite, number: Id) -> Response:
     stored = _fetch(site, number)
     with site.database.reading() as connection:
         alike, _ = tallies.total_and_peak(connection, stored.campaign)
         after = Position(stored.time, stored.id)
-        upcoming = alerts.find(connection, Filter(label=UNREVIEWED), 1, after)
+        # After the oldest, it starts again from the newest.
+        waiting = Filter(label=UNREVIEWED)
+        upcoming = alerts.find(connection, waiting, 1, after) or alerts.find(connection, waiting, 1)
+        events = history.newest(connection, 10, alert=number)
     return render(
         request,
         "alert",
@@ -111,7 +90,8 @@ def show_alert(request: Request, site: TheSite, number: Id) -> Response:
         opinions=[site.second_opinion(text_of(finding)) for finding in stored.alert.findings],
         teacher=site.bundle.manifest.teacher,
         alike=alike,
-        upcoming=upcoming[0].id if upcoming else None,
+        upcoming=upcoming[0].id if upcoming and upcoming[0].id != number else None,
+        events=events,
     )
 
 
@@ -156,6 +136,7 @@ def show_exception(
         entries=entries,
         preview=preview,
         most_previewed=exceptions.MOST_PREVIEWED,
+        unsure=[s.id for s in preview.cleared if exceptions.is_partly_seen(s.alert, entries)],
         attacks=sum(cleared.label == ATTACK for cleared in preview.cleared),
         **values,
     )

@@ -5,13 +5,13 @@ from typing import Annotated, Literal
 
 from fastapi import APIRouter, HTTPException, Query, Request, Response
 
-from xssguard.console.access import SignedForm, local_address
+from xssguard.console.access import Analyst, SignedForm, local_address
 from xssguard.console.charts import PERIODS
 from xssguard.console.exports import DATA_SET_NAME, data_set_lines
 from xssguard.console.pages.alerts import PAGE, Id, download
 from xssguard.console.rendering import render, see
 from xssguard.console.site import Site, TheSite
-from xssguard.console.store import labels, tallies
+from xssguard.console.store import labels, marks, tallies
 from xssguard.errors import InputError
 from xssguard.limits import Budget, Limits, OutOfWorkError
 from xssguard.records.runs import REPORT, RunReport, read_report
@@ -47,11 +47,11 @@ def review(
 
 
 @router.post("/review/{number}")
-def review_sample(site: TheSite, number: Id, form: SignedForm) -> Response:
+def review_sample(site: TheSite, user: Analyst, number: Id, form: SignedForm) -> Response:
     if (label := form.get("label")) == "remove":
-        labels.remove(site.database, number)
+        labels.remove(site.database, number, user.name)
     elif label in _LABELS:
-        labels.review(site.database, number, _LABELS[label])
+        marks.review(site.database, number, _LABELS[label], user.name)
     else:
         raise HTTPException(400, "Choose attack, benign or remove.")
     return see(local_address(form.get("back", "/review")))
@@ -71,7 +71,8 @@ def playground(request: Request) -> Response:
 @router.post("/playground")
 def judge(request: Request, site: TheSite, form: SignedForm) -> Response:
     """Posted, so that the value stays out of histories and logs. Nothing is stored."""
-    text, context = form.get("text", ""), form.get("context", "")
+    # A browser sends each of a textarea's line breaks as two characters.
+    text, context = form.get("text", "").replace("\r\n", "\n"), form.get("context", "")
     if len(text) > MAX_PLAYGROUND_CHARS:
         limit = f"{MAX_PLAYGROUND_CHARS:,} characters"
         raise HTTPException(

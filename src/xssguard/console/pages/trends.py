@@ -1,9 +1,9 @@
 """The overview and campaigns."""
 
 from collections import Counter
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
-from fastapi import APIRouter, HTTPException, Request, Response
+from fastapi import APIRouter, HTTPException, Query, Request, Response
 from sqlalchemy import Connection
 
 from xssguard.console.charts import PERIODS, Chart, PeriodName, stacked
@@ -11,7 +11,7 @@ from xssguard.console.pages.holes import urgent_alerts
 from xssguard.console.rendering import render
 from xssguard.console.site import TheSite
 from xssguard.console.store import alerts, tallies
-from xssguard.console.store.alerts import Filter, Stored
+from xssguard.console.store.alerts import UNREVIEWED, Filter, Stored
 from xssguard.console.store.tallies import Period
 
 MOST_CAMPAIGNS = 25
@@ -20,6 +20,7 @@ SAMPLED = 2000
 _ACTIONS = ("block", "sanitise", "alert")
 _FACETS = ("route", "field", "sender", "instance")
 _TOP = 7
+_LAST_PAGE = 199
 
 router = APIRouter()
 
@@ -36,12 +37,21 @@ class Campaign(NamedTuple):
 
 
 @router.get("/")
-def overview(request: Request, site: TheSite, period: PeriodName = "24h") -> Response:
+def overview(
+    request: Request, site: TheSite, period: PeriodName = "24h", reviewed: bool = False
+) -> Response:
     span = PERIODS[period]
     with site.database.reading() as connection:
         series = tallies.series(connection, "action", _ACTIONS, span)
-        tops = {name: tallies.top(connection, name, span, _TOP) for name in (*_FACETS, "variant")}
-        latest = alerts.newest(connection, Filter(), 5)
+        tops = {
+            name: tallies.top(connection, name, span, _TOP, only_open=not reviewed)
+            for name in (*_FACETS, "variant")
+        }
+        label = "" if reviewed else UNREVIEWED
+        waiting = tallies.unreviewed(connection)
+        latest = alerts.newest(connection, Filter(label=label), 5) if waiting or reviewed else []
+        is_empty = not alerts.last_id(connection)
+        dropped = tallies.top(connection, tallies.DROPPED, span, _TOP)
         urgent = urgent_alerts(connection)
     return render(
         request,
@@ -53,21 +63,35 @@ def overview(request: Request, site: TheSite, period: PeriodName = "24h") -> Res
         tops=tops,
         latest=latest,
         urgent=urgent,
+        reviewed=reviewed,
+        label=label,
+        waiting=waiting,
+        is_empty=is_empty,
+        dropped=dropped,
     )
 
 
 @router.get("/campaigns")
-def list_campaigns(request: Request, site: TheSite, period: PeriodName = "24h") -> Response:
-    span = PERIODS[period]
+def list_campaigns(
+    request: Request,
+    site: TheSite,
+    period: PeriodName = "24h",
+    reviewed: bool = False,
+    page: Annotated[int, Query(ge=0, le=_LAST_PAGE)] = 0,
+) -> Response:
+    span, end = PERIODS[period], (page + 1) * MOST_CAMPAIGNS
     with site.database.reading() as connection:
-        names = [name for name, _ in tallies.top(connection, "campaign", span, MOST_CAMPAIGNS)]
+        ranked = tallies.top(connection, "campaign", span, end + 1, only_open=not reviewed)
+        names = [name for name, _ in ranked[end - MOST_CAMPAIGNS : end]]
         campaigns = [found for name in names if (found := _campaign(connection, name, span))]
     return render(
         request,
         "campaigns",
         period=period,
         campaigns=campaigns,
-        most=MOST_CAMPAIGNS,
+        reviewed=reviewed,
+        page=page,
+        has_more=len(ranked) > end and page < _LAST_PAGE,
         sampled=SAMPLED,
     )
 

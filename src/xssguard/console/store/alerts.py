@@ -1,6 +1,8 @@
 """Keep, find and expire alerts."""
 
+import re
 from collections.abc import Iterator, Sequence
+from ipaddress import ip_address
 from typing import Any, NamedTuple
 
 from pydantic import BaseModel
@@ -9,7 +11,7 @@ from sqlalchemy import ColumnElement, Connection, delete, func, select, tuple_
 from xssguard.console.store import holes, tallies
 from xssguard.console.store.database import DAY, Database, now
 from xssguard.console.store.entries import Entry, visible
-from xssguard.console.store.schema import alerts, documents
+from xssguard.console.store.schema import alerts, documents, marks
 from xssguard.records.alerts import Alert
 
 DEFAULT_RETENTION_DAYS = 90
@@ -17,6 +19,8 @@ UNREVIEWED, ATTACK, FALSE_ALARM = "unreviewed", "attack", "false-alarm"
 
 _COLUMNS = [name for name in Entry._fields if name in alerts.c]
 _BATCH = 1000
+# As a customer quotes it from the refusal, or the start of that.
+_QUOTED_INCIDENT = re.compile(r"\W*+(?:incident(?:\W?id)?\W++)?([0-9a-f]{6,32}+)\W*+")
 
 
 class Position(NamedTuple):
@@ -59,12 +63,22 @@ class Filter(Facets, extra="forbid"):
     until: int | None = None
     last_id: int | None = None
     ids: Sequence[int] | None = None
+    # The alerts that this event of the history marked.
+    event: int | None = None
 
     def conditions(self) -> list[ColumnElement[bool]]:
         exact = {name: value for name in Facets.model_fields if (value := getattr(self, name))}
         conditions = [alerts.c[name] == visible(value) for name, value in exact.items()]
         words = visible(self.q).lower().split()
         conditions += (alerts.c.words.contains(word, autoescape=True) for word in words)
+        for address in filter(_is_address, words):
+            # A port may follow an IPv4 address, but a colon continues an IPv6 one.
+            mark = ":" if ":" in address else r"\."
+            whole = rf"(?<![\w{mark}]){re.escape(address)}(?!{mark}?\w)"
+            conditions.append(alerts.c.words.regexp_match(whole))
+        if self.event is not None:
+            marked = select(marks.c.alert).where(marks.c.event == self.event)
+            conditions.append(alerts.c.id.in_(marked))
         if self.since is not None:
             conditions.append(alerts.c.time >= self.since)
         if self.until is not None:
@@ -74,6 +88,14 @@ class Filter(Facets, extra="forbid"):
         if self.ids is not None:
             conditions.append(alerts.c.id.in_(self.ids))
         return conditions
+
+
+def _is_address(word: str) -> bool:
+    try:
+        ip_address(word)
+    except ValueError:
+        return False
+    return True
 
 
 def add(database: Database, entries: Sequence[Entry]) -> int:
@@ -133,9 +155,12 @@ def stream(database: Database, wanted: Filter) -> Iterator[list[Stored]]:
 
 
 def id_of_incident(connection: Connection, incident: str) -> int | None:
-    query = select(alerts.c.id).where(alerts.c.incident == visible(incident))
-    number: int | None = connection.scalar(query)
-    return number
+    """None unless it names exactly one."""
+    wanted = alerts.c.incident == visible(incident.strip())
+    if quoted := _QUOTED_INCIDENT.fullmatch(incident.lower()):
+        wanted |= alerts.c.incident.between(quoted[1], quoted[1].ljust(32, "f"))
+    found: Sequence[int] = connection.scalars(select(alerts.c.id).where(wanted).limit(2)).all()
+    return found[0] if len(found) == 1 else None
 
 
 def last_id(connection: Connection) -> int:
@@ -173,8 +198,8 @@ def expire(database: Database) -> int:
     while cutoff is not None:
         with database.writing() as connection:
             ids = [position.id for position in find(connection, Filter(until=cutoff), _BATCH)]
-            for table in (alerts, documents):
-                connection.execute(delete(table).where(table.c.id.in_(ids)))
+            for column in (alerts.c.id, documents.c.id, marks.c.alert):
+                connection.execute(delete(column.table).where(column.in_(ids)))
         if not ids:
             break
         deleted += len(ids)

@@ -1,11 +1,13 @@
-"""The password, sessions and ingest tokens. All are random, so a plain hash keeps them safe."""
+"""Passwords, sessions and ingest tokens. All are random, so a plain hash keeps them safe."""
 
 import hashlib
 import secrets
 from enum import StrEnum
+from typing import NamedTuple
 
-from sqlalchemy import delete, select
+from sqlalchemy import ColumnElement, Connection, delete, select
 
+from xssguard.console.store import history
 from xssguard.console.store.database import HOUR, Database, now
 from xssguard.console.store.entries import visible
 from xssguard.console.store.schema import credentials
@@ -14,47 +16,51 @@ SESSION_HOURS = 12
 
 
 class Kind(StrEnum):
+    """A password or a session has its user's name, and a token has its own."""
+
     PASSWORD = "password"
     SESSION = "session"
     INGEST = "ingest"
 
 
-def issue(database: Database, kind: Kind, name: str = "") -> str:
-    """A new password ends every session, and a new token replaces the one of its name."""
+class Token(NamedTuple):
+    name: str
+    created: int
+    creator: str
+
+
+def replace(connection: Connection, kind: Kind, name: str, by: str) -> str:
+    """A new password ends its user's sessions, and a new token replaces the one of its name."""
     secret, name = secrets.token_hex(16), visible(name)
     replaced = {
-        Kind.PASSWORD: credentials.c.kind != Kind.INGEST.value,
-        Kind.INGEST: (credentials.c.kind == kind.value) & (credentials.c.name == name),
+        Kind.PASSWORD: _of_user(name),
+        Kind.INGEST: _token(name),
         Kind.SESSION: (credentials.c.kind == kind.value) & (credentials.c.created < _oldest()),
     }
     row = {"digest": _digest(secret), "kind": kind.value, "name": name, "created": now()}
-    with database.writing() as connection:
-        connection.execute(delete(credentials).where(replaced[kind]))
-        connection.execute(credentials.insert(), row)
+    connection.execute(delete(credentials).where(replaced[kind]))
+    connection.execute(credentials.insert(), row | {"creator": by})
     return secret
 
 
-def is_valid(database: Database, kind: Kind, secret: str) -> bool:
-    query = select(credentials.c.created).where(
-        credentials.c.digest == _digest(secret), credentials.c.kind == kind.value
+def name_of(connection: Connection, kind: Kind, secret: str) -> str | None:
+    """None unless it is valid."""
+    query = select(credentials.c.name).where(
+        credentials.c.digest == _digest(secret),
+        credentials.c.kind == kind.value,
+        credentials.c.created >= (_oldest() if kind is Kind.SESSION else 0),
     )
-    with database.reading() as connection:
-        created = connection.scalar(query)
-    return created is not None and (kind is not Kind.SESSION or created >= _oldest())
+    name: str | None = connection.scalar(query)
+    return name
 
 
-def issued(database: Database, kind: Kind) -> list[tuple[str, int]]:
-    """Names, and when each was issued."""
-    query = select(credentials.c.name, credentials.c.created).order_by(credentials.c.name)
-    with database.reading() as connection:
-        rows = connection.execute(query.where(credentials.c.kind == kind.value))
-        return [(name, created) for name, created in rows]
+def shut_out(connection: Connection, user: str) -> None:
+    connection.execute(delete(credentials).where(_of_user(user)))
 
 
-def revoke_token(database: Database, name: str) -> bool:
-    token = (credentials.c.kind == Kind.INGEST.value) & (credentials.c.name == visible(name))
+def start_session(database: Database, user: str) -> str:
     with database.writing() as connection:
-        return connection.execute(delete(credentials).where(token)).rowcount > 0
+        return replace(connection, Kind.SESSION, user, user)
 
 
 def end_session(database: Database, secret: str) -> None:
@@ -62,11 +68,38 @@ def end_session(database: Database, secret: str) -> None:
         connection.execute(delete(credentials).where(credentials.c.digest == _digest(secret)))
 
 
+def tokens(connection: Connection) -> list[Token]:
+    query = select(*(credentials.c[name] for name in Token._fields)).order_by(credentials.c.name)
+    rows = connection.execute(query.where(credentials.c.kind == Kind.INGEST.value))
+    return [*map(Token._make, rows)]
+
+
+def issue_token(database: Database, name: str, by: str) -> str:
+    with database.writing() as connection:
+        history.record(connection, by, f"Made the ingest token {name}")
+        return replace(connection, Kind.INGEST, name, by)
+
+
+def revoke_token(database: Database, name: str, by: str) -> bool:
+    with database.writing() as connection:
+        if revoked := connection.execute(delete(credentials).where(_token(name))).rowcount > 0:
+            history.record(connection, by, f"Revoked the ingest token {name}")
+        return revoked
+
+
 def report_key(database: Database) -> str:
     """Part of the address that browsers report to. Pages publish it, so it grants nothing else."""
     if (key := database.setting("report_key")) is None:
         database.set("report_key", key := secrets.token_hex(12))
     return key
+
+
+def _of_user(name: str) -> ColumnElement[bool]:
+    return (credentials.c.kind != Kind.INGEST.value) & (credentials.c.name == name)
+
+
+def _token(name: str) -> ColumnElement[bool]:
+    return (credentials.c.kind == Kind.INGEST.value) & (credentials.c.name == visible(name))
 
 
 def _oldest() -> int:

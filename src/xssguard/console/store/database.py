@@ -44,8 +44,8 @@ def now() -> int:
 class Database:
     """`location` is a SQLite file, or a `postgresql://` URL."""
 
-    def __init__(self, location: str | Path) -> None:
-        url = _url(str(location))
+    def __init__(self, location: str | Path, *, may_create: bool = True) -> None:
+        url = _url(str(location), may_create)
         self.is_sqlite = url.get_backend_name() == "sqlite"
         self.name = url.database if self.is_sqlite else f"PostgreSQL database {url.database}"
         # Parameters are traffic, and an error's message would quote them.
@@ -59,7 +59,7 @@ class Database:
         self._one_writer = threading.Lock() if self.is_sqlite else nullcontext()
         if self.is_sqlite:
             event.listen(self._engine, "connect", _set_up_sqlite)
-        self._migrate()
+        self._migrate(may_create)
 
     @contextmanager
     def reading(self) -> Iterator[Connection]:
@@ -77,6 +77,11 @@ class Database:
             if self.is_sqlite:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             yield connection
+
+    def take_turns(self, connection: Connection, lock: int) -> None:
+        """Wait for other transactions with this lock. SQLite's writers always take turns."""
+        if not self.is_sqlite:
+            connection.execute(select(func.pg_advisory_xact_lock(lock)))
 
     def insert(self, table: Table) -> sqlite.Insert | postgresql.Insert:
         """An INSERT that can take ON CONFLICT."""
@@ -98,13 +103,12 @@ class Database:
     def close(self) -> None:
         self._engine.dispose()
 
-    def _migrate(self) -> None:
+    def _migrate(self, may_create: bool) -> None:
         config = Config()
         config.set_main_option("script_location", str(_MIGRATIONS).replace("%", "%%"))
         known = {script.revision for script in ScriptDirectory.from_config(config).walk_revisions()}
         with self.writing() as connection:
-            if not self.is_sqlite:
-                connection.execute(select(func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
+            self.take_turns(connection, _MIGRATION_LOCK)
             version = MigrationContext.configure(connection).get_current_revision()
             tables = inspect(connection).get_table_names()
             if tables and not (version and "tallies" in tables):
@@ -116,12 +120,18 @@ class Database:
                     f"{self.name} has schema version {version}, but this release reads up to "
                     f"{max(known)}. Upgrade xssguard."
                 )
+            if not tables and not may_create:
+                raise _missing(self.name)
             self.is_new = not tables
             config.attributes["connection"] = connection
             command.upgrade(config, "head")
 
 
-def _url(location: str) -> URL:
+def _missing(name: object) -> ConfigError:
+    return ConfigError(f"No console has used {name}. Give the --database that yours started with.")
+
+
+def _url(location: str, may_create: bool) -> URL:
     if "://" in location:
         try:
             url = make_url(location)
@@ -133,8 +143,10 @@ def _url(location: str) -> URL:
             raise ConfigError("The database is a file's path, or postgresql://USER@HOST/NAME.")
         location = url.database
     path = Path(location).expanduser().absolute()
-    path.parent.mkdir(parents=True, exist_ok=True)
     if not path.exists():
+        if not may_create:
+            raise _missing(path)
+        path.parent.mkdir(parents=True, exist_ok=True)
         # SQLite gives its journal the file's mode.
         os.close(os.open(path, os.O_CREAT | os.O_WRONLY, 0o600))
     return URL.create("sqlite", database=str(path))

@@ -43,6 +43,7 @@ class Entry(NamedTuple):
     alert: str
     basis: str
     note: str
+    dropped: int
     # Each one's field, context and source, and whether it was live.
     holes: tuple[tuple[str, str, str, bool], ...] = ()
 
@@ -51,6 +52,7 @@ def to_entry(alert: Alert, note: str = "") -> Entry:
     variant = variant_of(alert)
     fields = [part.field for part in alert.findings or alert.gaps or alert.echoes]
     words = [alert.sender, alert.host, alert.path, *fields, *map(text_of, alert.findings)]
+    words += alert.method, alert.observer, *(part.reason for part in alert.findings or alert.gaps)
     return Entry(
         incident=_key(alert.id),
         # A wrong clock must not keep an alert at the top of the list, or past its retention.
@@ -67,6 +69,7 @@ def to_entry(alert: Alert, note: str = "") -> Entry:
         alert=alert.to_json(),
         basis=variant.basis,
         note=visible(note),
+        dropped=min(max(alert.dropped, 0), 10**12),
         holes=tuple(
             (_key(echo.field), echo.context, _route(echo.source), echo.state is EchoState.LIVE)
             for echo in alert.echoes

@@ -1,12 +1,13 @@
-"""Triage, and the training rows that come of it or wait for it. Rows outlast their alerts."""
+"""The training rows that come of triage, or wait for it. Rows outlast their alerts."""
 
 import hashlib
 import json
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, delete, func, select, update
+from sqlalchemy import ColumnElement, Connection, case, delete, func, select, update
 
+from xssguard.console.store import history
 from xssguard.console.store.alerts import ATTACK, UNREVIEWED, Filter, Stored, fetch, newest
 from xssguard.console.store.database import Database
 from xssguard.console.store.entries import text_of, visible
@@ -17,6 +18,11 @@ from xssguard.verdict import Context, FindingKind
 SOURCE = "console"
 # A scanner's flood should not become most of a data set.
 MOST_SAMPLED_ALERTS = 500
+# Alerts with this text were marked both ways, or an operator has labelled the row itself.
+_DISPUTED, _SETTLED = "disputed", "settled"
+
+# By digest and label.
+_Rows = dict[tuple[str, int], dict[str, Any]]
 
 
 class Sample(NamedTuple):
@@ -25,21 +31,25 @@ class Sample(NamedTuple):
     id: int
     alert: int | None
     row: Row
+    is_disputed: bool
 
 
-def mark(database: Database, wanted: Filter, label: str) -> int:
-    """Label every match, and return their number. `UNREVIEWED` takes a label back."""
-    with database.writing() as connection:
-        rows = _take_back(connection, wanted, label)
-        if label != UNREVIEWED:
-            rows |= _by_digest(newest(connection, wanted, MOST_SAMPLED_ALERTS), label)
-        insert = database.insert(samples)
-        latest = {"label": insert.excluded.label, "alert": insert.excluded.alert}
-        upsert = insert.on_conflict_do_update(index_elements=["digest"], set_=latest)
-        if rows:
-            connection.execute(upsert, [rows[digest] for digest in sorted(rows)])
-        marked = update(alerts).where(*wanted.conditions()).values(label=label)
-        return connection.execute(marked).rowcount
+def follow(database: Database, connection: Connection, wanted: Filter, label: str) -> None:
+    """Before the matches are given `label`. A text that is marked both ways waits for review."""
+    rows = _take_back(connection, wanted, label)
+    if label != UNREVIEWED:
+        rows |= _by_text(newest(connection, wanted, MOST_SAMPLED_ALERTS), label)
+    insert = database.insert(samples)
+    is_disputed = samples.c.label != insert.excluded.label
+    merged = {
+        "label": case((is_disputed, None), else_=insert.excluded.label),
+        "standing": case((is_disputed, _DISPUTED), else_=""),
+        "alert": insert.excluded.alert,
+    }
+    is_open = samples.c.standing == ""
+    upsert = insert.on_conflict_do_update(index_elements=["digest"], set_=merged, where=is_open)
+    for key in sorted(rows):
+        connection.execute(upsert, rows[key])
 
 
 def add_rows(database: Database, rows: Iterable[Row]) -> int:
@@ -50,15 +60,18 @@ def add_rows(database: Database, rows: Iterable[Row]) -> int:
         return len(connection.execute(insert, columns).all()) if columns else 0
 
 
-def review(database: Database, sample: int, label: int | None) -> None:
-    """None puts the row back in the queue."""
-    with database.writing() as connection:
-        connection.execute(update(samples).where(samples.c.id == sample).values(label=label))
+def settle(connection: Connection, sample: int, label: int | None) -> int | None:
+    """Returns the row's alert. Marks on other alerts no longer change the row."""
+    standing = "" if label is None else _SETTLED
+    change = update(samples).where(samples.c.id == sample).values(label=label, standing=standing)
+    alert: int | None = connection.scalar(change.returning(samples.c.alert))
+    return alert
 
 
-def remove(database: Database, sample: int) -> None:
+def remove(database: Database, sample: int, by: str) -> None:
     with database.writing() as connection:
-        connection.execute(delete(samples).where(samples.c.id == sample))
+        if connection.execute(delete(samples).where(samples.c.id == sample)).rowcount:
+            history.record(connection, by, f"Removed training row {sample}")
 
 
 def counts(connection: Connection) -> dict[int | None, int]:
@@ -78,7 +91,7 @@ def labelled_rows(database: Database) -> list[Row]:
         return [_sample(row).row for row in connection.execute(query)]
 
 
-def _take_back(connection: Connection, wanted: Filter, label: str) -> dict[str, dict[str, Any]]:
+def _take_back(connection: Connection, wanted: Filter, label: str) -> _Rows:
     """Undo the matches' rows that `label` contradicts. Return those that others still give."""
     matches = select(alerts.c.id).where(*wanted.conditions()).correlate(None)
     stale: list[ColumnElement[bool]] = [samples.c.alert.in_(matches)]
@@ -88,21 +101,21 @@ def _take_back(connection: Connection, wanted: Filter, label: str) -> dict[str, 
         return {}
     connection.execute(delete(samples).where(*stale, samples.c.source == SOURCE))
     # The others were loaded for review, so they wait for it again.
-    connection.execute(update(samples).where(*stale).values(label=None, alert=None))
+    connection.execute(update(samples).where(*stale).values(label=None, alert=None, standing=""))
     alike = select(alerts.c.id).where(
         alerts.c.campaign.in_(matches.with_only_columns(alerts.c.campaign)),
         alerts.c.label != UNREVIEWED,
         alerts.c.id.not_in(matches),
     )
     ids = connection.scalars(alike.order_by(alerts.c.id.desc()).limit(MOST_SAMPLED_ALERTS)).all()
-    given = _by_digest(fetch(connection, ids[::-1]))
-    return {digest: given[digest] for digest in digests & given.keys()}
+    given = _by_text(fetch(connection, ids[::-1]))
+    return {key: columns for key, columns in given.items() if key[0] in digests}
 
 
-def _by_digest(marked: Iterable[Stored], label: str = "") -> dict[str, dict[str, Any]]:
+def _by_text(marked: Iterable[Stored], label: str = "") -> _Rows:
     """The rows of these alerts, under `label` or else under each one's own."""
     rows = (_columns(row, s.id) for s in marked for row in _rows_of(s, label or s.label))
-    return {columns["digest"]: columns for columns in rows}
+    return {(columns["digest"], columns["label"]): columns for columns in rows}
 
 
 def _rows_of(stored: Stored, label: str) -> Iterator[Row]:
@@ -144,4 +157,4 @@ def _sample(found: Any) -> Sample:
         place=found.place,
         source=found.source,
     )
-    return Sample(found.id, found.alert, row)
+    return Sample(found.id, found.alert, row, found.standing == _DISPUTED)

@@ -50,6 +50,7 @@ tallies = Table(
     Column("value", Text, primary_key=True),
     Column("start", BigInteger, primary_key=True),
     Column("alerts", BigInteger, nullable=False),
+    Column("reviewed", BigInteger, nullable=False, server_default="0"),
     Index("tallies_by_size", "facet", "width", "start", "alerts"),
     sqlite_with_rowid=False,
 )
@@ -67,6 +68,7 @@ samples = Table(
     Column("suggested", Integer, nullable=False),
     Column("label", Integer),
     Column("alert", BigInteger, index=True),
+    Column("standing", Text, nullable=False, server_default=""),
     sqlite_autoincrement=True,
 )
 
@@ -85,6 +87,35 @@ credentials = Table(
     Column("kind", Text, nullable=False),
     Column("name", Text, nullable=False),
     Column("created", BigInteger, nullable=False),
+    Column("creator", Text, nullable=False, server_default=""),
+)
+
+users = Table(
+    "users",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("role", Text, nullable=False),
+    Column("created", BigInteger, nullable=False),
+)
+
+history = Table(
+    "history",
+    metadata,
+    Column("id", _Id, primary_key=True),
+    Column("time", BigInteger, nullable=False),
+    Column("operator", Text, nullable=False),
+    Column("change", Text, nullable=False),
+    sqlite_autoincrement=True,
+)
+
+# The alerts that an event of the history marked, with the labels that they had.
+marks = Table(
+    "marks",
+    metadata,
+    Column("event", BigInteger, primary_key=True),
+    Column("alert", BigInteger, primary_key=True, index=True),
+    Column("before", Text, nullable=False),
+    sqlite_with_rowid=False,
 )
 
 settings = Table(

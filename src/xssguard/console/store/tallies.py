@@ -4,14 +4,25 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import ColumnElement, Connection, bindparam, delete, func, select
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    bindparam,
+    delete,
+    func,
+    literal_column,
+    select,
+    update,
+)
 
 from xssguard.console.store.database import DAY, HOUR, Database, now
 from xssguard.console.store.entries import Entry
-from xssguard.console.store.schema import tallies
+from xssguard.console.store.schema import alerts, tallies
 
 _ALWAYS_HOURLY = ("action", "campaign")
 _BRIEFLY_HOURLY = ("variant", "route", "field", "sender", "instance", "model")
+# Alerts that an instance reported as lost, by instance.
+DROPPED = "dropped"
 _HOURLY_FOR = 2 * DAY
 _CANDIDATES = 100
 
@@ -41,44 +52,81 @@ def count(database: Database, connection: Connection, entries: Iterable[Entry]) 
                 counts[facet, DAY, value, day] += 1
                 if hour >= recent or facet in _ALWAYS_HOURLY:
                     counts[facet, HOUR, value, hour] += 1
+        if entry.dropped:
+            counts[DROPPED, DAY, entry.instance, day] += entry.dropped
+            counts[DROPPED, HOUR, entry.instance, hour] += entry.dropped
     insert = database.insert(tallies)
     upsert = insert.on_conflict_do_update(
         index_elements=list(tallies.primary_key),
         set_={"alerts": tallies.c.alerts + insert.excluded.alerts},
     )
     # In one order, so that two writers never wait for each other.
-    names = tallies.c.keys()
+    names = "facet", "width", "value", "start", "alerts"
     rows = [dict(zip(names, (*key, counts[key]), strict=True)) for key in sorted(counts)]
     connection.execute(upsert, rows)
 
 
+def review(
+    connection: Connection, changing: Sequence[ColumnElement[bool]], *, is_reviewed: bool
+) -> None:
+    """Before these alerts are marked, or unmarked."""
+    is_open = alerts.c.label == "unreviewed"
+    for facet in sorted(name for name in (*_ALWAYS_HOURLY, *_BRIEFLY_HOURLY) if name in alerts.c):
+        for width in (HOUR, DAY):
+            start = alerts.c.time - alerts.c.time % literal_column(str(width))
+            done = (
+                select(alerts.c[facet], start.label("start"), func.count().label("alerts"))
+                .where(*changing, is_open if is_reviewed else ~is_open)
+                .group_by(alerts.c[facet], start)
+                .subquery()
+            )
+            same = tallies.c.value == done.c[facet], tallies.c.start == done.c.start
+            reviewed = tallies.c.reviewed + done.c.alerts * (1 if is_reviewed else -1)
+            connection.execute(
+                update(tallies).where(*_of(facet, width), *same).values(reviewed=reviewed)
+            )
+
+
+def unreviewed(connection: Connection, since: int = 0, width: int = DAY) -> int:
+    query = select(func.sum(_counted(only_open=True)))
+    return int(connection.scalar(query.where(*_of("action", width), tallies.c.start >= since)) or 0)
+
+
 def series(
-    connection: Connection, facet: str, values: Sequence[str], period: Period
+    connection: Connection,
+    facet: str,
+    values: Sequence[str],
+    period: Period,
+    *,
+    only_open: bool = False,
 ) -> dict[str, list[int]]:
     starts = period.starts()
-    query = select(tallies.c.value, tallies.c.start, tallies.c.alerts)
+    query = select(tallies.c.value, tallies.c.start, _counted(only_open=only_open))
     rows = connection.execute(query.where(*period.holds(facet), tallies.c.value.in_(values)))
-    counts = {(value, start): alerts for value, start, alerts in rows}
+    counts = {(value, start): number for value, start, number in rows}
     return {value: [counts.get((value, start), 0) for start in starts] for value in values}
 
 
-def top(connection: Connection, facet: str, period: Period, most: int) -> list[tuple[str, int]]:
+def top(
+    connection: Connection, facet: str, period: Period, most: int, *, only_open: bool = False
+) -> list[tuple[str, int]]:
     """Exact counts of the values that lead, among those in the first hundred of any one step.
 
     Senders choose their addresses and paths, so adding up every value would have no bound.
     """
     leaders = (
-        select(tallies.c.value, tallies.c.alerts)
-        .where(*_of(facet, period.width), tallies.c.start == bindparam("step"))
+        select(tallies.c.value, counted := _counted(only_open=only_open))
+        .where(*_of(facet, period.width), tallies.c.start == bindparam("step"), counted > 0)
         .order_by(tallies.c.alerts.desc())
-        .limit(_CANDIDATES)
+        .limit(max(_CANDIDATES, most))
     )
     at_least: Counter[str] = Counter()
     for start in period.starts():
-        for value, alerts in connection.execute(leaders, {"step": start}):
-            at_least[value] += alerts
+        for value, number in connection.execute(leaders, {"step": start}):
+            at_least[value] += number
     candidates = [value for value, _ in at_least.most_common(3 * most)]
-    totals = {v: sum(steps) for v, steps in series(connection, facet, candidates, period).items()}
+    steps = series(connection, facet, candidates, period, only_open=only_open)
+    totals = {value: sum(steps[value]) for value in candidates}
     return sorted(totals.items(), key=lambda pair: (-pair[1], pair[0]))[:most]
 
 
@@ -98,7 +146,7 @@ def total_and_peak(connection: Connection, campaign: str) -> tuple[int, int]:
 
 
 def expire(database: Database, cutoff: int | None) -> None:
-    for facet in (*_ALWAYS_HOURLY, *_BRIEFLY_HOURLY):
+    for facet in (*_ALWAYS_HOURLY, *_BRIEFLY_HOURLY, DROPPED):
         hourly = cutoff
         if facet in _BRIEFLY_HOURLY:
             hourly = max(cutoff or 0, now() - _HOURLY_FOR)
@@ -107,6 +155,10 @@ def expire(database: Database, cutoff: int | None) -> None:
                 if end is not None:
                     old = delete(tallies).where(*_of(facet, width), tallies.c.start < end)
                     connection.execute(old)
+
+
+def _counted(*, only_open: bool) -> ColumnElement[int]:
+    return tallies.c.alerts - tallies.c.reviewed if only_open else tallies.c.alerts
 
 
 def _of(facet: str, width: int) -> list[ColumnElement[bool]]:

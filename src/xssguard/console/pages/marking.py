@@ -1,0 +1,60 @@
+"""Marking alerts, one or many, and undoing that."""
+
+from typing import Annotated
+from urllib.parse import parse_qsl
+
+from fastapi import APIRouter, HTTPException, Request, Response
+from pydantic import BaseModel, Field
+from starlette.datastructures import MultiDict
+
+from xssguard.console.access import Analyst, SignedForm, local_address
+from xssguard.console.pages.alerts import LARGEST_ID, MOST_COUNTED, Id, Search
+from xssguard.console.rendering import link, render, see
+from xssguard.console.site import TheSite
+from xssguard.console.store import marks
+from xssguard.console.store.alerts import ATTACK, FALSE_ALARM, UNREVIEWED, Filter
+
+_Number = Annotated[int, Field(ge=0, le=LARGEST_ID)]
+
+router = APIRouter()
+
+
+class _Marking(BaseModel):
+    last_id: _Number
+    ids: list[_Number] = Field(max_length=MOST_COUNTED)
+
+
+@router.post("/alerts/label")
+def label_alerts(request: Request, site: TheSite, user: Analyst, form: SignedForm) -> Response:
+    """Either the ticked `id`s, or with `scope=all` every match of `search` up to `last_id`."""
+    if (label := form.get("label")) not in (ATTACK, FALSE_ALARM, UNREVIEWED):
+        raise HTTPException(400, "Choose attack, false alarm or unreviewed.")
+    marking = _Marking.model_validate(
+        {"last_id": form.get("last_id", LARGEST_ID), "ids": form.getlist("id")}
+    )
+    if form.get("scope") != "all":
+        return _back(form, marks.mark(site.database, Filter(ids=marking.ids), label, user.name))
+    search = Search.model_validate(dict(parse_qsl(form.get("search", ""))))
+    wanted = Filter(**search.chosen(), last_id=marking.last_id)
+    if "confirmed" in form:
+        overrules = "overrule" in form
+        return _back(form, marks.mark(site.database, wanted, label, user.name, overrules=overrules))
+    with site.database.reading() as connection:
+        senders = marks.senders(connection, wanted)
+    carried = {"scope": "all", "label": label, "last_id": marking.last_id}
+    carried |= {
+        "search": form.get("search", ""),
+        "back": local_address(form.get("back", "/alerts")),
+    }
+    return render(request, "confirm_marks", senders=senders, carried=carried)
+
+
+@router.post("/history/{number}/undo")
+def undo(site: TheSite, user: Analyst, number: Id, form: SignedForm) -> Response:
+    return _back(form, marks.undo(site.database, number, user.name))
+
+
+def _back(form: MultiDict, marked: marks.Marked) -> Response:
+    path, _, query = local_address(form.get("back", "/alerts")).partition("?")
+    address = link(path, marked=marked.alerts, event=marked.event)
+    return see(f"{address}&{query}" if query else address)
