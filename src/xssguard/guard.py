@@ -126,7 +126,10 @@ class Guard:
             route = self.route(request)
             fields = extract_marked(request, route.limits, route.is_secret).fields
             sought = seek(fields, (*verdict.findings, *verdict.watched))
-            return search(response, sought + self._stored.all(), baseline)
+            echoes = search(response, sought + self._stored.all(), baseline)
+            if not echoes and not sought:
+                self._stored.note_own(response.page().text)
+            return echoes
         except BaseException as error:
             _report_failure("Searching a response", error)
             failed = Echoes()

@@ -13,6 +13,8 @@ from scan_helpers import ATTACK, counted, har, log_line, records, values
 
 from xssguard.captures import streams
 from xssguard.captures.reader import read_records
+from xssguard.inputs.extract import extract
+from xssguard.limits import Limits
 
 GET = {"method": "GET", "url": "https://shop.example/a?q=1"}
 POST = "POST /a HTTP/1.1\r\nHost: shop.example\r\nContent-Length: 3\r\n\r\nq=1"
@@ -125,6 +127,7 @@ def test_har_gives_requests_with_their_lines_and_no_responses():
     assert (first.kind, first.values, first.lacks) == ("HAR", [], ())
     assert second.requests[0].body == b"a=%3Cb%3E"
     assert second.requests[0].headers == (
+        (b"Host", b"shop.example"),
         (b"Cookie", b"c=d"),
         (b"Content-Type", b"application/x-www-form-urlencoded"),
     )
@@ -232,3 +235,16 @@ def test_an_endless_number_is_reported_as_unread(before):
     rows = ['{"text": "an ordinary row of the document"}'] * before + ['{"n": ' + "1" * 5000 + "}"]
     found = records(("[\n" + ",\n".join(rows) + "\n]").encode(), "rows.json")
     assert any(record.unread for record in found)
+
+
+def test_a_har_entry_has_its_host_and_its_uploads():
+    parameters = [
+        {"name": "note", "value": "hi"},
+        {"name": "f", "fileName": 'a".html', "value": "x"},
+    ]
+    entry = {"method": "POST", "url": "https://app.example/up", "postData": {"params": parameters}}
+    entry["headers"] = [{"name": ":authority", "value": "app.example"}]
+    [request] = counted(har(entry))[0].requests
+    assert request.header("host") == "app.example"
+    labels = {field.label for field in extract(request, Limits()).fields}
+    assert {"form:note", "upload:f"} <= labels

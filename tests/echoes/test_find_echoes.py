@@ -116,6 +116,34 @@ def test_a_backslash_before_a_quote(guard, returned, state):
     assert found(guard, r"\';f(1)//", body) == [("script-string", state)]
 
 
+@pytest.mark.parametrize(
+    ("source", "policy", "state"),
+    [
+        ("https://cdn.example/a.js", "script-src https:", "live"),
+        ("//cdn.example/a.js", "default-src 'self' https://*.example/js/", "live"),
+        ("/uploads/a.js", "script-src 'self'", "live"),
+        ("//cdn.example/a.js", "script-src 'self' 'unsafe-inline'", "unescaped"),
+        ("//cdn.example/a.js", "script-src 'nonce-a' 'strict-dynamic' https:", "unescaped"),
+        ("//cdn.example/a.js", "script-src *, script-src 'none'", "unescaped"),
+    ],
+)
+def test_a_script_from_an_address_is_live_if_the_policy_allows_it(guard, source, policy, state):
+    attack, headers = f"<script src={source}></script>", {"Content-Security-Policy": policy}
+    assert found(guard, attack, f"<p>{attack}</p>", HTML | headers) == [("html", state)]
+
+
+@pytest.mark.parametrize("page", ["hi<br>{}", "<p>hi</p><p>{}</p>", "{}…"])
+def test_an_attack_is_found_though_the_page_changed_the_text_round_it(guard, page):
+    assert ("html", "live") in found(guard, f"hi\n\n{ATTACK} and *so* on", page.format(ATTACK))
+
+
+@pytest.mark.parametrize("copies", [40, 3000])
+def test_a_live_echo_is_found_after_many_escaped_ones(guard, copies):
+    page = f"<p>{html.escape(ATTACK)}</p>" * copies + ATTACK
+    echoes = guard.find_echoes(get(ATTACK), Response(200, HTML, page))
+    assert ([echo.state for echo in echoes], bool(echoes.unread)) == (["live"], copies > 64)
+
+
 def test_a_script_response(guard):
     script = {"Content-Type": "text/javascript"}
     assert found(guard, "alert(1);cb", "alert(1);cb([1])", script) == [("script", "live")]

@@ -145,3 +145,15 @@ def test_what_is_not_read_is_counted_and_no_copy_is_left(make, monkeypatch):
     site.ask("/find?q=" + quote(ATTACK), [b" " * 600, ATTACK.encode(), b" " * 600])
     assert (counted("unread") - unread, counted("full") - full) == (1, 1)
     assert site.middleware.enforcer.observer._held == 0
+
+
+@pytest.mark.parametrize("kind", ["asgi", "wsgi"])
+def test_quoting_the_sites_own_markup_makes_no_hole(kind, caplog):
+    site, own = Site(kind, caplog, mode="monitor"), '<script src="/static/app.js"></script>'
+    site.ask("/", [f"{own}<h1>Home</h1>".encode()])
+    site.ask("/report?c=" + quote(f"Your page has {own}, which fails"), [b"Thank you"])
+    site.ask("/about", [f"{own}<h1>About</h1>".encode()])
+    assert site.holes() == []
+    site.ask("/report?c=" + quote(ATTACK), [b"Thank you"])
+    site.ask("/wall", [f"{own}{ATTACK}".encode()])
+    assert [alert.path for alert in site.holes()] == ["/wall"]

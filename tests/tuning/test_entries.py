@@ -157,7 +157,7 @@ def write_run(folder, *exchanges):
         {
             "request": {
                 "method": "POST" if fields else "GET",
-                "url": "https://app.example" + path,
+                "url": path if "//" in path else "https://app.example" + path,
                 "postData": {"mimeType": FORM, "text": urlencode(fields)},
             },
             "response": {"status": 200, "content": {"mimeType": "text/html", "text": page}},
@@ -185,6 +185,16 @@ def test_a_field_with_a_hole_is_never_freed(tmp_path, shown):
     tuned = Tuned(tmp_path, capture, honest=True)
     assert tuned.entries == {("/a/{id}", "form:title", "watch")}
     assert "hole" in tuned.causes
+
+
+@pytest.mark.parametrize(
+    ("hosts", "expected"), [((), ["/own"]), (["app.example", "API.example:443"], ["/api", "/own"])]
+)
+def test_a_captures_requests_to_other_sites_are_left_out(tmp_path, hosts, expected):
+    paths = ["/own", "https://api.example/api", "https://ads.example/log"]
+    capture = write_run(tmp_path, *((path, {"body": raw()}, "") for path in paths))
+    tuned = Tuned(tmp_path, capture, honest=True, hosts=hosts)
+    assert sorted(path for path, _, _ in tuned.entries) == expected
 
 
 def test_nor_is_one_whose_hole_an_alert_reports(tmp_path):

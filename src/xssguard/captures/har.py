@@ -2,6 +2,7 @@
 
 import base64
 import re
+import secrets
 from collections import defaultdict
 from contextlib import suppress
 from urllib.parse import unquote_plus, urlencode
@@ -14,6 +15,9 @@ from xssguard.inputs.response import Response
 # A HAR's text has these undone already.
 _TRANSPORT_HEADERS = ("content-encoding", "transfer-encoding")
 _STATUS = re.compile("[1-5][0-9][0-9]")
+_ORIGIN = re.compile(r"\w++://(?:[^/?#@]*+@)?([^/?#]++)")
+# As a browser writes them in a part's header.
+_QUOTED = str.maketrans({'"': "%22", "\r": "%0D", "\n": "%0A"})
 _MAX_SEARCHES = 200
 
 
@@ -45,6 +49,8 @@ def read_har_entry(number: int, leaves: list[Leaf]) -> Record | None:
         for name, value in pairs("request", "headers")
         if name.lower() not in _TRANSPORT_HEADERS and not (name.startswith(":") and value in url)
     ]
+    if all(name.lower() != "host" for name, _ in headers) and (origin := _ORIGIN.match(url)):
+        headers.append(("Host", origin[1]))  # HTTP/2 has none.
     cookie_header = "; ".join(value for name, value in headers if name.lower() == "cookie")
     if cookies := _missing(pairs("request", "cookies"), cookie_header):
         headers.append(("Cookie", "; ".join(f"{name}={value}" for name, value in cookies)))
@@ -55,9 +61,8 @@ def read_har_entry(number: int, leaves: list[Leaf]) -> Record | None:
         with suppress(ValueError):
             body = base64.b64decode(text, validate=True)
     if parameters and not text:
-        body, parameters = urlencode(parameters), []
+        (posted["mimeType"], body), parameters = _form(items("request", "postData", "params")), []
         headers = [(name, value) for name, value in headers if name.lower() != "content-type"]
-        posted["mimeType"] = "application/x-www-form-urlencoded"
     if posted.get("mimeType") and all(name.lower() != "content-type" for name, _ in headers):
         headers.append(("Content-Type", posted["mimeType"]))
     record.requests.append(Request(request.get("method", ""), url, headers, body))
@@ -70,13 +75,27 @@ def read_har_entry(number: int, leaves: list[Leaf]) -> Record | None:
     for name, value in _missing(pairs("request", "queryString"), url) + _missing(parameters, text):
         record.add("parameter name", name)
         record.add(name, value)
-    for item in items("request", "postData", "params"):
-        if "fileName" in item and not text:
-            record.add("file name", item["fileName"])
     for message in items("_webSocketMessages"):
         if message.get("type") == "send":
             record.add("WebSocket message", message.get("data", ""))
     return record
+
+
+def _form(parameters: list[dict[str | int, str]]) -> tuple[str, str]:
+    """The type and the body of a form that was saved only as its fields."""
+    if all("fileName" not in each for each in parameters):
+        pairs = [(each.get("name", ""), each.get("value", "")) for each in parameters]
+        return "application/x-www-form-urlencoded", urlencode(pairs, errors="surrogatepass")
+    boundary, body = secrets.token_hex(16), ""
+    for each in parameters:
+        name, file, kind = (
+            each.get(key, "").translate(_QUOTED) for key in ("name", "fileName", "contentType")
+        )
+        body += f'--{boundary}\r\nContent-Disposition: form-data; name="{name}"'
+        body += f'; filename="{file}"' if "fileName" in each else ""
+        body += f"\r\nContent-Type: {kind}" if kind else ""
+        body += f"\r\n\r\n{each.get('value', '')}\r\n"
+    return f"multipart/form-data; boundary={boundary}", f"{body}--{boundary}--\r\n"
 
 
 def _response(status: int, pairs: list[tuple[str, str]], content: dict[str | int, str]) -> Response:

@@ -28,6 +28,14 @@ def command(
         int | None,
         typer.Option(min=2, help="How many networks must need an entry.", show_default="8"),
     ] = None,
+    host: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME",
+            help="A host of your site, in a HAR. May be repeated.",
+            show_default="that of its first request",
+        ),
+    ] = None,
 ) -> None:
     """Write the narrowest policy under which the honest traffic passes.
 
@@ -38,7 +46,7 @@ def command(
     from xssguard.tuning.running import tune
     from xssguard.tuning.support import MANY_SENDERS
 
-    result = tune(paths, out, config, honest=honest, many=senders or MANY_SENDERS)
+    result = tune(paths, out, config, honest=honest, many=senders or MANY_SENDERS, hosts=host or ())
     report(result, out)
     if result.traffic.unread:
         raise typer.Exit(EXIT_INCOMPLETE)

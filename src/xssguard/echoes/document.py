@@ -19,7 +19,6 @@ _OTHER_HOST = re.compile(r"[\x00- ]*+(?:data:.*|(?:https?:)?[/\\]{2,}+[^/\\?#]*+
 # Lexbor parses as a browser with scripts off would.
 _NOSCRIPT = re.compile(r"(</?)noscript\b", re.IGNORECASE)
 _TEMPLATE = re.compile(r"(</?)template\b", re.IGNORECASE)
-_BLOCKS_INLINE = re.compile(r"'(?:nonce|sha\d+)-", re.IGNORECASE)
 
 # The addresses that a browser goes to, where a script URL would run.
 FOLLOWED = frozenset(
@@ -97,16 +96,6 @@ def scripts(page: str, depth: int = 0) -> Scripts:
         if _is_script(node) and "src" not in attributes:
             (found.trusted if "nonce" in attributes else found.inline)[node.text(deep=False)] += 1
     return found
-
-
-def allows_inline(policies: list[str]) -> bool:
-    """Whether these Content-Security-Policy headers let a handler or an inline script run."""
-    for policy in ",".join(policies).split(","):
-        directives = {d.split()[0].lower(): d for d in reversed(policy.split(";")) if d.strip()}
-        sources = directives.get("script-src") or directives.get("default-src")
-        if sources and ("'unsafe-inline'" not in sources or _BLOCKS_INLINE.search(sources)):
-            return False
-    return True
 
 
 def _nodes(page: str) -> Iterator[LexborNode]:

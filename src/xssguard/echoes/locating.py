@@ -9,7 +9,7 @@ from typing import NamedTuple
 # A long value is sought by a stretch of this length.
 LONGEST = 200
 _LEAD = 24
-_MOST_OCCURRENCES = 32
+MOST_ECHOES = 64
 _MOST_TRIES = 2000
 _ANCHORS = 3
 # No mark comes back longer than this.
@@ -61,8 +61,10 @@ def occurrences(needle: str, page: str, folded: str) -> Iterator[Occurrence]:
     lead = pieces[: pieces.index(words[0])]
     position, found = 0, 0
     for _ in range(_MOST_TRIES):
-        if found == _MOST_OCCURRENCES or (at := folded.find(words[0].lower(), position)) < 0:
+        if (at := folded.find(words[0].lower(), position)) < 0:
             return
+        if found > MOST_ECHOES:
+            break
         position = at + 1
         if rest := _follow(pieces[len(lead) :], page, folded, at):
             start, marks = _lead_in(lead, page, at)
@@ -71,6 +73,10 @@ def occurrences(needle: str, page: str, folded: str) -> Iterator[Occurrence]:
             if len(marks) == len(lead) and is_whole:
                 found, position = found + 1, rest[0]
                 yield Occurrence(start, rest[0], (*marks, *rest[1]))
+    # Past the limits, a copy with nothing escaped is still cheap to find, and matters most.
+    if (at := page.find(needle, position)) >= 0:
+        same = tuple((p, p) for p in pieces if not _WORD.fullmatch(p))
+        yield Occurrence(at, at + len(needle), same)
 
 
 def _follow(

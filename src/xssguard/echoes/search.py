@@ -13,9 +13,10 @@ from typing import NamedTuple
 from xssguard.echo import Echo, EchoContext, Echoes, EchoState
 from xssguard.echoes import document
 from xssguard.echoes.code import acts
-from xssguard.echoes.locating import Occurrence, fold, occurrences
+from xssguard.echoes.locating import MOST_ECHOES, Occurrence, fold, occurrences
 from xssguard.echoes.memory import Sought
 from xssguard.echoes.places import Wall, judge_walls, script_walls, walls_of
+from xssguard.echoes.script_policy import ScriptPolicy
 from xssguard.inputs.response import Page, PageKind, Response
 from xssguard.limits import Budget, OutOfWorkError
 from xssguard.text.names import PROBE
@@ -23,7 +24,6 @@ from xssguard.text.nesting import MAX_DEPTH, nests_too_deep
 
 _MARKER = "xssguardecho"
 _NUMBERED_MARKER = re.compile(rf"{_MARKER}(\d+)x")
-_MOST_ECHOES = 64
 _MOST_TRIED_LIVE = 12
 _WORK = 300_000_000
 _COULD_RUN = re.compile(r"[(`=<:]|//|\b(?:let|var|throw)\s")
@@ -46,9 +46,10 @@ def search(
         return echoes
     page, echoes.unread = response.page()
     hits = _locate(page, sought, baseline)
-    if len(hits) > _MOST_ECHOES:
-        echoes.unread = f"only {_MOST_ECHOES} of its echoes were judged"
-        hits = sorted(hits, key=lambda hit: not hit.sought.is_attack)[:_MOST_ECHOES]
+    if len(hits) > MOST_ECHOES:
+        echoes.unread = f"only {MOST_ECHOES} of its echoes were judged"
+        hits.sort(key=lambda hit: (not hit.sought.is_attack, not hit.occurrence.is_verbatim))
+        del hits[MOST_ECHOES:]
     if hits and response.kind is PageKind.MARKUP and nests_too_deep(page):
         echoes.unread = f"it nests elements over {MAX_DEPTH:,} deep"
     elif hits:
@@ -90,7 +91,7 @@ class _Search:
     def __init__(self, response: Response, page: str, hits: list[_Hit], echoes: Echoes) -> None:
         self._page, self._hits, self._echoes = page, hits, echoes
         self._is_script = response.kind is PageKind.SCRIPT
-        self._allows_inline = document.allows_inline(response.values("content-security-policy"))
+        self._policy = ScriptPolicy(response.values("content-security-policy"))
         self._budget = Budget(_WORK)
         self._marked = self._with_markers()
         self._own_scripts: document.Scripts | None = None
@@ -154,10 +155,10 @@ class _Search:
         self._tried_live += 1
         own = self._own_scripts = self._own_scripts or self._scripts(self._marked)
         echoed = self._scripts(self._with_markers(kept=number))
-        if echoed.sources - own.sources and self._allows_inline:
+        if any(map(self._policy.allows_source, echoed.sources - own.sources)):
             return True
         kinds = (echoed.trusted, own.trusted), (echoed.inline, own.inline)
-        for new, old in kinds if self._allows_inline else kinds[:1]:
+        for new, old in kinds if self._policy.allows_inline else kinds[:1]:
             if self._acts(new - old) - self._acts(old - new):
                 return True
         return False

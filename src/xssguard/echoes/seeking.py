@@ -30,8 +30,10 @@ def seek(fields: Iterable[Field], findings: Iterable[Finding]) -> list[Sought]:
     sought: dict[str, Sought] = {}
     for finding in findings:
         if finding.reading and finding.kind is not FindingKind.LISTED_SENDER:
-            needle = needle_of(finding.reading, finding.span[0])
-            sought.setdefault(needle, Sought(finding.place, finding.name, needle, True))
+            # The page may reflow or cut the text round the match.
+            match = needle_of(finding.reading[slice(*finding.span)], 0)
+            for needle in (needle_of(finding.reading, finding.span[0]), match):
+                sought.setdefault(needle, Sought(finding.place, finding.name, needle, True))
     budget = Budget(_WORK)
     for field in filter(_may_show, fields):
         for needle in map(needle_of, _texts(field.text, budget)):

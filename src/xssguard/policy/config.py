@@ -244,6 +244,13 @@ class Config(_Section):
         _check_routes_differ(self.routes)
         return self
 
+    @property
+    def may_let_content_through(self) -> bool:
+        return bool(self.exceptions or self.profiles) or any(
+            table.mode is Mode.MONITOR or FieldType.WATCH in table.fields.values()
+            for table in list[Config | RouteSettings]([self, *self.routes])
+        )
+
     def router(self) -> Router:
         top = RouteSettings(
             path="/*",

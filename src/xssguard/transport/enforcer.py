@@ -188,7 +188,7 @@ class Enforcer:
                 self._dispatcher = Dispatcher(build_sinks(alerts), alerts)
                 self._alerts = alerts
         except ConfigError as error:
-            notice(f"The previous alert sinks stay in force. {error}")
+            notice(f"Not reloaded: [alerts]. The rest of the policy is in force. {error}")
         except Exception as error:
             notice(f"Reloading failed with {trace(error)}")
         if is_worker:

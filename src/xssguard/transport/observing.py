@@ -34,6 +34,7 @@ _SHARE_OF_TIME = 1 / 20
 _MOST_OWED_FOR_REPEAT, _MOST_OWED_FOR_NEW, _MOST_OWED = 0.25, 5.0, 10.0
 _MOST_ROUTINE_WAITING = 32
 _REPEAT_SECONDS = 60
+_SAMPLE_SECONDS = 1
 
 Report = Callable[[list[Echo], Request, RoutePolicy, Verdict, int], None]
 
@@ -105,6 +106,7 @@ class Observer:
         self._changed = threading.Condition()
         self._urgent, self._routine = deque[_Exchange](), deque[_Exchange]()
         self._held, self._is_working, self._paid_until = 0, False, 0.0
+        self._next_sample = 0.0
         self._baselines, self._novelty = Baselines(), Novelty()
         self._reported: Memo[object, float] = Memo(MIB)
 
@@ -122,12 +124,12 @@ class Observer:
         choice = self._guard.config.observe_responses
         if choice == "never" or _is_urgent(verdict):
             return choice != "never"
+        now = time.monotonic()
         if not self._guard.has_stored_content:
             if choice == "findings":
-                return False
+                return now >= self._next_sample and not has_body and self._takes_sample(head, now)
             if not has_body and has_plain_head(head) and self._baselines.of(head):
                 return False
-        now = time.monotonic()
         owed = self._paid_until - now
         if owed > _MOST_OWED_FOR_NEW or len(self._routine) >= _MOST_ROUTINE_WAITING:
             metrics.RESPONSES.labels("busy").inc()
@@ -140,6 +142,13 @@ class Observer:
         # Its cost is not known until it is searched, and others may be on their way.
         self._paid_until = max(self._paid_until, now) + _MOST_OWED_FOR_REPEAT / 2
         return True
+
+    def _takes_sample(self, head: Request, now: float) -> bool:
+        """The site's own markup must be known before a sender quotes it."""
+        if not has_plain_head(head):
+            return False
+        self._next_sample = now + _SAMPLE_SECONDS
+        return self._guard.config.may_let_content_through
 
     def take_room(self, size: int) -> bool:
         with self._changed:

@@ -118,6 +118,7 @@ def _why_not(claims: list[Claim], support: Support) -> str:
     narrowest = min((claim.need.cures[0] for claim in claims), key=rank)
     return (
         f"needs {narrowest}, with {support.senders(claims)} of the {support.many} senders for that"
+        " (senders of one payload count as one)"
     )
 
 

@@ -4,7 +4,7 @@ import io
 import json
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import nullcontext, suppress
 from datetime import UTC, datetime
 from functools import partial
@@ -70,10 +70,17 @@ class Routeless(NamedTuple):
     """A value or a browser's report, to which no route applies."""
 
 
-Item = Sample | Exchange | Raised | Label | Unread | Routeless
+class Elsewhere(NamedTuple):
+    """A request in a browser's capture that went to another site."""
+
+    host: str
 
 
-def read_file(file: File) -> Iterator[Item]:
+Item = Elsewhere | Sample | Exchange | Raised | Label | Unread | Routeless
+
+
+def read_file(file: File, hosts: Collection[str] = ()) -> Iterator[Item]:
+    """`hosts` are the site's, in a HAR. With none, it is the host of the first request."""
     whole = Position(file.name, WHOLE_FILE)
     if file.problem:
         yield Unread(whole, file.problem)
@@ -84,14 +91,14 @@ def read_file(file: File) -> Iterator[Item]:
         ):
             raw = Source(cast(io.BufferedIOBase, f).read1)
             source = decompressed(raw)
-            yield from _read(source, file.name)
+            yield from _read(source, file.name, {*map(_bare, hosts)})
             if fault := raw.fault or source.fault:
                 yield Unread(whole, fault)
     except OSError as error:
         yield Unread(whole, f"it cannot be opened: {error.strerror}")
 
 
-def _read(source: Source, name: str) -> Iterator[Item]:
+def _read(source: Source, name: str, hosts: set[str]) -> Iterator[Item]:
     """A file's start settles what it is, so no sender can slip an alert or a mark into a log."""
     head = source.look(lambda _: False).decode("utf-8-sig", "replace")
     binary = io.BufferedReader(source)
@@ -104,6 +111,11 @@ def _read(source: Source, name: str) -> Iterator[Item]:
         return
     if not (is_review or is_export or is_alerts):
         for record in read_records(binary.read1, "" if name == STDIN else name):
+            if record.kind == "HAR":
+                host = _bare(record.requests[0].header("host") or "")
+                if host not in (hosts := hosts or {host}):
+                    yield Elsewhere(host)
+                    continue
             yield from _items_of(record, Position(name, record.line))
         return
     if is_export:
@@ -117,6 +129,10 @@ def _read(source: Source, name: str) -> Iterator[Item]:
                 yield _label(line.text) if is_review else _raised(line.text, position)
         except InputError as error:
             yield Unread(position, str(error))
+
+
+def _bare(host: str) -> str:
+    return re.sub(r"^\w++://|:\d++/?$|/$", "", host.lower())
 
 
 def _holds_requests(head: str, name: str) -> bool:

@@ -80,6 +80,12 @@ def _print_notes(result: Result, terminal: Terminal) -> None:
         terminal.line(f"Not read: {rest:,} more")
     if number := traffic.counts[Routeless]:
         terminal.line(f"Left out: {counted(number, 'record')} with no route.")
+    if others := traffic.other_hosts:
+        names = ", ".join(host for host, _ in others.most_common(5))
+        terminal.line(
+            f"Left out: {counted(others.total(), 'request')} to other hosts, such as {names}. "
+            "Name each of your own with --host."
+        )
     proxies = result.guard.config.trusted_proxies
     networks = {network_of(case.sender, proxies) for case in traffic.cases} - {None}
     if result.decision.refused and not result.support.honest and len(networks) < 2:

@@ -3,6 +3,7 @@
 import re
 import stat
 import tomllib
+from collections.abc import Collection
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
@@ -42,6 +43,7 @@ def tune(
     *,
     honest: bool = False,
     many: int = MANY_SENDERS,
+    hosts: Collection[str] = (),
 ) -> Result:
     """`out` becomes `config`, or else what it was, with the new entries."""
     config = config or (out if out.exists() else None)
@@ -55,7 +57,8 @@ def tune(
     ]
 
     with Traffic(guard) as traffic:
-        traffic.read((item for file in files for item in read_file(file)), Examiner(guard, saved))
+        items = (item for file in files for item in read_file(file, hosts))
+        traffic.read(items, Examiner(guard, saved))
         if not traffic.counts[Sample] and not traffic.counts[Raised]:
             first = "".join(f" {each.position}: {each.cause}" for each in traffic.unread[:1])
             raise InputError(

@@ -20,7 +20,7 @@ from xssguard.tuning.cases import Case, Hole, Position
 from xssguard.tuning.deciding import Witnesses
 from xssguard.tuning.examining import Examiner
 from xssguard.tuning.marks import join_marks
-from xssguard.tuning.reading import Item, Label, Raised, Routeless, Sample, Unread
+from xssguard.tuning.reading import Elsewhere, Item, Label, Raised, Routeless, Sample, Unread
 from xssguard.tuning.selectors import Segments, UnwritableError, template_of
 from xssguard.verdict import Action
 
@@ -42,6 +42,7 @@ class Traffic:
         self.cases: list[Case] = []
         self.holes: set[Hole] = set()
         self.counts: Counter[type[Item]] = Counter()
+        self.other_hosts: Counter[str] = Counter()
         self.unread: list[Unread] = []
 
     def __enter__(self) -> Self:
@@ -78,6 +79,8 @@ class Traffic:
                 case Raised(position, alert):
                     # An alert may be delivered twice.
                     alerts.setdefault(alert.id, examiner.examine_alert(position, alert))
+                case Elsewhere(host):
+                    self.other_hosts[host] += 1
                 case Label():
                     labels.append(item)
                 case Unread() if len(self.unread) < MOST_UNREAD_SHOWN:
