@@ -103,6 +103,12 @@ def test_csp_reports_are_findings_only_with_an_attack_in_them(guard):
         assert finding.field == "value:script-src-elem"
 
 
+@pytest.mark.parametrize("indent", [None, 2])
+def test_a_saved_csp_report_keeps_its_line(indent):
+    [record] = records(json.dumps(csp_reports("start()")[0], indent=indent))
+    assert record.report.line == 3
+
+
 def test_traces_and_snapshots_import_as_rows_with_their_place(operator):
     Path("pages").mkdir()
     Path("cart.good.html").rename("pages/cart.good.html")

@@ -1,5 +1,7 @@
 """xssguard.js in enforce mode, in both browsers: payloads are stopped and honest pages render."""
 
+from base64 import b64encode
+
 import pytest
 from browsing import chromium_tab, firefox_tab
 from watched_pages import serving
@@ -195,6 +197,31 @@ def test_a_payload_that_would_run_is_stopped(visit, site, flaw):
 def test_an_honest_page_renders(visit, site, case):
     library, body, script, query, text = HONEST[case]
     assert_shows(visit, site.page(body, script, library=library, query=query), text)
+
+
+@pytest.mark.parametrize(
+    "markup",
+    [
+        "<script>let alert</script>",
+        "<embed code=//other.example/a>",
+        "<object><param name=url value=//other.example/a></object>",
+        "<base href=javascript://>",
+        "<script src=//other.example/a></script>",
+    ],
+)
+def test_an_element_that_a_source_brings_whole_is_refused(visit, site, markup):
+    script = "document.createElement('template').innerHTML = t"
+    assert_refused(visit, site.page(VIEW, script, fragment=markup))
+
+
+def test_a_handler_that_was_written_earlier_is_the_pages_own(visit, site):
+    # The handler stands in no script, as when it comes from the server.
+    script = f"""
+        const markup = atob('{b64encode(PRINT.encode()).decode()}');
+        view.innerHTML = markup;
+        history.replaceState(null, '', '?q=window.print()');
+        view.innerHTML = 'Later ' + markup"""
+    assert_shows(visit, site.page(VIEW, script), "Later Print")
 
 
 def test_htmx_swaps_in_the_servers_own_handlers_but_not_an_echoed_payload(visit, site):

@@ -19,8 +19,8 @@
   const LONGEST_VALUE = 2048;
   const MOST_WRITTEN = 1 << 20;
   const MOST_SCRIPTS = 32;
-  const LOADER = /^(script|iframe|frame|object|embed|base|meta|animate|set)$/;
-  const LOADED = /^(href|xlink:href|src|data|content|attributename|to|from|values)$/i;
+  const LOADER = /^(script|iframe|frame|object|param|embed|base|meta|animate|set)$/;
+  const LOADED = /^(href|xlink:href|src|data|code(base)?|content|attributename|to|from|values?)$/i;
   const ADDRESS = /^(href|xlink:href|src|action|formaction|data)$/;
   // Names and dots do nothing. Code must call or assign, and markup must have a tag.
   const ACTS = /[(`]|(?<!^|\bon[a-z]{1,32})=|.=.{3}|\b(throw|new|instanceof|import)\b/i;
@@ -268,14 +268,15 @@
   const bringsPlace = ({ text }, whole) => text === whole || NAMES_PLACE.exec(text)[1].length > 3;
 
   // What would run or load if `markup` were written into a page. Both parses are inert. A part has
-  // a `shape`, the `content` that it runs or loads, and a test of whether a run supplies that.
+  // a `shape`, the `content` that it runs or loads, a test of whether a run supplies that, and
+  // for code the `carrier` that introduces it.
   function* activeParts(markup) {
     const template = document.createElement("template");
     template.innerHTML = inert.createHTML(markup);
     // A template drops <body onload>, and a document drops <td onclick>.
     const page = new DOMParser().parseFromString(inert.createHTML(markup), "text/html");
     const roots = [template.content, page];
-    const part = (shape, content, brings, handler) => ({ shape, content, brings, handler });
+    const part = (shape, content, brings, carrier) => ({ shape, content, brings, carrier });
     for (const root of roots) {
       // Named elements can stand in for the properties of their document or their form.
       const { querySelectorAll } = (root === page ? Document : DocumentFragment).prototype;
@@ -285,12 +286,12 @@
         if (element instanceof HTMLTemplateElement) roots.push(element.content);
         if (tag === "noscript") yield part(tag, element.innerHTML, bringsMarkup);
         const script = tag === "script" && element.textContent;
-        if (script) yield part(`${tag} ${codeOf(script)}`, script, bringsCode);
+        if (script) yield part(`${tag} ${codeOf(script)}`, script, bringsCode, "<script");
         for (const { name, value } of own("attributes")) {
           const address = value.replace(/[\t\r\n]|^[\0- ]+/g, "");
           if (name.startsWith("on")) yield part(`${name} ${codeOf(value)}`, value, bringsCode, name);
           else if (name === "srcdoc") yield* activeParts(value);
-          else if (ADDRESS.test(name) && /^javascript:/i.test(address)) {
+          else if (tag !== "base" && ADDRESS.test(name) && /^javascript:/i.test(address)) {
             yield part(`url ${codeOf(unescaped(address))}`, value, bringsUrlCode);
           } else if (LOADER.test(tag) && LOADED.test(name)) {
             const isChosen = tag === "script" && runChoosingOrigin(value, tracedRuns(value));
@@ -312,16 +313,17 @@
   }
 
   // Sharing `<img onerror=` with a source proves nothing: what runs must come from there too.
-  function isBrought({ content, brings, handler }, markup) {
+  function isBrought({ content, brings, carrier }, markup) {
     // References or comments stand between its letters, so it cannot be traced.
     if (!markup.includes(content) && !markup.replaceAll("&amp;", "&").includes(content)) {
       return brings !== bringsCode || bringsCode({ text: content });
     }
     const isWhole = content !== "" && isInSource(content);
-    // A search for one of the page's handlers, which the page shows as text.
-    const isShown = () => markup.replace(/<[^<>]*>/g, "").includes(content);
-    if (isWhole && handler && PLAIN_CALL.test(content) && !isInSource(handler) && isShown()) {
-      return false;
+    if (isWhole && carrier) {
+      if (isInSource(carrier)) return !isOwnCode(content);
+      // A search for one of the page's handlers, which the page shows as text.
+      const isShown = () => markup.replace(/<[^<>]*>/g, "").includes(content);
+      if (carrier.startsWith("on") && PLAIN_CALL.test(content) && isShown()) return false;
     }
     const runs = isWhole ? [{ text: content }] : tracedRuns(content);
     return runs.some((run) => brings(run, content));
