@@ -69,6 +69,11 @@ class Guard:
     def model_id(self) -> str:
         return self._state.model_id
 
+    @property
+    def issued_policy(self) -> tuple[int, int]:
+        """The number of the console's policy in force, and how many of its cures are declined."""
+        return self._state.issued_policy
+
     def route(self, request: Request) -> RoutePolicy:
         return self._state.router.match(request)
 

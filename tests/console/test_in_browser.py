@@ -87,7 +87,7 @@ def test_from_a_fresh_start_to_a_trained_model_by_keyboard(browser, tmp_path):
             listed()
             follow(page, "save()")
             follow(page, "False alarm")
-            follow(page, "Get the exception")
+            follow(page, "Choose a cure")
             assert "It would clear 1 stored alert" in page.inner_text("main")
             with config.open("a") as file:
                 file.write(page.inner_text("#toml"))
@@ -165,7 +165,7 @@ def test_a_thousand_attacks_in_every_field_stay_text(browser, tmp_path):
         send(server, [alert_for(request_with(CANARY))])
         for path in (
             *("/", "/campaigns", f"/campaigns/{campaign}", "/review", "/models", "/alerts/1001"),
-            *("/history", "/team", "/holes"),
+            *("/history", "/team", "/holes", "/instances", "/policy"),
             *("/models/run?folder=one", f"/alerts?q={canary}&sender={canary}"),
             *(f"/alerts/1002/exception?{name}={canary}" for name in ("reason", "route", "expires")),
             *(f"/login?back=/{canary}", f"/?period={canary}"),

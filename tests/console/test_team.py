@@ -27,6 +27,9 @@ FOR_ADMINS = [
     ("/setup", {"revoke": "admin", "confirmed": 1}),
     ("/team", {"change": "add", "name": "new", "role": "admin"}),
     ("/team", {"change": "role", "name": "new", "role": "viewer"}),
+    ("/policy", {"cure": '{"route": "/a", "field": "form:a", "type": "watch", "reason": ""}'}),
+    ("/policy/0", {"restore": 1}),
+    ("/instances", {"forget": "web-1"}),
 ]
 
 

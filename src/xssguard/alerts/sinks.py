@@ -11,6 +11,7 @@ from typing import Protocol
 from urllib.parse import urlsplit
 
 from xssguard.errors import ConfigError
+from xssguard.limits import MIB
 from xssguard.policy.runtime_settings import AlertSettings, Webhook
 
 CONSOLE_TOKEN = "XSSGUARD_CONSOLE_TOKEN"
@@ -118,6 +119,9 @@ class WebhookSink(Sink):
             self._headers["Authorization"] = value
 
     def send(self, line: str) -> None:
+        self.post(line, 0)
+
+    def post(self, line: str, most_bytes: int = 16 * MIB) -> bytes:
         url, seconds = self._url, self._seconds
         connection = (
             http.client.HTTPSConnection(url.netloc, timeout=seconds, context=self._tls)
@@ -127,18 +131,19 @@ class WebhookSink(Sink):
         target = (url.path or "/") + (f"?{url.query}" if url.query else "")
         try:
             connection.request("POST", target, line.encode(), self._headers)
-            status = connection.getresponse().status
+            response = connection.getresponse()
+            if not 200 <= response.status < 300:
+                raise SinkError(f"it answered {response.status}")
+            return response.read(most_bytes)
         finally:
             connection.close()
-        if not 200 <= status < 300:
-            raise SinkError(f"it answered {status}")
 
 
 class ConsoleSink(WebhookSink):
     takes_batches = True
 
-    def __init__(self, url: str) -> None:
-        super().__init__("console", Webhook(url=f"{url}/api/alerts"))
+    def __init__(self, url: str, subject: str = "alerts") -> None:
+        super().__init__("console", Webhook(url=f"{url}/api/{subject}"))
         if not (token := os.environ.get(CONSOLE_TOKEN, "").strip()):
             raise ConfigError(f"alerts.console: set {CONSOLE_TOKEN} to an ingest token.")
         self._headers["Authorization"] = f"Bearer {token}"

@@ -1,4 +1,4 @@
-"""Who may do what: a session has its user's role, and an ingest token only adds alerts."""
+"""Who may do what: a session has its user's role, and an ingest token only reports."""
 
 import hmac
 from collections.abc import Callable
@@ -41,12 +41,14 @@ def _with_role(role: Role) -> Callable[[Request], User]:
     return check
 
 
-def require_token(request: Request, site: TheSite) -> None:
+def require_token(request: Request, site: TheSite) -> str:
+    """Returns its name."""
     scheme, _, token = request.headers.get("authorization", "").partition(" ")
     with site.database.reading() as connection:
         name = name_of(connection, Kind.INGEST, token.strip())
     if scheme.lower() != "bearer" or name is None:
         raise HTTPException(401, "This needs an ingest token.", {"WWW-Authenticate": "Bearer"})
+    return name
 
 
 async def read_body(request: Request, most: int) -> bytes:

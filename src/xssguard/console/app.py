@@ -15,7 +15,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from xssguard.console import ingest
 from xssguard.console.access import NotLoggedInError, require_session
-from xssguard.console.pages import account, alerts, holes, learning, marking, team, trends
+from xssguard.console.pages import account, alerts, fleet, holes, learning, marking, team, trends
 from xssguard.console.rendering import link, render, see
 from xssguard.console.site import Site
 from xssguard.console.store.credentials import report_key
@@ -43,7 +43,7 @@ def build_app(site: Site) -> FastAPI:
     app.state.site, app.state.report_key = site, report_key(site.database)
     app.include_router(ingest.router)
     app.include_router(account.open_router)
-    for pages in (trends, alerts, marking, holes, learning, account, team):
+    for pages in (trends, alerts, marking, holes, learning, account, team, fleet):
         app.include_router(pages.router, dependencies=[Depends(require_session)])
     app.mount("/static", StaticFiles(directory=STATIC))
     app.add_middleware(_Headers)
@@ -84,7 +84,7 @@ def _explain(request: Request, error: Exception) -> Response:
         status, message, headers = error.status_code, error.detail, error.headers
     elif isinstance(error, RequestValidationError | ValidationError):
         detail = error.errors()[0]
-        message = f"Check {detail['loc'][-1]}: {detail['msg']}."
+        message = f"Check {('the request', *detail['loc'])[-1]}: {detail['msg']}."
     elif isinstance(error, InputError):
         message = str(error)
     elif isinstance(error, StoreError):

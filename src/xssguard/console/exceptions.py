@@ -1,12 +1,12 @@
-"""The narrowest `[[exceptions]]` for a false alarm, and the stored alerts that they would clear."""
+"""The narrowest cures for a false alarm, and the stored alerts that they would clear."""
 
-import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from datetime import date
 from typing import NamedTuple
 from urllib.parse import unquote
 
+import tomlkit
 from sqlalchemy import Connection
 
 from xssguard.alerts.redaction import CUT, REDACTED
@@ -15,8 +15,9 @@ from xssguard.console.store.entries import text_of
 from xssguard.detect.detector import assess_behind
 from xssguard.inputs.request import Request
 from xssguard.limits import Budget, Limits
-from xssguard.policy.config import Config, ExceptionSettings
+from xssguard.policy.config import Config, ExceptionSettings, TypeCure
 from xssguard.policy.field_types import FieldType
+from xssguard.policy.issued import Cure, IssuedPolicy
 from xssguard.policy.router import Router
 from xssguard.records.alerts import Alert, AlertFinding
 from xssguard.verdict import Context, FindingKind, Place
@@ -52,34 +53,41 @@ def route_of(alert: Alert) -> str:
     return "/" + "/".join("{id}" if REDACTED in part else unquote(part) for part in parts)
 
 
-def propose(alert: Alert, route: str, reason: str, expires: date) -> list[ExceptionSettings]:
-    """One entry for each field and context that would otherwise still be found."""
+def propose(
+    alert: Alert, route: str, reason: str, expires: date, field_type: str = ""
+) -> list[Cure]:
+    """A type for each field, or an exception for each context that would still be found."""
     if not alert.findings:
         setting = next((gap.setting for gap in alert.gaps if gap.setting), "on_gap")
         raise NoExceptionError(
             f"Nothing was found: part of the request went uninspected. See {setting}."
         )
     pairs = {(f.field, context): None for f in alert.findings for context in _contexts(f)}
+    if field_type:
+        shared = {"route": route, "type": field_type, "reason": reason}
+        fields = dict.fromkeys(field for field, _ in pairs)
+        return [TypeCure.model_validate(shared | {"field": field}) for field in fields]
     return [
         ExceptionSettings(route=route, field=field, context=context, reason=reason, expires=expires)
         for field, context in pairs
     ]
 
 
-def to_toml(entries: Sequence[ExceptionSettings]) -> str:
-    def lines(entry: ExceptionSettings) -> Iterator[str]:
-        yield "[[exceptions]]"
-        for key, value in entry.model_dump(mode="json", exclude_none=True).items():
-            # JSON's strings are TOML's too, but for the bare DEL.
-            quoted = json.dumps(value, ensure_ascii=False).replace("\x7f", r"\u007f")
-            yield f"{key} = {value if key == 'expires' else quoted}"
+def to_toml(cures: Sequence[Cure]) -> str:
+    policy = IssuedPolicy(cures=tuple(cures))
+    routes = [each.model_dump(mode="json", exclude_defaults=True) for each in policy.routes]
+    exceptions = [
+        each.model_dump(mode="json", exclude_none=True) | {"expires": each.expires}
+        for each in policy.exceptions
+    ]
+    tables = {"routes": routes, "exceptions": exceptions}
+    return tomlkit.dumps({name: entries for name, entries in tables.items() if entries})
 
-    return "\n".join("\n".join(lines(entry)) + "\n" for entry in entries)
 
-
-def preview(connection: Connection, entries: Sequence[ExceptionSettings]) -> Preview:
+def preview(connection: Connection, entries: Sequence[Cure]) -> Preview:
     """The policy's own router decides, so that the preview cannot drift from the guard."""
-    router = Config(exceptions=tuple(entries)).router()
+    policy = IssuedPolicy(cures=tuple(entries))
+    router = Config().router(policy.routes, policy.exceptions)
     cleared: list[Stored] = []
     is_complete = True
     for field in dict.fromkeys(entry.field for entry in entries):
@@ -89,11 +97,11 @@ def preview(connection: Connection, entries: Sequence[ExceptionSettings]) -> Pre
     return Preview(sorted(cleared, key=lambda stored: -stored.time), is_complete)
 
 
-def is_partly_seen(alert: Alert, entries: Sequence[ExceptionSettings]) -> bool:
+def is_partly_seen(alert: Alert, entries: Sequence[Cure]) -> bool:
     """Whether the rest of a value could be refused for a context that the entries do not excuse."""
     cut = (each.excerpt for each in alert.findings if each.excerpt)
     is_cut = any(each.before.startswith(CUT) or each.after.endswith(CUT) for each in cut)
-    return is_cut and any(entry.context for entry in entries)
+    return is_cut and any(entry.context for entry in IssuedPolicy(cures=tuple(entries)).exceptions)
 
 
 def _contexts(finding: AlertFinding) -> list[Context | None]:
@@ -132,7 +140,7 @@ def _is_cleared(alert: Alert, router: Router) -> bool:
         treatment = policy.treatment(finding.field, date.min)
         if finding.in_name or finding.kind is FindingKind.LISTED_SENDER:
             return False
-        return treatment.type is FieldType.IGNORE or (
+        return treatment.type in (FieldType.IGNORE, FieldType.WATCH) or (
             finding.kind is FindingKind.XSS
             and finding.context in treatment.excused
             and _context_behind(finding, treatment.excused) is None

@@ -1,7 +1,8 @@
-"""The two ways in: alerts with a token, and browsers' reports under a rate limit and a quota."""
+"""The ways in: alerts and instances' reports with a token, and browsers' reports under limits."""
 
 import codecs
 import hmac
+from typing import Annotated
 
 from fastapi import APIRouter, Depends, HTTPException, Request, Response
 from starlette.concurrency import run_in_threadpool
@@ -17,11 +18,13 @@ from xssguard.alerts.browser.receiving import (
 from xssguard.console.access import read_body, require_token
 from xssguard.console.intake import entry_for, read_line
 from xssguard.console.site import Site, TheSite
-from xssguard.console.store import alerts
+from xssguard.console.store import alerts, instances, policies
 from xssguard.errors import InputError
 from xssguard.limits import MIB
+from xssguard.records.instances import InstanceReport
 
 MAX_BATCH_BYTES = 16 * MIB
+_MAX_INSTANCE_BYTES = 8192
 # The Reporting API asks first. No answer here holds anything to read.
 _ANY_ORIGIN = {
     "Access-Control-Allow-Origin": "*",
@@ -37,6 +40,22 @@ async def take_alerts(request: Request, site: TheSite) -> dict[str, int]:
     """All lines or none. The answer comes only once they are on disk."""
     body = await read_body(request, MAX_BATCH_BYTES)
     return await run_in_threadpool(_store_alerts, site, body)
+
+
+@router.post("/api/instances")
+async def take_instance(
+    request: Request, site: TheSite, token: Annotated[str, Depends(require_token)]
+) -> Response:
+    """The answer is the signed policy, if the instance takes it and has an older one."""
+    report = InstanceReport.model_validate_json(await read_body(request, _MAX_INSTANCE_BYTES))
+    signed = await run_in_threadpool(_note_instance, site, report, token)
+    return Response(signed, 200 if signed else 204, media_type="text/plain")
+
+
+def _note_instance(site: Site, report: InstanceReport, token: str) -> str | None:
+    instances.note(site.database, report, token)
+    with site.database.reading() as connection:
+        return None if report.policy is None else policies.signed_after(connection, report.policy)
 
 
 def _store_alerts(site: Site, body: bytes) -> dict[str, int]:

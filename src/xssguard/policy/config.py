@@ -1,7 +1,7 @@
 """The schema of xssguard.toml."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import date
 from ipaddress import IPv4Network, IPv6Network, ip_network
 from pathlib import Path
@@ -25,7 +25,7 @@ from xssguard.policy.paths import PathPattern
 from xssguard.policy.profiles import profile_names, read_profile
 from xssguard.policy.router import Layer, Route, Router
 from xssguard.policy.routes import Choices, Mode
-from xssguard.policy.runtime_settings import AlertSettings, ServerSettings
+from xssguard.policy.runtime_settings import AlertSettings, FleetSettings, ServerSettings
 from xssguard.policy.wildcards import Wildcard
 from xssguard.verdict import Context, Place
 
@@ -165,6 +165,23 @@ class ExceptionSettings(_Section):
     expires: date
 
 
+class TypeCure(_Section):
+    """A field's type on one route, as a console issues it."""
+
+    route: _Pattern
+    field: Annotated[_Selector, AfterValidator(_check_narrow)]
+    type: Literal["html", "markdown", "watch"]
+    reason: str
+
+    @staticmethod
+    def as_routes(cures: Iterable["TypeCure"]) -> tuple[RouteSettings, ...]:
+        joined: dict[object, tuple[str, dict[str, FieldType]]] = {}
+        for cure in cures:
+            _, fields = joined.setdefault(PathPattern(cure.route).shape, (cure.route, {}))
+            fields[cure.field] = FieldType(cure.type)
+        return tuple(RouteSettings(path=path, fields=fields) for path, fields in joined.values())
+
+
 class ProfileSettings(_Section):
     """Where a profile holds."""
 
@@ -236,22 +253,28 @@ class Config(_Section):
     intelligence: IntelligenceSettings = IntelligenceSettings()
     alerts: AlertSettings = AlertSettings()
     server: ServerSettings = ServerSettings()
+    fleet: FleetSettings | None = None
 
     @model_validator(mode="after")
     def _check_entries(self) -> Self:
         if self.role_header and not self.trusted_proxies:
             raise ValueError("role_header is believed only from trusted_proxies: list them")
+        if self.fleet and not self.alerts.console:
+            raise ValueError("[fleet] reports to a console: set alerts.console")
         _check_routes_differ(self.routes)
         return self
 
     @property
     def may_let_content_through(self) -> bool:
-        return bool(self.exceptions or self.profiles) or any(
+        return bool(self.exceptions or self.profiles or self.fleet) or any(
             table.mode is Mode.MONITOR or FieldType.WATCH in table.fields.values()
             for table in list[Config | RouteSettings]([self, *self.routes])
         )
 
-    def router(self) -> Router:
+    def router(
+        self, routes: Sequence[RouteSettings] = (), exceptions: Sequence[ExceptionSettings] = ()
+    ) -> Router:
+        """With a console's `routes` and `exceptions`, if it issued any. Our own types win."""
         top = RouteSettings(
             path="/*",
             mode=self.mode,
@@ -269,9 +292,11 @@ class Config(_Section):
                 entry.expires,
                 entry.when.condition() if entry.when else None,
             )
-            for entry in self.exceptions
+            for entry in (*self.exceptions, *exceptions)
         ]
         layers = [own, *(profile.layer() for profile in self.profiles)]
+        if routes:
+            layers.append(Layer(Choices(), [_route(route, route) for route in routes]))
         return Router(layers, exemptions, Vouching(self.role_header, self.trusted_proxies))
 
 

@@ -1,10 +1,19 @@
-"""The `[alerts]` and `[server]` tables of the configuration."""
+"""The `[alerts]`, `[fleet]` and `[server]` tables of the configuration."""
 
 import re
 from pathlib import Path
+from typing import Literal, Self
 from urllib.parse import SplitResult, urlsplit
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, field_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    PositiveFloat,
+    PositiveInt,
+    field_validator,
+    model_validator,
+)
 
 from xssguard.limits import MIB
 
@@ -67,6 +76,24 @@ class AlertSettings(_Table):
             return address
         complaint = "must be udp://HOST:PORT, tcp://HOST:PORT or a socket's path"
         return _split(address, ("udp", "tcp"), complaint).geturl()
+
+
+_Change = Literal["exceptions", "html", "markdown", "watch"]
+
+
+class FleetSettings(_Table):
+    """With the console's public `key`, its policy is taken, and kept in `file`."""
+
+    name: str = Field(pattern=r"^[\w.:@/-]{1,64}$")
+    key: str | None = Field(default=None, pattern=r"^[A-Za-z0-9+/]{43}=$")
+    file: Path | None = None
+    may_change: tuple[_Change, ...] = ("exceptions", "html", "markdown", "watch")
+
+    @model_validator(mode="after")
+    def _check_pair(self) -> Self:
+        if (self.key is None) != (self.file is None):
+            raise ValueError("to take the console's policy, set both key and file")
+        return self
 
 
 class ServerSettings(_Table):

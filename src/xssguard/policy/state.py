@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 from xssguard.detect.bundle import Bundle
 from xssguard.detect.detector import Detector
 from xssguard.detect.screen import Screen
+from xssguard.errors import ConfigError
 from xssguard.policy.router import Router
 from xssguard.policy.sources import Sources
 from xssguard.verdict import Action, Verdict
@@ -35,6 +36,7 @@ class State:
     trusted_proxies: tuple[IPv4Network | IPv6Network, ...] = ()
     rules: Rules | None = None
     intelligence: Intelligence | None = None
+    issued_policy: tuple[int, int] = 0, 0
 
     @cached_property
     def clean_verdict(self) -> Verdict:
@@ -70,9 +72,21 @@ def load_state(config: Config | Path | None, model: Path | None, sources: Source
             log.warning(
                 "The exception for %s on %s expired on %s.", entry.field, entry.route, entry.expires
             )
+    router, issued_policy = None, (0, 0)
+    if (fleet := config.fleet) and fleet.key and fleet.file:
+        from xssguard.policy.issued import read_kept
+
+        if not fleet.file.parent.is_dir():
+            raise ConfigError(f"fleet.file: {fleet.file.parent} is not a folder.")
+        sources.watch([fleet.file])
+        issued = read_kept(fleet.file, fleet.key)
+        taken = issued.within(fleet.may_change)
+        router = config.router(taken.routes, taken.exceptions)
+        issued_policy = issued.number, len(issued.cures) - len(taken.cures)
     return State(
         config=config,
-        router=config.router(),
+        router=router or config.router(),
+        issued_policy=issued_policy,
         detector=Detector(bundle, screen),
         model_id=bundle.model_id,
         trusted_proxies=config.trusted_proxies,

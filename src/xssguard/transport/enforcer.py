@@ -23,6 +23,7 @@ from xssguard.inputs.request import Body, Request
 from xssguard.policy.routes import Mode, RoutePolicy
 from xssguard.policy.runtime_settings import ServerSettings
 from xssguard.records.alerts import Alert, Channel
+from xssguard.records.instances import REPORT_SECONDS
 from xssguard.transport.browser_endpoint import BrowserEndpoint
 from xssguard.transport.observing import Observer
 from xssguard.transport.refusals import Refusal, RefusalWriter, refusal_status
@@ -80,15 +81,15 @@ class Enforcer:
         return self._observer
 
     def _publish(self, alert: Alert) -> None:
+        if fleet := self.guard.config.fleet:
+            alert = alert.model_copy(update={"observer": fleet.name})
         self._dispatcher.publish(alert)
 
     def _report_holes(
         self, holes: list[Echo], request: Request, route: RoutePolicy, verdict: Verdict, status: int
     ) -> None:
         sender = self.guard.sender(request)
-        self._dispatcher.publish(
-            describe_holes(holes, request, route, verdict.model_id, sender, status)
-        )
+        self._publish(describe_holes(holes, request, route, verdict.model_id, sender, status))
 
     def route(self, head: Request) -> RoutePolicy:
         self.watch_files()
@@ -252,7 +253,7 @@ class Enforcer:
                 metrics.GAPS.labels(gap.kind).inc()
             sender = self.guard.sender(head) if head else None
             alert = describe(verdict, head, route, channel, sender, status)
-            self._dispatcher.publish(alert)
+            self._publish(alert)
         except Exception as error:
             metrics.ALERTS_DROPPED.labels("all", "failed").inc()
             notice(f"An alert could not be made: {trace(error)}")
@@ -272,8 +273,25 @@ def _with_body(head: Request, body: Body) -> Request:
 
 
 def _keep_reloading(reference: "weakref.ref[Enforcer]") -> None:
+    is_reporting = False
     while enforcer := reference():
         enforcer.reload()
+        if enforcer.guard.config.fleet and not is_reporting:
+            # A console that hangs must not hold up a reload.
+            is_reporting, name = True, "xssguard-fleet"
+            threading.Thread(None, _keep_reporting, name, [reference], daemon=True).start()
         seconds = enforcer.settings.reload_seconds
         del enforcer
         time.sleep(seconds)
+
+
+def _keep_reporting(reference: "weakref.ref[Enforcer]") -> None:
+    from xssguard.transport.fleet import Reporter
+
+    reporter, is_behind = Reporter(), False
+    while enforcer := reference():
+        # A new policy is reported at once, but a reload that keeps failing must not spin.
+        if is_behind := reporter.report(enforcer.guard) and not is_behind:
+            enforcer.guard.reload()
+        del enforcer
+        time.sleep(0 if is_behind else REPORT_SECONDS)

@@ -5,7 +5,7 @@ from fastapi import APIRouter, HTTPException, Request, Response
 from xssguard.console.access import COOKIE, Admin, OwnForm, SignedForm, local_address
 from xssguard.console.rendering import render, see
 from xssguard.console.site import Site, TheSite
-from xssguard.console.store import alerts, credentials, users
+from xssguard.console.store import alerts, credentials, policies, users
 from xssguard.console.store.credentials import SESSION_HOURS, Kind
 from xssguard.console.store.history import COMMAND_LINE
 
@@ -76,6 +76,7 @@ def _setup_page(request: Request, site: Site, new_token: str | None = None) -> R
         report_key=request.app.state.report_key,
         tokens=tokens,
         names=names,
+        policy_key=policies.public_key(site.database),
         new_token=new_token,
         retention_days=alerts.retention_days(site.database),
     )

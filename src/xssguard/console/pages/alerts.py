@@ -1,7 +1,7 @@
 """The list, one alert, and exceptions."""
 
 from datetime import UTC, date, datetime, timedelta
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, HTTPException, Path, Query, Request, Response
 from fastapi.responses import PlainTextResponse, StreamingResponse
@@ -103,18 +103,19 @@ def show_exception(
     route: str = "",
     reason: str = "",
     expires: str = "",
+    cure: Literal["", "html", "markdown", "watch"] = "",
     as_file: bool = False,
 ) -> Response:
     stored, today = _fetch(site, number), datetime.now(UTC).date()
     reason = reason.strip() or f"False alarm, incident {stored.alert.id}"
     expires = expires or str(today + timedelta(EXCEPTION_DAYS))
-    values: dict[str, Any] = {"stored": stored, "reason": reason, "expires": expires}
+    values: dict[str, Any] = {"stored": stored, "reason": reason, "expires": expires, "cure": cure}
     try:
         own_route = exceptions.route_of(stored.alert)
         values |= {"route": route or own_route, "wider": with_placeholders(route or own_route)}
         if (last_day := date.fromisoformat(expires)) < today:
             raise ValueError
-        entries = exceptions.propose(stored.alert, route or own_route, reason, last_day)
+        entries = exceptions.propose(stored.alert, route or own_route, reason, last_day, cure)
     except exceptions.NoExceptionError as error:
         return render(request, "exception", stored=stored, refusal=str(error))
     except ValidationError as error:

@@ -118,6 +118,26 @@ marks = Table(
     sqlite_with_rowid=False,
 )
 
+# The latest report of each process of an instance, and the ingest token that it came with.
+processes = Table(
+    "processes",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("process", Text, primary_key=True),
+    Column("seen", BigInteger, nullable=False),
+    Column("token", Text, nullable=False),
+    Column("report", Text, nullable=False),
+)
+
+policies = Table(
+    "policies",
+    metadata,
+    Column("number", BigInteger, primary_key=True, autoincrement=False),
+    Column("time", BigInteger, nullable=False),
+    Column("operator", Text, nullable=False),
+    Column("signed", Text, nullable=False),
+)
+
 settings = Table(
     "settings",
     metadata,

@@ -1,0 +1,27 @@
+"""What one process of an instance tells the console about itself."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, Field
+
+REPORT_SECONDS = 5
+
+_Text = Annotated[str, Field(max_length=200)]
+_Count = Annotated[int, Field(ge=0, le=10**15)]
+
+
+class InstanceReport(BaseModel):
+    """Counts run from the process's start. `policy` is None unless it takes the console's."""
+
+    format: Literal[1] = 1
+    name: Annotated[str, Field(min_length=1, max_length=64)]
+    process: _Text
+    release: _Text
+    model: _Text
+    mode: _Text
+    policy: _Count | None
+    # The cures in that policy that its own file does not allow.
+    declined: _Count
+    requests: _Count
+    refused: _Count
+    dropped: _Count
