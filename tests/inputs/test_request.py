@@ -98,3 +98,9 @@ def test_garbage_gives_fields_that_can_be_written_out(start, garbage):
 @pytest.mark.parametrize("target", ["/a%20b", "/a%20b?c#d", "/a%20b#c?d", "http://u:p@h/a%20b?c"])
 def test_the_raw_path_holds_nothing_else(target):
     assert Request("GET", target).raw_path == b"/a%20b"
+
+
+@pytest.mark.parametrize("line_end", [b"\r\n", b"\n"])
+def test_a_parsed_request_has_every_attribute(line_end):
+    request = Request.parse(line_end.join([b"GET / HTTP/1.1", b"Host: a", b"", b""]))
+    assert [name for name in Request.__slots__ if not hasattr(request, name)] == []

@@ -45,7 +45,7 @@ def read_headers(request: Request, out: Collector) -> Headers:
     else:
         filed = [read_header(header, n, out) for n, header in enumerate(request.headers)]
     by_name = dict(filed)
-    return by_name if len(by_name) == len(filed) else _read_repeated(filed, out)
+    return by_name if len(by_name) == len(filed) else read_repeated(filed, out)
 
 
 def read_header(header: Header, index: int, out: Collector) -> FiledHeader:
@@ -103,7 +103,7 @@ def _read_credentials(token: bytes, out: Collector) -> None:
             out.fields.append(Field(Place.HEADER, "authorization", text))
 
 
-def _read_repeated(filed: list[FiledHeader], out: Collector) -> Headers:
+def read_repeated(filed: list[FiledHeader], out: Collector) -> Headers:
     """Servers join repeated headers into one value, which can complete a payload."""
     by_name: dict[str, list[bytes]] = {}
     for name, (value,) in filed:

@@ -13,7 +13,7 @@ from xssguard.inputs.bodies.json_text import cut_json
 from xssguard.inputs.bodies.media import LEAST_MEDIA
 from xssguard.inputs.collector import Collector, FiledHeader, Screen
 from xssguard.inputs.cookies import cut_cookies
-from xssguard.inputs.head import METHODS, read_header, read_target
+from xssguard.inputs.head import METHODS, read_header, read_repeated, read_target
 from xssguard.inputs.pairs import cut_pairs
 from xssguard.inputs.parameters import is_usual_type
 from xssguard.inputs.request import HeaderLine, Request, parse_header
@@ -22,7 +22,7 @@ from xssguard.text.octets import percent_decode, to_text
 
 # No parameter, fragment or scheme, so that it is one field.
 _PLAIN_PATH = re.compile(rb"/(?:[^;#:%]++|%(?!3[Aa]))*+")
-_PLAIN_NAME = re.compile(rb"[A-Za-z0-9][A-Za-z0-9-]*+")
+_PLAIN_NAME = re.compile(rb"[A-Za-z0-9][\w-]*+")
 _HAS_MORE_FIELDS = frozenset({"cookie", "referer", "authorization"})
 _HEADER_BYTES = 300
 _LONGEST_METHOD = max(map(len, METHODS))
@@ -52,12 +52,15 @@ def cut_parts(
             texts = _read(partial(read_target, request.method, target), limits, screen)
         filed = [*map(screen.harmless_headers.get, lines)]
         new = () if all(filed) else _cut_new_headers(lines, filed, texts, limits, screen)
+        headers: dict[str, tuple[bytes, ...]] = dict(filed)  # type: ignore[arg-type]
+        if len(headers) < len(filed):
+            every = [*filter(None, filed)]
+            texts += _read(lambda out: headers.update(read_repeated(every, out)), limits, screen)
     except (PastLimitError, _IrregularError):
         return [], (), False
-    headers: dict[str, tuple[bytes, ...]] = dict(filed)  # type: ignore[arg-type]
     is_form = _is_form(headers["content-type"]) if "content-type" in headers else False
-    # Servers join repeated headers, and Django reads the query in the body's charset.
-    if len(headers) < len(filed) or is_form is None:
+    # Django reads the query in the body's charset.
+    if is_form is None:
         return texts, new, False
     if screen.has_conditions:
         texts.append(request.method)
@@ -105,7 +108,7 @@ def _cut_new_headers(
             texts += cookies
         else:
             texts += _read(partial(read_header, header, index), limits, screen)
-        filed[index] = known = key, (value,)
+        filed[index] = known = key.replace("_", "-"), (value,)
         new.append((line, known))
     return new
 

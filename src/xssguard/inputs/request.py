@@ -96,7 +96,7 @@ class Request:
                 request = object.__new__(cls)
                 request.method, request.target, request.body = method.decode(), target, body
                 request.header_block, request._headers = block[:-2], None
-                request.client, request.mount = client, b""
+                request.client, request.mount, request.roles = client, b"", ()
                 return request
         data = _encode(raw).removeprefix(b"\xef\xbb\xbf").lstrip(b"\r\n \t")
         if b"\n" not in data:
