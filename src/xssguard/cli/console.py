@@ -1,5 +1,7 @@
 """`xssguard console`: alerts and triage."""
 
+import os
+import re
 from ipaddress import ip_network
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -13,6 +15,9 @@ from xssguard.terminal import Terminal
 
 if TYPE_CHECKING:
     from xssguard.console.store.database import Database
+
+_OIDC_SECRET = "XSSGUARD_OIDC_SECRET"
+_SAFE_ISSUER = re.compile(r"https://|http://(?:127\.0\.0\.1|localhost|\[::1\])(?::\d+)?(?:/|$)")
 
 app = typer.Typer()
 user_app = typer.Typer(help="Add, list and remove operators.")
@@ -45,6 +50,13 @@ def console(
     ] = None,
     tls_certificate: Annotated[Path | None, Option(help="PEM certificate chain.")] = None,
     tls_key: Annotated[Path | None, Option(help="PEM private key.")] = None,
+    oidc_issuer: Annotated[
+        str | None, Option(metavar="URL", help="Offer single sign-on with this provider.")
+    ] = None,
+    oidc_client_id: Annotated[
+        str | None, Option(help=f"Its secret goes in {_OIDC_SECRET}.")
+    ] = None,
+    oidc_claim: Annotated[str, Option(help="The claim that is a user's name here.")] = "email",
     model: ModelOption = None,
     config: ConfigOption = None,
 ) -> None:
@@ -58,6 +70,7 @@ def console(
                     f"`console {context.invoked_subcommand}` would ignore it."
                 )
         return
+    from xssguard.console.pages.sign_on import Provider
     from xssguard.console.run import serve
     from xssguard.console.site import Site
     from xssguard.detect.bundle import Bundle
@@ -71,12 +84,19 @@ def console(
     settings = ServerSettings(
         host=host or "127.0.0.1", port=port, tls_certificate=tls_certificate, tls_key=tls_key
     )
+    provider, secret = None, os.environ.get(_OIDC_SECRET, "").strip()
+    if oidc_issuer or oidc_client_id:
+        if not (oidc_issuer and oidc_client_id and secret and _SAFE_ISSUER.match(oidc_issuer)):
+            raise ConfigError(
+                f"Single sign-on needs an https --oidc-issuer, --oidc-client-id and {_OIDC_SECRET}."
+            )
+        provider = Provider(oidc_issuer, oidc_client_id, secret, oidc_claim)
     guard = Guard(config, model)
     store = _open(context, None)
     if retention_days is not None:
         store.set("retention_days", str(retention_days))
     bundle = Bundle.load(model or guard.config.model.path)
-    serve(Site(store, guard, bundle, runs.absolute()), settings, proxies)
+    serve(Site(store, guard, bundle, runs.absolute()), settings, proxies, provider)
 
 
 @app.command()

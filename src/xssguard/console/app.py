@@ -15,7 +15,17 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from xssguard.console import ingest
 from xssguard.console.access import NotLoggedInError, require_session
-from xssguard.console.pages import account, alerts, fleet, holes, learning, marking, team, trends
+from xssguard.console.pages import (
+    account,
+    alerts,
+    fleet,
+    holes,
+    learning,
+    marking,
+    sign_on,
+    team,
+    trends,
+)
 from xssguard.console.rendering import link, render, see
 from xssguard.console.site import Site
 from xssguard.console.store.credentials import report_key
@@ -38,13 +48,15 @@ _HEADERS = [
 log = logging.getLogger("xssguard")
 
 
-def build_app(site: Site) -> FastAPI:
+def build_app(site: Site, provider: sign_on.Provider | None = None) -> FastAPI:
     app = FastAPI(openapi_url=None, redirect_slashes=False)
     app.state.site, app.state.report_key = site, report_key(site.database)
     app.include_router(ingest.router)
     app.include_router(account.open_router)
     for pages in (trends, alerts, marking, holes, learning, account, team, fleet):
         app.include_router(pages.router, dependencies=[Depends(require_session)])
+    if provider:
+        sign_on.offer(app, site, provider)
     app.mount("/static", StaticFiles(directory=STATIC))
     app.add_middleware(_Headers)
     app.add_exception_handler(NotLoggedInError, _ask_for_login)

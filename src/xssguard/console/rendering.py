@@ -78,6 +78,7 @@ def render(request: Request, template: str, status: int = 200, **values: Any) ->
     outcome = {name: request.query_params.get(name, "") for name in _OUTCOME}
     page = _templates.get_template(f"{template}.html").render(
         form_token=token,
+        has_sign_on=hasattr(request.app.state, "sign_on"),
         here=request.url.path + (f"?{urlencode(query)}" if query else ""),
         user=getattr(request.state, "user", None),
         outcome={name: int(n) for name, n in outcome.items() if n.isdecimal() and len(n) < 12},

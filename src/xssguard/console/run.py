@@ -9,6 +9,7 @@ import uvicorn
 
 from xssguard.alerts.sinks import CONSOLE_TOKEN
 from xssguard.console.app import build_app
+from xssguard.console.pages.sign_on import Provider
 from xssguard.console.site import Site
 from xssguard.console.store import alerts, credentials, users
 from xssguard.console.store.database import Database, StoreError
@@ -23,11 +24,13 @@ _EXPIRY_SECONDS = 3600
 log = logging.getLogger("xssguard")
 
 
-def serve(site: Site, settings: ServerSettings, proxies: list[str]) -> None:
+def serve(
+    site: Site, settings: ServerSettings, proxies: list[str], provider: Provider | None
+) -> None:
     check_tls(settings)
     configure_logging()
     config = uvicorn.Config(
-        build_app(site),
+        build_app(site, provider),
         ws="none",
         lifespan="off",
         log_config=None,

@@ -25,6 +25,10 @@ def log_in(request: Request, site: TheSite, form: OwnForm) -> Response:
     user = users.holder(site.database, Kind.PASSWORD, form.get("password", "").strip())
     if user is None:
         return render(request, "login", 401, back=back, is_wrong=True, is_lost=False)
+    return logged_in(request, site, user, back)
+
+
+def logged_in(request: Request, site: Site, user: users.User, back: str) -> Response:
     response = see(back)
     response.set_cookie(
         COOKIE,

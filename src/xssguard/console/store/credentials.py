@@ -89,9 +89,7 @@ def revoke_token(database: Database, name: str, by: str) -> bool:
 
 def report_key(database: Database) -> str:
     """Part of the address that browsers report to. Pages publish it, so it grants nothing else."""
-    if (key := database.setting("report_key")) is None:
-        database.set("report_key", key := secrets.token_hex(12))
-    return key
+    return database.setting_or("report_key", secrets.token_hex(12))
 
 
 def _of_user(name: str) -> ColumnElement[bool]:

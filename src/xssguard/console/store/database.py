@@ -93,6 +93,14 @@ class Database:
             value: str | None = connection.scalar(query)
         return value
 
+    def setting_or(self, name: str, first: str) -> str:
+        """Of several consoles that start at once, one sets it."""
+        while (value := self.setting(name)) is None:
+            with self.writing() as connection:
+                insert = self.insert(settings).values(name=name, value=first)
+                connection.execute(insert.on_conflict_do_nothing())
+        return value
+
     def set(self, name: str, value: str) -> None:
         insert = self.insert(settings).values(name=name, value=value)
         with self.writing() as connection:

@@ -10,7 +10,7 @@ from sqlalchemy import Connection, select
 
 from xssguard.console.store import history
 from xssguard.console.store.database import Database, now
-from xssguard.console.store.schema import policies, settings
+from xssguard.console.store.schema import policies
 from xssguard.errors import InputError
 from xssguard.policy.config import TypeCure
 from xssguard.policy.issued import Cure, IssuedPolicy
@@ -90,8 +90,5 @@ def _subject(cure: Cure) -> tuple[object, ...]:
 
 
 def _key(database: Database) -> Ed25519PrivateKey:
-    while (seed := database.setting("policy_key")) is None:
-        insert = database.insert(settings).values(name="policy_key", value=secrets.token_hex(32))
-        with database.writing() as connection:
-            connection.execute(insert.on_conflict_do_nothing())
+    seed = database.setting_or("policy_key", secrets.token_hex(32))
     return Ed25519PrivateKey.from_private_bytes(bytes.fromhex(seed))

@@ -53,14 +53,14 @@ def add(database: Database, name: str, role: Role, by: str) -> str:
 
 def renew_password(database: Database, name: str, by: str) -> str:
     with database.writing() as connection:
-        name = _named(connection, name).name
+        name = _to_change(connection, name).name
         history.record(connection, by, f"Renewed the password of {name}")
         return credentials.replace(connection, Kind.PASSWORD, name, by)
 
 
 def set_role(database: Database, name: str, role: Role, by: str) -> None:
     with database.writing() as connection:
-        name = _named(connection, name, leaves_admins=role is not Role.ADMIN).name
+        name = _to_change(connection, name, leaves_admins=role is not Role.ADMIN).name
         connection.execute(update(users).where(users.c.name == name).values(role=role.value))
         history.record(connection, by, f"Gave {name} the role {role}")
 
@@ -68,7 +68,7 @@ def set_role(database: Database, name: str, role: Role, by: str) -> None:
 def remove(database: Database, name: str, by: str) -> list[str]:
     """Ends their sessions. Returns the ingest tokens that they made, which go on working."""
     with database.writing() as connection:
-        name = _named(connection, name, leaves_admins=True).name
+        name = _to_change(connection, name, leaves_admins=True).name
         connection.execute(delete(users).where(users.c.name == name))
         credentials.shut_out(connection, name)
         history.record(connection, by, f"Removed the user {name}")
@@ -85,11 +85,16 @@ def holder(database: Database, kind: Kind, secret: str) -> User | None:
     """Whose password or session this is."""
     with database.reading() as connection:
         name = credentials.name_of(connection, kind, secret)
+    return None if name is None else named(database, name)
+
+
+def named(database: Database, name: str) -> User | None:
+    with database.reading() as connection:
         row = connection.execute(select(users).where(users.c.name == name)).first()
     return User(row.name, Role(row.role), row.created) if row else None
 
 
-def _named(connection: Connection, name: str, *, leaves_admins: bool = False) -> User:
+def _to_change(connection: Connection, name: str, *, leaves_admins: bool = False) -> User:
     # Locked, so that two admins cannot remove each other at once.
     connection.execute(select(users.c.name).with_for_update())
     known = {user.name: user for user in everyone(connection)}
