@@ -1,5 +1,4 @@
 import base64
-import bz2
 import gzip
 import io
 import json
@@ -7,6 +6,7 @@ import tracemalloc
 from itertools import chain, repeat
 
 import pytest
+import zstandard
 from hypothesis import given
 from hypothesis import strategies as st
 from scan_helpers import ATTACK, counted, har, log_line, records, values
@@ -59,7 +59,7 @@ def test_saving_or_compressing_a_file_changes_nothing(content):
         ("id,comment\n1,café\n".encode("cp1252"), "not UTF-8"),
         ("café\n".encode("cp1252"), "not UTF-8"),
         (b"PK\x03\x04abc", "workbook"),
-        (bz2.compress(b"a"), "bzip2"),
+        (zstandard.compress(b"a"), "zstd"),
         (b"\x89PNG\r\n\x1a\n" + bytes(range(256)), "binary"),
         (b"\x1f\x8bnot gzip at all", "damaged"),
     ],
@@ -72,7 +72,10 @@ def test_an_unreadable_file_names_the_cause(data, cause):
 def test_truncated_gzip_gives_all_that_it_holds_and_then_the_fault():
     *lines, fault = records(gzip.compress(log_line().encode() * 3000)[:-8])
     assert len(lines) == 3000
-    assert (fault.line, fault.unread) == (0, "the gzip data is cut short, so the end is missing")
+    assert (fault.line, fault.unread) == (
+        0,
+        "the compressed data is cut short, so the end is missing",
+    )
 
 
 def test_binary_junk_in_a_log_does_not_stop_it_being_read():

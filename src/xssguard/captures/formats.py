@@ -6,6 +6,8 @@ from enum import StrEnum
 class InputFormat(StrEnum):
     AUTO = "auto"
     ACCESS_LOG = "access-log"
+    W3C = "w3c"
+    MODSECURITY = "modsecurity"
     JSONL = "jsonl"
     JSON = "json"
     HAR = "har"

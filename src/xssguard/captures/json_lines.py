@@ -1,8 +1,9 @@
-"""One JSON value a line: the JSON logs of nginx, Caddy and Traefik, and anything else."""
+"""One JSON value a line: the JSON logs of proxies and clouds, and anything else."""
 
 import json
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from xssguard.captures.access import undo_backslashes
 from xssguard.captures.browser_reports import read_browser_report
@@ -21,6 +22,32 @@ _DECODER = json.JSONDecoder(
     object_pairs_hook=tuple,
     parse_int=str.encode,
     strict=False,
+)
+
+
+class _Format(NamedTuple):
+    """It is known by any of its `marks`. `named` says what its keys mean."""
+
+    kind: str
+    marks: tuple[Path, ...]
+    left_out: tuple[str, ...] = ()
+
+
+_FORMATS = (
+    _Format("Traefik log", (("RequestPath",),), ("downstream_", "origin_")),
+    _Format(
+        "Cloudflare log", (("ClientRequestURI",), ("ClientRequestPath",)), ("ResponseHeaders",)
+    ),
+    _Format("Google Cloud log", (("httpRequest", "requestUrl"),)),
+    _Format("AWS WAF log", (("httpRequest", "httpMethod"),)),
+    _Format("Azure log", (("properties", "requestUri"),)),
+    _Format("Envoy or Istio JSON log", (("response_flags",), ("downstream_remote_address",))),
+    _Format(
+        "ModSecurity JSON log",
+        (("transaction", "unique_id"), ("transaction", "transaction_id")),
+        ("transaction.response.", "transaction.messages.", "response.", "audit_data."),
+    ),
+    _Format("nginx JSON log", (("remote_addr",), ("request_uri",), ("http_user_agent",))),
 )
 
 
@@ -52,23 +79,33 @@ def read_json_line(number: int, text: str) -> Record | None:
 
 
 def read_json_leaves(number: int, kind: str, leaves: list[Leaf]) -> Record:
-    """Response headers are the server's own text, and are left out."""
+    """Responses are the server's own text, and are left out."""
     if reported := read_browser_report(number, kind, leaves):
         return reported
-    keys = {leaf.path[0] for leaf in leaves if leaf.path}
-    if "RequestPath" in keys:
-        kind = "Traefik log"
-        leaves = [x for x in leaves if not str(x.path[0]).startswith(("downstream_", "origin_"))]
+    paths = {leaf.path[:length] for leaf in leaves for length in (1, 2)}
+    if known := next((each for each in _FORMATS if not paths.isdisjoint(each.marks)), None):
+        kind = known.kind
+        leaves = [x for x in leaves if not ".".join(map(str, x.path)).startswith(known.left_out)]
     elif any(x.path == ("logger",) and x.text.startswith("http.log.") for x in leaves):
         kind = "Caddy log"
         leaves = [x for x in leaves if x.path[0] != "resp_headers"]
-    elif keys & {"remote_addr", "request_uri", "http_user_agent"}:
-        kind = "nginx JSON log"
+    if kind == "AWS WAF log":
+        leaves = _with_named_headers(leaves)
     record = read_named(number, kind, leaves)
     if kind == "Caddy log":
         # Caddy logs every header that was sent, but blanks the cookies.
         record.lacks = tuple(part for part in record.lacks if part in ("cookies", "bodies"))
     return record
+
+
+def _with_named_headers(leaves: list[Leaf]) -> list[Leaf]:
+    """From a list of objects that each have a name and a value."""
+    listed = [x for x in leaves if x.path[:2] == ("httpRequest", "headers")]
+    names = {x.path[:-1]: x.text for x in listed if x.path[-1] == "name"}
+    values = {x.path for x in listed if x.path[-1] == "value" and x.path[:-1] in names}
+    return [
+        Leaf(("headers", names[x.path[:-1]]), x.text) if x.path in values else x for x in leaves
+    ]
 
 
 def key_leaves(path: Path, key: str) -> list[Leaf]:

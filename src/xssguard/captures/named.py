@@ -23,10 +23,13 @@ Path = tuple[str | int, ...]
 # Within a role, earlier names win: nginx's $uri is $request_uri decoded and without its query.
 _ROLES = {
     "line": "request request_line",
-    "target": "request_uri requestpath request_url url uri request_path path cs_uri_stem",
-    "query": "args query_string querystring query cs_uri_query",
-    "method": "request_method requestmethod method http_method cs_method",
-    "client": "client_ip clientip remote_addr remote_ip remoteip clienthost clientaddr c_ip ip",
+    "target": "originalrequesturiwithargs clientrequesturi request_uri requesturi requestpath "
+    "request_url requesturl url uri cs_uri request_path clientrequestpath path cs_uri_stem",
+    "query": "args query_string querystring query requestquery cs_uri_query",
+    "method": "request_method requestmethod method http_method httpmethod clientrequestmethod "
+    "cs_method",
+    "client": "client_ip clientip remote_addr remote_ip remoteip clienthost clientaddr c_ip "
+    "remote_address downstream_remote_address ip",
     "body": "request_body body",
 }
 _ROLE_OF = {
@@ -36,15 +39,18 @@ _HEADER_OF = {
     **dict.fromkeys(["user_agent", "useragent", "agent", "ua", "cs_user_agent"], "user-agent"),
     **dict.fromkeys(["referer", "referrer", "http_referrer", "cs_referer"], "referer"),
     **dict.fromkeys(["cookie", "cookies", "cs_cookie"], "cookie"),
-    **dict.fromkeys(["host", "requesthost"], "host"),
+    **dict.fromkeys(["host", "requesthost", "clientrequesthost", "cs_host", "authority"], "host"),
+    "clientrequestuseragent": "user-agent",
+    "clientrequestreferer": "referer",
     "content_type": "content-type",
     "x_forwarded_for": "x-forwarded-for",
 }
 _PART_OF = {"referer": "Referer", "user-agent": "User-Agent", "cookie": "cookies"}
 _PREFIXED_HEADER = re.compile(r"http_([a-z0-9_]+)|request_([A-Z][\w-]*)")
+_BARE_PATHS = ("uri", "path", "cs_uri_stem", "clientrequestpath")
 _METHOD = re.compile(r"[A-Z_-]{1,32}")
 _SYNTAX = re.compile(r"""[<>'"`({%&\\=]|script:""")
-_WRAPPED_LINES = ("log", "message", "msg", "line")
+WRAPPED_LINES = ("log", "message", "msg", "line")
 
 COLUMN_NAMES = (*_ROLE_OF, *_HEADER_OF, "text", "value", "payload", "sentence", "label", "raw")
 
@@ -106,7 +112,7 @@ def _hide_by_siblings(record: Record, leaves: list[Leaf]) -> None:
 def _meaning(parent: str, key: str) -> tuple[str, str | None]:
     """The folded key, and the request header that it stands for, if any."""
     folded = fold_name(key)
-    if fold_name(parent) in ("headers", "request_headers"):
+    if fold_name(parent) in ("headers", "request_headers", "requestheaders"):
         return folded, key.lower()
     if folded in _HEADER_OF:
         return folded, _HEADER_OF[folded]
@@ -125,7 +131,7 @@ def _add_embedded(record: Record, key: str, text: str) -> bool:
             return False
     elif key in ("raw", "request") and "\n" in text and starts_request(text):
         record.requests.append(Request.parse(text))
-    elif key in _WRAPPED_LINES and (inner := read_access_line(record.line, text)):
+    elif key in WRAPPED_LINES and (inner := read_access_line(record.line, text)):
         record.requests += inner.requests
         record.values += inner.values
         record.uncut = record.uncut or inner.uncut
@@ -168,7 +174,7 @@ def _add_request(
     recorded = {_PART_OF.get(h, "other headers") for h, n in headers if h != "host"}
     if roles["body"]:
         recorded.add("bodies")
-    is_whole = any(fold_name(n.name) not in ("uri", "path", "cs_uri_stem") for n in roles["target"])
+    is_whole = any(fold_name(n.name) not in _BARE_PATHS for n in roles["target"])
     if is_whole or roles["line"] or roles["query"] or "?" in target:
         recorded.add("query strings")
     record.lacks = lacking(recorded)

@@ -8,9 +8,12 @@ from pathlib import Path
 from typing import NamedTuple, TextIO, TypeVar
 
 from xssguard.captures.access import read_access_line
+from xssguard.captures.audit_logs import BOUNDARY, read_audit_log
 from xssguard.captures.formats import InputFormat
 from xssguard.captures.json_documents import read_document, starts_document
 from xssguard.captures.json_lines import read_json_line
+from xssguard.captures.line_formats import OWN_MESSAGE, WRAPPER, looks_logged, read_listed_line
+from xssguard.captures.named import WRAPPED_LINES
 from xssguard.captures.records import Record, Value, unread_line
 from xssguard.captures.saved_requests import read_saved_requests, starts_request
 from xssguard.captures.snapshots import baseline_beside, is_snapshot, read_snapshot
@@ -23,6 +26,7 @@ from xssguard.captures.streams import (
     read_whole_lines,
 )
 from xssguard.captures.table_rows import looks_like_table, read_rows
+from xssguard.captures.w3c import read_w3c, starts_w3c
 from xssguard.errors import InputError
 
 WHOLE_FILE = 0
@@ -32,12 +36,12 @@ _RUN_LINES = 1024
 _SAMPLE_LINES = 50
 _NOT_UTF8 = "it is not UTF-8; save the file as UTF-8"
 _NOT_TEXT = re.compile("[\0-\x08\x0e-\x1a\x1c-\x1f\ufffd]")
+# Every format has a quote, but for Squid's with its status.
+_MAY_BE_LOGGED = re.compile(r'"|/\d{3} ')
 _SIGNATURES = {
     (b"\xff\xfe", b"\xfe\xff", b"\0\0\xfe\xff"): "it is UTF-16 or UTF-32 text; save it as UTF-8",
     (b"PK\x03\x04",): "it is a zip archive or a workbook; unpack it, or save it as CSV UTF-8",
-    (b"BZh91AY", b"\xfd7zXZ\0", b"\x28\xb5\x2f\xfd"): (
-        "it is compressed with bzip2, xz or zstd; decompress it into `xssguard scan -`"
-    ),
+    (b"\x28\xb5\x2f\xfd",): "it is compressed with zstd; decompress it into `xssguard scan -`",
 }
 
 _Part = TypeVar("_Part")
@@ -116,8 +120,8 @@ def _read_file(
         yield from read_document(io.TextIOWrapper(binary, "utf-8-sig", "replace"))
     else:
         file = io.TextIOWrapper(binary, "utf-8-sig", "surrogateescape", newline=ending)
-        if wanted is InputFormat.CSV:
-            yield from _read_table(read_lines(file, ending))
+        if read_in_order := _IN_ORDER.get(wanted):
+            yield from read_in_order(read_lines(file, ending))
         else:
             yield from read_text(file, ending, wanted)
     if fault := raw.fault or source.fault:
@@ -142,6 +146,10 @@ def _recognise(head: str, sample: list[str], name: str) -> InputFormat:
         return InputFormat.AUTO
     if starts_request(filled[0]):
         return InputFormat.HTTP
+    if starts_w3c(filled):
+        return InputFormat.W3C
+    if BOUNDARY.fullmatch(filled[0]):
+        return InputFormat.MODSECURITY
     if starts_document(head):
         return InputFormat.JSON
     objects = sum(line.startswith('{"') and bool(read_json_line(0, line)) for line in filled)
@@ -151,7 +159,8 @@ def _recognise(head: str, sample: list[str], name: str) -> InputFormat:
         return InputFormat.ACCESS_LOG
     if name.endswith((".csv", ".tsv")) or looks_like_table(sample):
         return InputFormat.CSV
-    if any(map(_is_logged_request, filled)):
+    # A log that is read as bare values would hide its attacks in URLs, and count as clean.
+    if any(map(_is_logged_request, filled)) or 2 * sum(map(looks_logged, filled)) > len(filled):
         return InputFormat.ACCESS_LOG
     return InputFormat.JSON if name.endswith((".har", ".json")) else InputFormat.AUTO
 
@@ -169,10 +178,30 @@ def _why_unreadable(head: bytes, text: str, wanted: InputFormat) -> str | None:
     return None
 
 
+def _unwrap(text: str) -> tuple[str, str]:
+    end = next(WRAPPER.finditer(text)).end()
+    return text[:end], text[end:]
+
+
+def _is_own_message(text: str) -> bool:
+    line = _unwrap(text)[1]
+    return bool(OWN_MESSAGE.match(line) or (line.startswith('{"') and read_json_line(0, line)))
+
+
+def _with_wrapped_line(record: Record) -> Record:
+    """Docker and log collectors put a program's line in a string."""
+    for value in [] if record.requests else record.values:
+        inner = value.name in WRAPPED_LINES and _read_structured(record.line, value.text.strip())
+        if inner and inner.requests:
+            inner.values += (other for other in record.values if other is not value)
+            return inner
+    return record
+
+
 def _read_structured(number: int, text: str) -> Record | None:
     if text.startswith("{") and (record := read_json_line(number, text)):
-        return record
-    if record := read_access_line(number, text):
+        return _with_wrapped_line(record)
+    if record := read_listed_line(number, *_unwrap(text)) or read_access_line(number, text):
         return record
     # Syslog, Docker Compose and Caddy's console format put their own words before the JSON.
     prefix, brace, rest = text.partition('{"')
@@ -197,6 +226,8 @@ def _read_each(lines: Iterable[Line], wanted: InputFormat) -> Iterator[Record]:
         record = None if wanted is InputFormat.LINES else _read_structured(number, text.strip())
         if record is None and wanted is InputFormat.JSONL:
             record = read_json_line(number, text) or unread_line(number, text, "it is not JSON")
+        elif record is None and wanted is InputFormat.ACCESS_LOG and _is_own_message(text):
+            record = Record(line=number, kind="", values=[Value("", text)])
         elif record is None and wanted is InputFormat.ACCESS_LOG:
             record = unread_line(number, text, "it is not a line of a known access log")
         elif record is None:
@@ -219,9 +250,9 @@ def _gather_runs(file: TextIO, ending: str, wanted: InputFormat) -> Iterator[Lin
         size = max(len(text), RUN_CHARS * lines // _RUN_LINES)
         yield (run := LineRun(text, ending, lines_before, wanted, size))
         lines_before += lines
-        # As in `_read_each`, a logged request settles the format. Each has a quote, as JSON does.
-        if wanted is InputFormat.AUTO and '"' in text:
-            quoting = (line for line in run.lines() if '"' in line.text)
+        # As in `_read_each`, a logged request settles the format.
+        if wanted is InputFormat.AUTO and _MAY_BE_LOGGED.search(text):
+            quoting = (line for line in run.lines() if _MAY_BE_LOGGED.search(line.text))
             if any(record.lacks for record in _read_each(quoting, wanted)):
                 wanted = InputFormat.ACCESS_LOG
 
@@ -253,3 +284,11 @@ def _read_table(lines: Iterable[Line]) -> Iterator[Record]:
         record.unread = faults.pop(record.line, record.unread)
         yield record
     yield from (Record(line=number, kind="", unread=fault) for number, fault in faults.items())
+
+
+# A line of these means nothing without those before it.
+_IN_ORDER: dict[InputFormat, Callable[[Iterable[Line]], Iterator[Record]]] = {
+    InputFormat.CSV: _read_table,
+    InputFormat.W3C: read_w3c,
+    InputFormat.MODSECURITY: read_audit_log,
+}

@@ -1,10 +1,13 @@
-"""Bytes and lines from a file or a pipe, gzipped or not, in bounded memory."""
+"""Bytes and lines from a file or a pipe, compressed or not, in bounded memory."""
 
+import bz2
 import gzip
 import io
+import lzma
+import re
 import zlib
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, NamedTuple, TextIO
+from typing import TYPE_CHECKING, BinaryIO, NamedTuple, TextIO
 
 from xssguard.limits import MIB
 
@@ -14,7 +17,12 @@ if TYPE_CHECKING:
 MAX_LINE_CHARS = 16 * MIB
 TOO_LONG = f"the line is over {MAX_LINE_CHARS // MIB} MiB, and only its start was inspected"
 _BLOCK = 64 * 1024
-_GZIP = b"\x1f\x8b"
+_OPENERS: dict[bytes, Callable[[BinaryIO], io.BufferedIOBase]] = {
+    rb"\x1f\x8b": lambda file: gzip.GzipFile(fileobj=file),
+    rb"BZh[1-9]1AY&SY": bz2.BZ2File,
+    rb"\xfd7zXZ\0": lzma.LZMAFile,
+}
+_LONGEST_SIGNATURE = 10
 
 
 class Source(io.RawIOBase):
@@ -51,19 +59,21 @@ class Source(io.RawIOBase):
         try:
             block = b"" if self._ended else self._read(size)
         except EOFError:
-            self.fault = "the gzip data is cut short, so the end is missing"
-        except (gzip.BadGzipFile, zlib.error):
-            self.fault = "the gzip data is damaged, so the rest was not read"
-        except OSError as error:
-            self.fault = f"reading failed: {error.strerror}"
+            self.fault = "the compressed data is cut short, so the end is missing"
+        except (OSError, zlib.error, lzma.LZMAError) as error:
+            cause = getattr(error, "strerror", None)
+            damaged = "the compressed data is damaged, so the rest was not read"
+            self.fault = f"reading failed: {cause}" if cause else damaged
         self._ended = not block
         return block
 
 
 def decompressed(source: Source) -> Source:
-    if not source.look(lambda head: len(head) >= len(_GZIP)).startswith(_GZIP):
-        return source
-    return Source(gzip.GzipFile(fileobj=io.BufferedReader(source)).read1)
+    head = source.look(lambda head: len(head) >= _LONGEST_SIGNATURE or b"\n" in head)
+    for signature, opener in _OPENERS.items():
+        if re.match(signature, head):
+            return Source(opener(io.BufferedReader(source)).read1)
+    return source
 
 
 class Line(NamedTuple):

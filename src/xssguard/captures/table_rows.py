@@ -48,7 +48,7 @@ def _read_row(row: TableRow, names: list[str], delimiter: str, has_secrets: bool
         record.unread = "it has more cells than the header" if row.well_formed else "broken quoting"
         return record
     leaves = [
-        Leaf(((names[index] if index < len(names) else "") or f"column {index + 1}",), cell)
+        Leaf(((names[index] if index < len(names) else "") or f"column {index + 1}",), cell.strip())
         for index, cell in enumerate(row.cells)
     ]
     record = read_named(row.line, "CSV", leaves)
