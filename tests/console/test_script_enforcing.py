@@ -1,6 +1,6 @@
 """xssguard.js in enforce mode, in both browsers: payloads are stopped and honest pages render."""
 
-from base64 import b64encode
+from base64 import b64encode, urlsafe_b64encode
 
 import pytest
 from browsing import chromium_tab, firefox_tab
@@ -48,6 +48,26 @@ FLAWS = {
         VIEW,
         f"{POLICY % ('default', 'createHTML', 'text')}; view.innerHTML = t",
         IMAGE,
+    ),
+    "base64 after a route": (
+        None,
+        VIEW,
+        "view.innerHTML = atob(t.slice(6).replaceAll('-', '+').replaceAll('_', '/'))",
+        "/view/" + urlsafe_b64encode(f"{IMAGE}???>>>".encode()).decode(),
+    ),
+    "escapes in JSON": (
+        None,
+        VIEW,
+        "view.innerHTML = JSON.parse(t.slice(1))",
+        'x"' + "".join(f"\\u{ord(each):04x}" for each in IMAGE) + '"',
+    ),
+    "after a quote in a regex": (None, VIEW, "eval(`'a'.split(/'/); var n = ${t}`)", "alert(1)"),
+    "after a quote in a comment": (None, VIEW, "eval(`/* it's */ var n = ${t}`)", "alert(1)"),
+    "into svg": (
+        None,
+        "<svg id=view></svg>",
+        "view.innerHTML = `<text>${t}</text>`",
+        f"<style>{IMAGE}",
     ),
     "references": (None, VIEW, "view.innerHTML = t", "<img src=x onerror=al&#101;rt&#40;1&#41;>"),
     "no call": (
@@ -101,6 +121,14 @@ HONEST = {
         "",
         "toUpperCase()",
         "ADA",
+    ),
+    "vue's own words": ("vue", "<div id=view>{{t}}</div>", VUE, "render(props)", "render(props)"),
+    "alpine's own words": (
+        "alpine",
+        '<div id=view x-data="{q: t}" x-text="q"></div>',
+        "",
+        "tea with (sugar), result = 5",
+        "tea with (sugar), result = 5",
     ),
     "react": ("react", VIEW, REACT % "null, t", IMAGE, IMAGE),
     "jquery": ("jquery", VIEW, f"$(view).html('{PRINT}')", "window.print()", "Print"),
@@ -245,5 +273,7 @@ def test_a_scripts_origin_is_blamed_only_if_the_page_does_not_name_it(visit, sit
 
         link = f"{VIEW}<a href='{other.url}'>Back</a>"
         assert_refused(visit, site.page(link, LOAD % f"t + '{path}'", query=other.url))
+        by_host = site.page(VIEW, LOAD % f"'//' + t + '{path}'", query=other.url[len("http://") :])
+        assert_refused(visit, by_host)
         foreign = other.url + other.add("alert(1)", ".js")
         assert_refused(visit, site.page(VIEW, f"// {other.url}/\n{LOAD % 't'}", query=foreign))

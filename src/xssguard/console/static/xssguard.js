@@ -37,7 +37,12 @@
   ];
   // These policies mark a sanitiser's input, which it only parses, and its output.
   const SANITISER = /^(dompurify(#|$)|angular$)/;
-  const LITERAL = /"(?:[^"\\\n]|\\.)*"?|'(?:[^'\\\n]|\\.)*'?|`(?:[^`\\$]|\\.|\$(?!\{))*`|\b\d[\w.]*/gs;
+  // Comments and regular expressions count too, since a quote in one starts no string.
+  const LITERAL = new RegExp([
+    /"(?:[^"\\\n]|\\.)*"?|'(?:[^'\\\n]|\\.)*'?|`(?:[^`\\$]|\\.|\$(?!\{))*`|\b\d[\w.]*/,
+    /\/\*.*?(?:\*\/|$)|\/\/[^\n\r\u2028\u2029]*/,
+    /\/(?<=(?:[(,=:[!&|?{;]|\breturn)\s?\/)(?:[^/\\\n[]|\\.|\[(?:[^\]\\\n]|\\.){0,256}\]){1,256}\//,
+  ].map(({ source }) => source).join("|"), "gs");
   const trustedOrigins = [location.origin, ...scriptOrigins.split(/\s+/)];
 
   const sources = { fragment: [], query: [], path: [], name: [], message: [] };
@@ -102,9 +107,14 @@
     const readings = stringsIn(data).flatMap((text) => {
       const once = unescaped(text);
       const packed = once.match(/[\w+/-]{12,}/g) ?? [];
-      const unpacked = packed.map((run) => attempt(() => atob(run), ""));
+      // A route may stand before the token, and both alphabets are in use.
+      const tails = packed.flatMap((run) =>
+        run.split("/", 8).map((_, at) => run.split("/").slice(at).join("/")));
+      const unpacked = tails.map((run) =>
+        attempt(() => atob(run.replaceAll("-", "+").replaceAll("_", "/")), ""));
+      const unquoted = once.replace(/\\u([\da-f]{4})/gi, (_, hex) => unescape(`%u${hex}`));
       const spaced = unescaped(text.replaceAll("+", " "));
-      return [text, once, unescaped(once), spaced, withoutEntities(once), ...unpacked];
+      return [text, once, unescaped(once), spaced, unquoted, withoutEntities(once), ...unpacked];
     });
     return [...new Set(readings.map(lower))];
   }
@@ -256,8 +266,8 @@
   function runChoosingOrigin(address, runs) {
     const url = attempt(() => new URL(address, document.baseURI));
     if (!url || trustedOrigins.includes(url.origin)) return undefined;
-    const start = /^\s*(?:[a-z]+:)?[/\\]*[^/\\?#,]*/i.exec(address)[0];
-    const run = runs.find((run) => run.start === 0 && run.end >= start.length);
+    const [start, scheme] = /^(\s*(?:[a-z]+:)?[/\\]*)[^/\\?#,]*/i.exec(address);
+    const run = runs.find((run) => run.start <= scheme.length && run.end >= start.length);
     return run && !isOwnAddress(address, start, run) ? run : undefined;
   }
 
@@ -267,7 +277,7 @@
   const bringsMarkup = ({ text }) => MARKS_UP.test(text);
   const bringsPlace = ({ text }, whole) => text === whole || NAMES_PLACE.exec(text)[1].length > 3;
 
-  // What would run or load if `markup` were written into a page. Both parses are inert. A part has
+  // What would run or load if `markup` were written into a page. Each parse is inert. A part has
   // a `shape`, the `content` that it runs or loads, a test of whether a run supplies that, and
   // for code the `carrier` that introduces it.
   function* activeParts(markup) {
@@ -276,6 +286,12 @@
     // A template drops <body onload>, and a document drops <td onclick>.
     const page = new DOMParser().parseFromString(inert.createHTML(markup), "text/html");
     const roots = [template.content, page];
+    if (/<(style|title|textarea|xmp|iframe|no[a-z]+|plaintext)\b/i.test(markup)) {
+      // Written into an SVG element, the content of <style> and its like is markup too.
+      const drawing = document.createElement("template");
+      drawing.innerHTML = inert.createHTML(`<svg>${markup}`);
+      roots.push(drawing.content);
+    }
     const part = (shape, content, brings, carrier) => ({ shape, content, brings, carrier });
     for (const root of roots) {
       // Named elements can stand in for the properties of their document or their form.
@@ -342,7 +358,10 @@
 
   function runAddingCode(script, runs) {
     const offends = (suspects) => codeOf(withoutSyntax(script, suspects)) !== codeOf(script);
-    const acting = runs.filter(({ text }) => ACTS.test(text));
+    // A search for "tea with (cold) milk" shares `with (` with a framework's code, and no more.
+    const complete = ({ text, end }) =>
+      /[\w$({[!]/.test(script[end] ?? "") ? text.replace(/[(=]\s?\w{0,3}$/, "") : text;
+    const acting = runs.filter((run) => ACTS.test(complete(run)));
     const foreign = offends(acting) ? acting.filter(bringsCode) : [];
     return offends(foreign) ? likeliest(foreign, offends) : undefined;
   }
