@@ -80,6 +80,15 @@ def test_a_text_that_is_marked_both_ways_waits_until_somebody_settles_it(operato
     assert exported(operator) == [0]
 
 
+def test_marks_are_undone_one_after_another(operator):
+    operator.ingest(alert_for(request_with()))
+    pages = [operator.submit("/alerts/label", id=1, label=n) for n in ("attack", "false-alarm")]
+    for page in reversed(pages):
+        operator.submit(re.search(r"/history/\d+/undo", page.text)[0])
+    assert (listed(operator, label="unreviewed"), exported(operator)) == ([1], [])
+    assert operator.submit("/review/999", label="attack").status_code == 400
+
+
 def test_a_changed_label_reaches_its_alert(operator):
     operator.ingest(alert_for(request_with()))
     operator.submit("/alerts/label", id=1, label="attack")

@@ -77,8 +77,8 @@ async def finish(request: Request, site: TheSite) -> Response:
         raise HTTPException(403, "The provider has not verified your email address.")
     name = str(claims.get(claim, ""))
     # Lowering other scripts' letters could turn a stranger's name into a user's.
-    user = name.isascii() and await run_in_threadpool(users.named, site.database, name.lower())
-    if not user:
+    user = await run_in_threadpool(users.named, site.database, name.lower())
+    if user is None or not name.isascii():
         raise HTTPException(403, f"{name} is not a user of this console. Ask an admin to add you.")
     return await run_in_threadpool(logged_in, request, site, user, request.session.pop("back", "/"))
 

@@ -9,7 +9,6 @@ from xssguard.console.store.database import Database, now
 from xssguard.console.store.entries import visible
 from xssguard.console.store.schema import history, marks
 
-# No user can have this name, since theirs are in lower case.
 COMMAND_LINE = "Command line"
 _BATCH = 1000
 

@@ -12,6 +12,7 @@ from xssguard.console.store.alerts import ATTACK, UNREVIEWED, Filter, Stored, fe
 from xssguard.console.store.database import Database
 from xssguard.console.store.entries import text_of, visible
 from xssguard.console.store.schema import alerts, samples
+from xssguard.errors import InputError
 from xssguard.records.rows import Row
 from xssguard.verdict import Context, FindingKind
 
@@ -64,7 +65,9 @@ def settle(connection: Connection, sample: int, label: int | None) -> int | None
     """Returns the row's alert. Marks on other alerts no longer change the row."""
     standing = "" if label is None else _SETTLED
     change = update(samples).where(samples.c.id == sample).values(label=label, standing=standing)
-    alert: int | None = connection.scalar(change.returning(samples.c.alert))
+    if (row := connection.execute(change.returning(samples.c.alert)).first()) is None:
+        raise InputError("That row is gone, so nothing was changed.")
+    alert: int | None = row.alert
     return alert
 
 

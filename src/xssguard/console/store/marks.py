@@ -30,10 +30,10 @@ def mark(
 
 
 def undo(database: Database, event: int, by: str) -> Marked:
-    """Give the event's alerts the labels that they had, unless somebody has marked them since."""
-    later = marks.alias()
-    is_overruled = select(later).where(later.c.alert == marks.c.alert, later.c.event > event)
-    standing = select(marks.c.alert).where(marks.c.event == event, ~is_overruled.exists())
+    """Give the event's alerts the labels that they had, if they still have the one that it gave."""
+    standing = select(marks.c.alert).where(
+        marks.c.event == event, marks.c.alert == alerts.c.id, marks.c.after == alerts.c.label
+    )
     number = 0
     with database.writing() as connection:
         database.take_turns(connection, _LOCK)
@@ -80,8 +80,8 @@ def _change(
     first = connection.scalars(select(alerts.c.incident).where(chosen).limit(_MOST_NAMED)).all()
     rest = f" and {number - len(first):,} more" if number > len(first) else ""
     event = history.record(connection, by, f"Marked as {label}{cause}: {', '.join(first)}{rest}")
-    before = select(literal(event), alerts.c.id, alerts.c.label).where(chosen)
-    connection.execute(marks.insert().from_select(["event", "alert", "before"], before))
+    before = select(literal(event), alerts.c.id, alerts.c.label, literal(label)).where(chosen)
+    connection.execute(marks.insert().from_select([*marks.c], before))
     changed = Filter(event=event)
     if gives_rows:
         labels.follow(database, connection, changed, label)

@@ -82,7 +82,11 @@ def _issue(
             raise InputError("The policy is already like that, so nothing was changed.")
         row = {"number": policy.number, "time": now(), "operator": by}
         connection.execute(policies.insert(), row | {"signed": policy.signed(key)})
-        history.record(connection, by, f"{change}, as policy {policy.number}")
+        changed = (
+            c for c in (*before.cures, *policy.cures) if (c in before.cures) != (c in policy.cures)
+        )
+        names = ", ".join(dict.fromkeys(f"{cure.field} on {cure.route}" for cure in changed))
+        history.record(connection, by, f"{change}, as policy {policy.number}: {names}")
 
 
 def _subject(cure: Cure) -> tuple[object, ...]:

@@ -108,13 +108,14 @@ history = Table(
     sqlite_autoincrement=True,
 )
 
-# The alerts that an event of the history marked, with the labels that they had.
+# The alerts that an event of the history marked, with their labels.
 marks = Table(
     "marks",
     metadata,
     Column("event", BigInteger, primary_key=True),
     Column("alert", BigInteger, primary_key=True, index=True),
     Column("before", Text, nullable=False),
+    Column("after", Text, nullable=False),
     sqlite_with_rowid=False,
 )
 

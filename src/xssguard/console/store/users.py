@@ -41,8 +41,9 @@ def check_name(name: str) -> str:
 
 def add(database: Database, name: str, role: Role, by: str) -> str:
     """Returns their password."""
-    # In one case, so that "Ada" cannot pass for "ada" in the history.
-    name = check_name(name).lower()
+    # In one case, so that nobody can pass for another in the history.
+    if (name := check_name(name).lower()) == history.COMMAND_LINE.lower():
+        raise InputError("The history uses that name for commands. Choose another.")
     insert = database.insert(users).values(name=name, role=role.value, created=now())
     with database.writing() as connection:
         if not connection.scalar(insert.on_conflict_do_nothing().returning(users.c.name)):

@@ -40,6 +40,7 @@ def _add_operators() -> None:
         Column("event", BigInteger, primary_key=True),
         Column("alert", BigInteger, primary_key=True, index=True),
         Column("before", Text, nullable=False),
+        Column("after", Text, nullable=False),
         sqlite_with_rowid=False,
     )
     op.add_column("credentials", Column("creator", Text, nullable=False, server_default=""))
