@@ -14,7 +14,8 @@ from xssguard.limits import Budget
 from xssguard.text.encoded_text import BASE64_DIGIT
 from xssguard.text.tokens import SHORTEST_RUN, URL_SAFE, from_digits, texts_in
 
-_SHORTEST_TOKEN = 20
+# Eight bytes of text, as for plain base64.
+_SHORTEST_TOKEN = 14
 LONG_ENOUGH = f"{BASE64_DIGIT}{{{_SHORTEST_TOKEN}}}"
 _BYTES_AT_ONCE = 16 * 1024
 _PROBED_BYTES = 256
