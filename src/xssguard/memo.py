@@ -4,7 +4,8 @@ Each forgets everything when it is full, so that a lookup is a plain dictionary'
 safe to share between threads: a race only makes one forget a little early or late.
 """
 
-from collections.abc import Collection
+import time
+from collections.abc import Collection, Hashable
 from typing import TypeVar
 
 Key = TypeVar("Key")
@@ -31,6 +32,20 @@ class Memo(dict[Key, Value]):
             self.clear()
         self._used += size + _ENTRY_BYTES
         self[key] = value
+
+
+class OnceIn:
+    """Lets each key through once in so many seconds."""
+
+    def __init__(self, seconds: float, capacity: int) -> None:
+        self._seconds = seconds
+        self._until: Memo[int, float] = Memo(capacity)
+
+    def is_due(self, key: Hashable) -> bool:
+        digest, now = hash(key), time.monotonic()
+        if is_due := now >= self._until.get(digest, now):
+            self._until.keep(digest, now + self._seconds, 0)
+        return is_due
 
 
 class Seen(set[Text]):

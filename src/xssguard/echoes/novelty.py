@@ -1,12 +1,11 @@
 """Which requests could show something new about how a page escapes."""
 
 import re
-import time
 
 from xssguard.echoes.baselines import page_key
 from xssguard.inputs.request import Request
 from xssguard.limits import MIB
-from xssguard.memo import Memo
+from xssguard.memo import OnceIn
 
 _KEPT_SECONDS = 60
 # ASCII marks alone: a letter of any script shows nothing.
@@ -15,13 +14,10 @@ _MARKS = re.compile(rb"%[0-7][0-9A-Fa-f]|[^\w\x80-\xff%]")
 
 class Novelty:
     def __init__(self) -> None:
-        self._until: Memo[int, float] = Memo(MIB)
+        self._shapes = OnceIn(_KEPT_SECONDS, MIB)
 
     def is_new(self, head: Request) -> bool:
         """Whether this minute's first request to its page with these marks in these fields."""
         pairs = (pair.partition(b"=") for pair in head.target.partition(b"?")[2].split(b"&"))
         marks = frozenset((name, m) for name, _, value in pairs for m in _MARKS.findall(value))
-        key, now = hash((page_key(head), marks)), time.monotonic()
-        if is_new := now >= self._until.get(key, now):
-            self._until.keep(key, now + _KEPT_SECONDS, 0)
-        return is_new
+        return self._shapes.is_due((page_key(head), marks))

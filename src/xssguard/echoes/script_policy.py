@@ -2,16 +2,17 @@
 
 from fnmatch import fnmatchcase
 
+from xssguard.inputs.response import Response
+
 _BLOCK_INLINE = ("'nonce-", "'sha", "'strict-dynamic'")
 
 
 class ScriptPolicy:
-    def __init__(self, headers: list[str]) -> None:
+    def __init__(self, response: Response) -> None:
         # One list of sources for each policy that has a say. A script must satisfy them all.
         self._lists: list[list[str]] = []
-        for policy in ",".join(headers).lower().split(","):
-            parts = filter(None, map(str.split, reversed(policy.split(";"))))
-            directives = {name: sources for name, *sources in parts}
+        for policy in response.security_policies():
+            directives = {name: sources for name, *sources in reversed(policy)}
             sources = directives.get("script-src", directives.get("default-src"))
             self._lists += [] if sources is None else [sources]
 

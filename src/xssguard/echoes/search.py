@@ -91,7 +91,7 @@ class _Search:
     def __init__(self, response: Response, page: str, hits: list[_Hit], echoes: Echoes) -> None:
         self._page, self._hits, self._echoes = page, hits, echoes
         self._is_script = response.kind is PageKind.SCRIPT
-        self._policy = ScriptPolicy(response.values("content-security-policy"))
+        self._policy = ScriptPolicy(response)
         self._budget = Budget(_WORK)
         self._marked = self._with_markers()
         self._own_scripts: document.Scripts | None = None

@@ -77,11 +77,15 @@ class Response:
         encoding = next(filter(None, map(webencodings.lookup, labels)), webencodings.UTF8)
         return Page(webencodings.decode(data, encoding)[0], unread)
 
+    def security_policies(self) -> list[list[list[str]]]:
+        """Each Content Security Policy's directives, as their words in lower case."""
+        policies = ",".join(self.values("content-security-policy")).lower().split(",")
+        return [[*filter(None, map(str.split, policy.split(";")))] for policy in policies]
+
     def _is_sandboxed(self) -> bool:
         """This is how a site serves its users' files: no script in them runs as the site."""
-        policies = ";".join(self.values("content-security-policy")).lower()
-        directives = map(str.split, policies.replace(",", ";").split(";"))
-        return any(d[:1] == ["sandbox"] and not _UNSANDBOXED.issubset(d) for d in directives)
+        directives = (each for policy in self.security_policies() for each in policy)
+        return any(d[0] == "sandbox" and not _UNSANDBOXED.issubset(d) for d in directives)
 
     def _last(self, name: str) -> str:
         return "".join(self.values(name)[-1:])

@@ -19,7 +19,7 @@ from xssguard.guard import Guard
 from xssguard.inputs.request import HeadersLike, Request
 from xssguard.inputs.response import MOST_PAGE_BYTES, Response
 from xssguard.limits import MIB
-from xssguard.memo import Memo
+from xssguard.memo import OnceIn
 from xssguard.policy.routes import RoutePolicy
 from xssguard.transport.spool import Spool
 from xssguard.verdict import Verdict
@@ -108,7 +108,7 @@ class Observer:
         self._held, self._is_working, self._paid_until = 0, False, 0.0
         self._next_sample = 0.0
         self._baselines, self._novelty = Baselines(), Novelty()
-        self._reported: Memo[object, float] = Memo(MIB)
+        self._reported = OnceIn(_REPEAT_SECONDS, MIB)
 
     def record(
         self, head: Request, route: RoutePolicy, verdict: Verdict, body: Spool
@@ -208,10 +208,7 @@ class Observer:
             self._report(holes, request, route, verdict, response.status)
 
     def _is_due(self, request: Request, echo: Echo) -> bool:
-        key, now = hash((page_key(request), echo.field, echo.context, echo.state)), time.monotonic()
-        if is_due := now >= self._reported.get(key, now):
-            self._reported.keep(key, now + _REPEAT_SECONDS, 0)
-        return is_due
+        return self._reported.is_due((page_key(request), echo.field, echo.context, echo.state))
 
 
 def _is_urgent(verdict: Verdict) -> bool:

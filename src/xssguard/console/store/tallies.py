@@ -87,9 +87,9 @@ def review(
             )
 
 
-def unreviewed(connection: Connection, since: int = 0, width: int = DAY) -> int:
+def unreviewed(connection: Connection) -> int:
     query = select(func.sum(_counted(only_open=True)))
-    return int(connection.scalar(query.where(*_of("action", width), tallies.c.start >= since)) or 0)
+    return int(connection.scalar(query.where(*_of("action", DAY))) or 0)
 
 
 def series(
