@@ -35,6 +35,8 @@ def test_the_wheel_scans_a_log_without_extras_or_network(tmp_path):
     scan = run("scan", "access.log", "--format", "jsonl")
     assert scan.returncode == 1, scan.stderr
     assert [json.loads(row)["line"] for row in scan.stdout.splitlines()] == [2]
+    assert run("recipe", "traefik", "--out", "recipe").returncode == 0
+    assert (tmp_path / "recipe/plugins-local/src/xssguard/.traefik.yml").is_file()
     assert run("--help").returncode == 0
     train = run("train", "--generated", "10", "--out", "bundle")
     assert (train.returncode, "'train' extra" in train.stderr) == (2, True)

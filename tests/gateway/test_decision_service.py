@@ -1,4 +1,4 @@
-"""The JSON API, and forward-auth alone and behind real proxies."""
+"""The JSON API, and forward-auth without a proxy."""
 
 import base64
 import gzip
@@ -6,8 +6,8 @@ import json
 from urllib.parse import quote
 
 import pytest
-from runtime_servers import ATTACK, ATTACK_QUERY, FORM, Server, chunked, free_port, serve, wait_for
-from support import ROOT, need_program
+from runtime_servers import ATTACK, ATTACK_QUERY, FORM, serve
+from support import ROOT
 
 RECIPES = ROOT / "examples/proxies"
 ROUTES = """
@@ -139,125 +139,3 @@ def test_confusing_headers_do_not_reach_a_laxer_route(service):
     headers = [("X-Forwarded-Uri", "/strict"), *forged]
     alert = service.alert_for(service.ask("GET", "/forward-auth", headers))
     assert alert["url"]["path"] == "/strict"
-
-
-def recipe(name, port, service, upstream):
-    text = (RECIPES / name).read_text()
-    for old, new in [(8080, port), (9000, service.port), (8000, upstream.port)]:
-        text = text.replace(f":{old}", f":{new}")
-    return text
-
-
-def nginx(folder, port, *backends):
-    kinds = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
-    temporary = "".join(f"{kind}_temp_path {folder}/{kind};" for kind in kinds)
-    (folder / "nginx.conf").write_text(
-        f"daemon off; master_process off; pid {folder}/pid; events {{}}\n"
-        f"http {{ access_log off; {temporary}\n"
-        + recipe("nginx.conf", port, *backends).replace(
-            "location / {", "location / { client_max_body_size 10m;"
-        )
-        + "}"
-    )
-    command = [need_program("nginx"), "-e", "stderr", "-p", folder, "-c", "nginx.conf"]
-    return Server(folder, command, port)
-
-
-def caddy(folder, port, *backends):
-    (folder / "Caddyfile").write_text("{\n\tadmin off\n}\n" + recipe("Caddyfile", port, *backends))
-    env = dict.fromkeys(["HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME"], str(folder))
-    return Server(folder, [need_program("caddy"), "run", "--config", "Caddyfile"], port, env)
-
-
-def traefik(folder, port, *backends):
-    (folder / "recipe.yml").write_text(recipe("traefik.yml", port, *backends))
-    command = [need_program("traefik"), f"--entrypoints.web.address=127.0.0.1:{port}"]
-    command += ["--global.checknewversion=false", "--global.sendanonymoususage=false"]
-    return Server(folder, [*command, "--providers.file.filename=recipe.yml"], port)
-
-
-@pytest.fixture(scope="module", params=[nginx, caddy, traefik])
-def front(request, tmp_path_factory, service, shared_recorder):
-    folder = tmp_path_factory.mktemp("front")
-    with request.param(folder, free_port(), service, shared_recorder) as server:
-        # Traefik listens before it has read its routes.
-        wait_for(lambda: server.ask("GET", "/").status != 404)
-        yield server
-
-
-@pytest.mark.parametrize(
-    ("target", "headers"),
-    [
-        (f"/a?{ATTACK_QUERY}", []),
-        (f"/a/{quote(ATTACK)}", []),
-        ("/a", [("Cookie", f"theme={quote(ATTACK)}")]),
-        (f"/a?{ATTACK_QUERY}", [("X-Forwarded-Uri", "/monitor/a")]),
-        (f"/hooks?{ATTACK_QUERY}", [("X-Forwarded-Method", "POST")]),
-        (f"/a?{ATTACK_QUERY}", [("Connection", "Upgrade"), ("Upgrade", "websocket")]),
-    ],
-    ids=["query", "path", "cookie", "forged-target", "forged-method", "upgrade"],
-)
-def test_recipe_refuses_an_attack_in_the_head(front, service, upstream, target, headers):
-    reply = front.ask("GET", target, [("Host", "shop.example"), *headers])
-    assert (reply.status, upstream.received) == (403, [])
-    alert = service.alert_for(reply)
-    assert alert["xssguard"]["is_attack"]
-    assert (alert["xssguard"]["channel"], alert["url"]["domain"]) == (
-        "forward-auth",
-        "shop.example",
-    )
-
-
-def test_recipe_passes_the_method_on(front, upstream):
-    assert front.ask("POST", f"/hooks?{ATTACK_QUERY}").body == b"ok"
-
-
-def test_recipe_passes_an_honest_handshake(front, upstream):
-    key = ("Sec-WebSocket-Key", "p4Tz8aaaaaaaaaaaaaaaaQ==")
-    assert (
-        front.ask("GET", "/", [("Connection", "Upgrade"), ("Upgrade", "websocket"), key]).body
-        == b"ok"
-    )
-    [passed] = upstream.received
-    assert passed.values(b"upgrade") == [b"websocket"]
-    assert [value.lower() for value in passed.values(b"connection")] == [b"upgrade"]
-
-
-@pytest.mark.parametrize(
-    "name",
-    [
-        *["X-Forwarded-Host", "X-Forwarded-Uri", "X-Forwarded-Method", "X-Forwarded-For"],
-        *["X-Forwarded-Proto", "X-Original-URI", "X-Original-Method", "X_Forwarded_Host"],
-        *["Host", "Upgrade", "Keep-Alive", "TE", "Expect", "Proxy-Authorization"],
-    ],
-)
-def test_recipe_lets_no_header_reach_the_site_uninspected(front, upstream, name):
-    front.ask("GET", "/a", [(name, ATTACK)])
-    assert "alert(1)" not in str(upstream.received)
-
-
-@pytest.mark.parametrize(
-    ("headers", "body"),
-    [
-        ([("Content-Type", "multipart/form-data; boundary=b")], bytes(2_000_000)),
-        ([JSON, ("Content-Encoding", "gzip")], gzip.compress(b"{}")),
-        ([FORM], f"text={ATTACK}".encode()),
-    ],
-    ids=["large", "compressed", "attack-is-not-seen"],
-)
-def test_recipe_withholds_the_body_and_is_not_refused_for_it(
-    front, service, upstream, headers, body
-):
-    if "traefik" in front.process.args[0]:
-        # It alone sends the body.
-        status = front.ask("POST", "/a", headers, body).status
-        assert status == (403 if ATTACK.encode() in body else 200)
-        return
-    warnings = service.log().count("announces a body")
-    assert front.ask("POST", "/a", headers, body).body == b"ok"
-    assert (
-        front.ask("POST", "/a", [*headers, ("Transfer-Encoding", "chunked")], chunked(body)).body
-        == b"ok"
-    )
-    assert [request.body for request in upstream.received] == [body, body]
-    assert service.log().count("announces a body") == warnings

@@ -12,7 +12,7 @@ import typer
 from xssguard.errors import XssGuardError
 
 COMMANDS = (
-    *("check", "scan", "tune", "serve", "console", "model"),
+    *("check", "scan", "tune", "serve", "recipe", "console", "model"),
     *("data", "train", "evaluate", "harden", "federate", "experiment"),
     *("explain", "mine", "clean"),
 )

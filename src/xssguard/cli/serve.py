@@ -27,8 +27,12 @@ def command(
     ] = None,
     tls_certificate: Annotated[Path | None, Option(help="PEM certificate chain.")] = None,
     tls_key: Annotated[Path | None, Option(help="PEM private key.")] = None,
+    token_env: Annotated[
+        str | None,
+        Option(metavar="NAME", help="The variable with the decision service's token."),
+    ] = None,
 ) -> None:
-    """Protect a site as a reverse proxy. Without --upstream, answer API and forward-auth calls."""
+    """Protect a site as a reverse proxy. Without --upstream, run the decision service."""
     from pydantic import ValidationError
 
     from xssguard.gateway.run import serve
@@ -44,6 +48,7 @@ def command(
         "admin_host": admin_host,
         "tls_certificate": tls_certificate,
         "tls_key": tls_key,
+        "token_env": token_env,
     }
     given = {name: value for name, value in options.items() if value is not None}
     guard = Guard(config=config, model=model)

@@ -11,30 +11,43 @@ from fastapi.responses import HTMLResponse, JSONResponse, RedirectResponse
 
 from xssguard.gateway.api_models import Answer, RequestQuestion, ValueQuestion
 from xssguard.gateway.api_page import CONTENT_SECURITY_POLICY, render_page
-from xssguard.gateway.forward_auth import ForwardAuth
+from xssguard.gateway.proxies import ext_authz, forward_auth
+from xssguard.gateway.tokens import WRONG_TOKEN, Token
 from xssguard.inputs.request import Request
 from xssguard.policy.routes import RoutePolicy
 from xssguard.transport.asgi_body import RecordedBody
-from xssguard.transport.asgi_io import Receive, Scope, Send, head_from, off_loop
-from xssguard.transport.enforcer import OVERLOADED, Enforcer, Ruling
+from xssguard.transport.asgi_io import Receive, Scope, Send, head_from, off_loop, respond_plainly
+from xssguard.transport.enforcer import Enforcer, Ruling
+from xssguard.transport.refusals import OVERLOADED
 from xssguard.verdict import GapKind
 
-FORWARD_AUTH_PATH = "/forward-auth"
+_OPEN_PATHS = ("/", "/docs", "/openapi.json")
 _BODY = "xssguard.body"
 _MOST_PROBLEMS = 10
 _GAP_STATUS = {GapKind.TOO_LARGE: 413, GapKind.UNREADABLE: 400}
 
 
 class DecisionService:
-    def __init__(self, enforcer: Enforcer) -> None:
+    def __init__(self, enforcer: Enforcer, token: Token | None = None) -> None:
         self._enforcer = enforcer
-        self._forward_auth = ForwardAuth(enforcer)
+        self._token = token or Token(None)
         self._api = _build_api(enforcer)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["path"] == FORWARD_AUTH_PATH:
-            await self._forward_auth(scope, receive, send)
+        path, headers = scope["path"], self._token.admit(scope["headers"])
+        if headers is None and path not in _OPEN_PATHS:
+            # Not a 5xx, after which a proxy that fails open would pass everything.
+            await respond_plainly(scope, send, 401, WRONG_TOKEN)
             return
+        scope = {**scope, "headers": scope["headers"] if headers is None else headers}
+        if path == forward_auth.PATH:
+            await forward_auth.answer(self._enforcer, scope, receive, send)
+        elif path.startswith(ext_authz.PREFIX):
+            await ext_authz.answer(self._enforcer, scope, receive, send)
+        else:
+            await self._answer_program(scope, receive, send)
+
+    async def _answer_program(self, scope: Scope, receive: Receive, send: Send) -> None:
         # FastAPI would read any amount of JSON into memory, for as long as it takes.
         head = head_from(scope)
         most = 4 * self._enforcer.route(Request("GET", "/")).limits.text_bytes

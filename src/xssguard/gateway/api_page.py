@@ -17,14 +17,18 @@ textarea, pre { box-sizing: border-box; width: 100%; font: 14px ui-monospace, mo
 pre { white-space: pre-wrap; overflow-wrap: anywhere }
 """
 _SCRIPT = """
+const token = document.getElementById("token");
 for (const form of document.forms) form.addEventListener("submit", async (event) => {
   event.preventDefault();
   const answer = form.querySelector("pre");
   try {
     const response = await fetch(form.action, {
-      method: "POST", headers: {"Content-Type": "application/json"}, body: form.question.value,
+      method: "POST", body: form.question.value,
+      headers: {"Content-Type": "application/json", "X-Xssguard-Token": token.value},
     });
-    answer.textContent = `${response.status}\\n${JSON.stringify(await response.json(), null, 2)}`;
+    const text = response.status == 401
+      ? await response.text() : JSON.stringify(await response.json(), null, 2);
+    answer.textContent = `${response.status}\\n${text}`;
   } catch (error) {
     answer.textContent = error;
   }
@@ -32,7 +36,9 @@ for (const form of document.forms) form.addEventListener("submit", async (event)
 """
 _FORWARD_AUTH = """<h2><code>/forward-auth</code></h2>
 <p>For nginx, Caddy and Traefik. Send the request's own headers, with <code>X-Forwarded-Uri</code>
-and <code>X-Forwarded-Method</code>. The answer is 200 to let it through, or 403.</p>"""
+and <code>X-Forwarded-Method</code>. The answer is 200 to let it through, or 403.</p>
+<h2><code>/ext-authz/…</code></h2>
+<p>For Envoy. <code>xssguard recipe</code> writes the configuration for each proxy.</p>"""
 
 
 def _digest(source: str) -> str:
@@ -60,6 +66,8 @@ def render_page(document: dict[str, Any]) -> str:
 <title>xssguard API</title><style>{_STYLE}</style>
 <h1>xssguard API {escape(info["version"])}</h1>
 <p>{escape(info["summary"])} For tools: <a href="openapi.json">the OpenAPI document</a>.</p>
+<p><label>If the service demands a token, send it in <code>X-Xssguard-Token</code>:
+<input id="token" type="password" autocomplete="off"></label></p>
 {"".join(operations)}{_FORWARD_AUTH}<h2>Types</h2>{"".join(types)}
 <script>{_SCRIPT}</script></html>"""
 

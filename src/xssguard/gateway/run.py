@@ -1,5 +1,6 @@
 """Bind the ports, start the workers and stop them gracefully."""
 
+import contextlib
 import logging
 import os
 import socket
@@ -42,6 +43,7 @@ def _serve(guard: Guard, settings: ServerSettings) -> None:
     from xssguard.transport.spool import QUOTA
 
     configure_logging()
+    _allow_many_connections()
     QUOTA.shares = settings.workers
     site = listen(settings.host, settings.port)
     admin = (
@@ -82,13 +84,21 @@ def _serve(guard: Guard, settings: ServerSettings) -> None:
         workers.stop(settings.shutdown_seconds + FLUSH_SECONDS + 2)
 
 
-def _uvicorn_config(service: "Service", settings: ServerSettings) -> uvicorn.Config:
-    from xssguard.gateway.protocol import EdgeProtocol
+def _allow_many_connections() -> None:
+    """With the usual 1,024, a crowd of clients would make us look dead to a proxy."""
+    import resource
 
+    _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    # macOS refuses the limit that it reports.
+    with contextlib.suppress(OSError, ValueError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
+
+
+def _uvicorn_config(service: "Service", settings: ServerSettings) -> uvicorn.Config:
     return uvicorn.Config(
         service,
         interface="asgi3",
-        http=EdgeProtocol,
+        http=service.protocol,
         # A proxy asks about a WebSocket handshake with its Upgrade header still on.
         ws="websockets-sansio" if settings.upstream else "none",
         # uvicorn inflates all that one read holds at once, a thousand bytes for each on the wire.

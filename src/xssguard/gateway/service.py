@@ -1,10 +1,16 @@
 """What each worker serves: the gateway or the decision service, and health and metrics."""
 
 import asyncio
+from functools import partial
+from typing import Any
 
 from xssguard.alerts import metrics
 from xssguard.asgi import GuardMiddleware
 from xssguard.gateway.forwarding import Forwarder
+from xssguard.gateway.protocol import EdgeProtocol
+from xssguard.gateway.proxies.agent import Agent
+from xssguard.gateway.proxies.connections import HttpOrSpop
+from xssguard.gateway.tokens import Token
 from xssguard.gateway.upstream import Upstream
 from xssguard.guard import Guard
 from xssguard.policy.runtime_settings import ServerSettings
@@ -22,6 +28,7 @@ class Service:
         self._upstream: Upstream | None = None
         self._forwarder: Forwarder | None = None
         self._app: App
+        self.protocol: Any = EdgeProtocol
         if settings.upstream:
             self._upstream = Upstream(settings.upstream, settings)
             self._forwarder = Forwarder(self._upstream, guard)
@@ -31,8 +38,9 @@ class Service:
             # A gateway has no use for FastAPI, which is slow to import.
             from xssguard.gateway.api import DecisionService
 
-            self.enforcer = Enforcer(guard)
-            self._app = DecisionService(self.enforcer)
+            self.enforcer, token = Enforcer(guard), Token(settings.token_env)
+            self._app = DecisionService(self.enforcer, token)
+            self.protocol = partial(HttpOrSpop, Agent(self.enforcer, token), admin_port)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":

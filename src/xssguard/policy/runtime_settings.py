@@ -123,6 +123,8 @@ class ServerSettings(_Table):
     connect_seconds: PositiveFloat = 5
     response_seconds: PositiveFloat = 300
     shutdown_seconds: PositiveInt = 30
+    token_env: str | None = Field(default=None, min_length=1)
+    decision_seconds: PositiveFloat = 20
 
     @field_validator("browser_path")
     @classmethod

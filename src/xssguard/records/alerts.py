@@ -16,7 +16,7 @@ from xssguard.verdict import Action, Context, FindingKind, GapKind, Place
 ALERT_VERSION = 1
 ECS_VERSION = "8.11.0"
 
-Channel = Literal["http", "websocket", "forward-auth", "api", "scan", "trace", "csp"]
+Channel = Literal["http", "websocket", "forward-auth", "proxy", "api", "scan", "trace", "csp"]
 
 
 class _Record(BaseModel):

@@ -26,19 +26,13 @@ from xssguard.records.alerts import Alert, Channel
 from xssguard.records.instances import REPORT_SECONDS
 from xssguard.transport.browser_endpoint import BrowserEndpoint
 from xssguard.transport.observing import Observer
-from xssguard.transport.refusals import Refusal, RefusalWriter, refusal_status
+from xssguard.transport.refusals import OVERLOADED, Refusal, RefusalWriter, refusal_status
 from xssguard.transport.scheduler import scheduler
 from xssguard.transport.spool import Spool
 from xssguard.transport.turns import OverloadedError
 from xssguard.verdict import Action, Gap, GapKind, Verdict
 
 _AT_ONCE_BYTES = 8192
-
-OVERLOADED = Gap(
-    kind=GapKind.FAILURE,
-    field="request",
-    reason="the server is overloaded, and this sender's requests cost the most",
-)
 
 
 def _never() -> bool:
@@ -131,16 +125,19 @@ class Enforcer:
             size = 0
         return self._rule(inspect, head, route, channel, size, has_left)
 
-    def rule_at_once(self, head: Request, route: RoutePolicy, body: Spool) -> Ruling | None:
+    def rule_at_once(
+        self, head: Request, route: RoutePolicy, body: Spool | bytes, channel: Channel = "http"
+    ) -> Ruling | None:
         """For an event loop: a change of thread costs several times what most requests do."""
-        if body.size + head.size > _AT_ONCE_BYTES:
+        if (body.size if isinstance(body, Spool) else len(body)) + head.size > _AT_ONCE_BYTES:
             return None
-        started, request = time.perf_counter(), _with_body(head, body.view())
+        started = time.perf_counter()
+        request = _with_body(head, body.view() if isinstance(body, Spool) else body)
         verdict = scheduler().run_briefly(lambda: self.guard.inspect_if_plain(request))
         if verdict is None:
             return None
         metrics.INSPECTION_SECONDS.observe(time.perf_counter() - started)
-        metrics.REQUESTS.labels("http", route.name, verdict.action).inc()
+        metrics.REQUESTS.labels(channel, route.name, verdict.action).inc()
         return Ruling(verdict)
 
     def rule_on_message(
@@ -230,10 +227,7 @@ class Enforcer:
         if verdict.action is Action.ALLOW:
             return Ruling(verdict)
 
-        status = None
-        if verdict.action is Action.BLOCK:
-            is_yes_or_no = channel == "forward-auth" and OVERLOADED not in verdict.gaps
-            status = 403 if is_yes_or_no else refusal_status(verdict)
+        status = refusal_status(verdict, channel) if verdict.action is Action.BLOCK else None
         incident = self._report(verdict, head, route, channel, status)
         refusal = self._refusals.write(status, incident, verdict, head) if status else None
         return Ruling(verdict, incident, refusal, rewritten)

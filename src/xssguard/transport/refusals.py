@@ -9,7 +9,14 @@ from http import HTTPStatus
 from xssguard.errors import ConfigError
 from xssguard.inputs.request import Request
 from xssguard.policy.runtime_settings import ServerSettings
-from xssguard.verdict import GapKind, Verdict
+from xssguard.records.alerts import Channel
+from xssguard.verdict import Gap, GapKind, Verdict
+
+OVERLOADED = Gap(
+    kind=GapKind.FAILURE,
+    field="request",
+    reason="the server is overloaded, and this sender's requests cost the most",
+)
 
 _GAP_STATUS = {
     GapKind.TOO_LARGE: 413,
@@ -27,8 +34,7 @@ _TITLE_AND_ADVICE = {
         "Go back, remove any HTML or script, and try again.",
     ),
     413: ("The request is too large.", "Go back, and send less at a time."),
-    503: ("The request could not be checked.", "Try again in a moment."),
-}
+} | dict.fromkeys((429, 500, 503), ("The request could not be checked.", "Try again in a moment."))
 # The sender chooses a field's name, so only a short, plain identifier is repeated.
 _PLAIN_FIELD = re.compile(
     r"(?:query|form|json|multipart|xml|cookie|header):"
@@ -57,11 +63,22 @@ code { user-select: all; }
 _PAGE_POLICY = ("content-security-policy", "default-src 'none'; style-src 'unsafe-inline'")
 
 
-def refusal_status(verdict: Verdict) -> int:
+def refusal_status(verdict: Verdict, channel: Channel = "http") -> int:
     """A request that only ran into a limit is not called an attack."""
-    if verdict.is_attack or not verdict.gaps:
-        return 403
-    return _GAP_STATUS[verdict.gaps[0].kind]
+    status = _GAP_STATUS[verdict.gaps[0].kind] if verdict.gaps and not verdict.is_attack else 403
+    if channel not in ("forward-auth", "proxy"):
+        return status
+    if status == 503 and not verdict.findings and all(map(_is_our_fault, verdict.gaps)):
+        return 500
+    if channel == "forward-auth":
+        return 503 if OVERLOADED in verdict.gaps else 403
+    # A proxy may let a request pass after a 5xx, so a sender must have no way to earn one.
+    return 429 if status == 503 else status
+
+
+def _is_our_fault(gap: Gap) -> bool:
+    """Senders can overload the processor and fill the spool, so those do not count."""
+    return gap.kind is GapKind.FAILURE and gap.setting is None and gap != OVERLOADED
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,7 +109,7 @@ class RefusalWriter:
             ("cache-control", "no-store"),
             ("x-content-type-options", "nosniff"),
             ("x-incident-id", incident),
-            *([("retry-after", "1")] if status == 503 else []),
+            *([("retry-after", "1")] if status in (429, 503) else []),
         ]
         accepted = ((head and head.header("accept")) or "").lower()
         if "text/html" in accepted and not accepted.startswith("application/json"):

@@ -1,13 +1,17 @@
-"""Answer a proxy that asks whether to let a request through: 200, 403, or 503 if overloaded."""
+"""Answer a proxy that asks whether to let a request through: 200, 403, or a 5xx for no verdict."""
+
+from contextlib import closing
 
 from xssguard.alerts.notices import notice
+from xssguard.gateway.proxies.judge import answer_over_http, judge
 from xssguard.inputs.request import Header, Request
 from xssguard.transport.asgi_body import RecordedBody
-from xssguard.transport.asgi_io import Receive, Scope, Send, head_from, off_loop, respond
+from xssguard.transport.asgi_io import Receive, Scope, Send, head_from
 from xssguard.transport.enforcer import Enforcer
 from xssguard.transport.spool import UNREAD
 from xssguard.verdict import Gap, GapKind
 
+PATH = "/forward-auth"
 # Each pair is a convention for the original target and method. A client can send whichever its
 # proxy does not overwrite, so every pair that is present is judged.
 _CONVENTIONS = (
@@ -25,47 +29,31 @@ _NO_TARGET = Gap(
 )
 
 
-class ForwardAuth:
-    def __init__(self, enforcer: Enforcer) -> None:
-        self._enforcer = enforcer
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        asked = head_from(scope)
-        originals = _originals(asked)
-        heads = originals or [Request(asked.method, "/", asked.headers, client=asked.client)]
-        routes = [self._enforcer.route(head) for head in heads]
-        body = RecordedBody(receive, self._enforcer.settings, routes[0])
-        try:
-            withheld = not await body.read_next(_WITHHELD_SECONDS)
-            if withheld:
-                notice("The proxy announces a body that it does not send. Clear Content-Length.")
-            else:
-                await body.read_all(asked)
-            if body.disconnected:
+async def answer(enforcer: Enforcer, scope: Scope, receive: Receive, send: Send) -> None:
+    asked = head_from(scope)
+    originals = _originals(asked)
+    heads = originals or [Request(asked.method, "/", asked.headers, client=asked.client)]
+    routes = [enforcer.route(head) for head in heads]
+    with closing(RecordedBody(receive, enforcer.settings, routes[0])) as body:
+        withheld = not await body.read_next(_WITHHELD_SECONDS)
+        if withheld:
+            notice("The proxy announces a body that it does not send. Clear Content-Length.")
+        else:
+            await body.read_all(asked)
+        if body.disconnected:
+            return
+        gap = None if body.complete or withheld else body.gap or UNREAD
+        if not originals or _is_ambiguous(asked):
+            gap = _NO_TARGET
+        for head, route in zip(heads, routes, strict=True):
+            shown = head if body.spool.size else _without_body(head)
+            ruling = await judge(enforcer, shown, route, body, gap, "forward-auth")
+            if ruling is None:
                 return
-            gap = None if body.complete or withheld else body.gap or UNREAD
-            if not originals or _is_ambiguous(asked):
-                gap = _NO_TARGET
-            closing = [] if body.complete else [("connection", "close")]
-            for head, route in zip(heads, routes, strict=True):
-                inspection = off_loop(
-                    self._enforcer.rule,
-                    head if body.spool.size else _without_body(head),
-                    route,
-                    body.spool,
-                    gap,
-                    "forward-auth",
-                )
-                ruling = await body.unless_client_leaves(inspection)
-                if ruling is None:
-                    return
-                if refusal := ruling.refusal:
-                    headers = refusal.headers + closing
-                    await respond(scope, send, refusal.status, headers, refusal.body)
-                    return
-            await respond(scope, send, 200, [("content-length", "0"), *closing], b"")
-        finally:
-            body.close()
+            if ruling.refusal:
+                await answer_over_http(scope, send, ruling.refusal, close=not body.complete)
+                return
+        await answer_over_http(scope, send, None, close=not body.complete)
 
 
 def _is_ambiguous(asked: Request) -> bool:

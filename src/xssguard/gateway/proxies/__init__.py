@@ -1,0 +1,1 @@
+"""How proxies ask the decision service, and the recipes that make them ask."""

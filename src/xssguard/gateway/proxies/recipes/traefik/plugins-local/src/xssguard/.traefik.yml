@@ -1,0 +1,5 @@
+displayName: xssguard
+type: middleware
+import: xssguard
+summary: Asks xssguard's decision service about each request.
+testData: {}

@@ -1,0 +1,15 @@
+# The static configuration. Run `traefik` in this folder: it looks for plugins-local there.
+global:
+  checkNewVersion: false
+  sendAnonymousUsage: false
+entryPoints:
+  web:
+    address: 127.0.0.1:8080
+providers:
+  file:
+    filename: routes.yml
+experimental:
+  abortOnPluginFailure: true
+  localPlugins:
+    xssguard:
+      moduleName: xssguard
