@@ -2,7 +2,8 @@
 
 Run: python benchmarks/speed REQUESTS.jsonl.gz [MORE.jsonl.gz ...]
 Needs Linux, the server extra, psutil, and Debian's wrk, nginx, libnginx-mod-http-modsecurity and
-modsecurity-crs. Nothing leaves loopback.
+modsecurity-crs. The proxies also need libnginx-mod-http-lua, haproxy and traefik.
+Nothing leaves loopback.
 """
 
 import argparse
@@ -15,6 +16,7 @@ import bodies
 import gateways
 import interfaces
 import peers
+import proxies
 import scanning
 import startup
 import verdicts
@@ -22,7 +24,7 @@ from samples import read_samples
 
 from xssguard import Request
 
-PARTS = ("verdicts", "interfaces", "bodies", "startup", "scan", "gateway")
+PARTS = ("verdicts", "interfaces", "bodies", "startup", "scan", "gateway", "proxies")
 
 
 class Size(NamedTuple):
@@ -31,6 +33,7 @@ class Size(NamedTuple):
     log_mb: int
     scans: int
     heavy_clients: int
+    rounds: int
     comments: dict[int, int]
     bodies: tuple[int, ...]
 
@@ -41,6 +44,7 @@ FULL = Size(
     log_mb=100,
     scans=5,
     heavy_clients=8,
+    rounds=3,
     comments={200: 4000, 100_000: 60},
     bodies=(10**5, 10**6, 10**7),
 )
@@ -50,6 +54,7 @@ QUICK = Size(
     log_mb=5,
     scans=1,
     heavy_clients=1,
+    rounds=1,
     comments={200: 1000, 100_000: 15},
     bodies=(10**5,),
 )
@@ -85,6 +90,7 @@ def main():
     )
     parser.add_argument("--scans", type=positive, help="how often to scan the log")
     parser.add_argument("--jobs", type=positive, action="append", help="scan's; default: 1 and 2")
+    parser.add_argument("--rounds", type=positive, help="how often to load each proxy")
     options = parser.parse_args()
     size, parts = QUICK if options.quick else FULL, set(options.only or PARTS)
 
@@ -96,15 +102,15 @@ def main():
             parser.error(f"cannot read {path} as UTF-8 JSON Lines: {error}")
     raw = next((each for each in files.values() if isinstance(each[0], bytes)), [])
     requests = list(map(Request.parse, raw))
-    if parts & {"scan", "gateway"} and not requests:
+    if parts & {"scan", "gateway", "proxies"} and not requests:
         parser.error("the scan and the gateways need a file of requests")
     if parts & {"interfaces", "bodies"} and not options.corpus:
         parser.error("the interfaces and the bodies need --corpus")
-    if parts & {"verdicts", "interfaces", "gateway"} and not (
+    if parts & {"verdicts", "interfaces", "gateway", "proxies"} and not (
         peers.SETTINGS.exists() and peers.CRS_SETUP.exists()
     ):
         parser.error("install libnginx-mod-http-modsecurity and modsecurity-crs")
-    if "gateway" in parts and not (shutil.which("wrk") and shutil.which("nginx")):
+    if parts & {"gateway", "proxies"} and not (shutil.which("wrk") and shutil.which("nginx")):
         parser.error("install wrk and nginx, and put them on the PATH")
 
     with tempfile.TemporaryDirectory(prefix="xssguard-speed-") as name:
@@ -125,6 +131,8 @@ def main():
             scanning.report(requests, log_bytes, options.line_bytes, jobs, scans, folder)
         if "gateway" in parts:
             gateways.report(requests, size.heavy_clients, folder)
+        if "proxies" in parts:
+            proxies.report(requests, options.rounds or size.rounds, folder)
 
 
 if __name__ == "__main__":

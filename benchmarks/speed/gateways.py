@@ -9,8 +9,10 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import NamedTuple
 
 import servers
+from peers import configuration
 from processes import family, running
 from samples import sendable_target
 from tables import megabytes, print_table
@@ -20,25 +22,48 @@ _LONGEST_SECONDS = 300
 _FRAMING = (b"connection", b"content-length", b"expect", b"transfer-encoding", b"upgrade")
 
 
-def report(requests, heavy_clients, folder):
+class Load(NamedTuple):
+    rate: float
+    cpu: float
+    counts: tuple[int, ...]
+
+    def cells(self):
+        names = (
+            "requests a second",
+            "µs of CPU each",
+            "200",
+            "403",
+            "other status",
+            "socket errors",
+        )
+        figures = (self.rate, self.cpu * 1e6, *self.counts)
+        return {name: f"{figure:,.0f}" for name, figure in zip(names, figures, strict=True)}
+
+
+def write_replay(requests, folder):
     # wrk would wait for the body of an answer to HEAD.
     messages = [_on_the_wire(request) for request in requests if request.method != "HEAD"]
     replay = folder / "requests.bin"
     replay.write_bytes(b"".join(b"%d\n%s" % (len(message), message) for message in messages))
+    return replay, len(messages)
+
+
+def report(requests, heavy_clients, folder):
+    replay, count = write_replay(requests, folder)
     with servers.upstream(folder) as (_, upstream):
         with servers.xssguard(folder, upstream) as (gateway, port):
             memory = {"at the start": _worker_memory(gateway)}
-            ours = _load(gateway, port, replay)
+            ours = load([gateway], port, replay).cells()
             memory["after these requests"] = _worker_memory(gateway)
             _send_heavy(port, _text_bodies, heavy_clients)
             memory["peak under 1 MB bodies"] = _worker_memory(gateway, "VmHWM")
             _send_heavy(port, _uploads, heavy_clients)
             memory["peak under 20 MB uploads"] = _worker_memory(gateway, "VmHWM")
             memory["at the end"] = _worker_memory(gateway)
-        with servers.nginx_with_modsecurity(folder, upstream) as (gateway, port):
-            theirs = _load(gateway, port, replay)
+        with servers.nginx_with_modsecurity(folder, upstream, configuration()) as (gateway, port):
+            theirs = load([gateway], port, replay).cells()
     print_table(
-        f"Gateways with {servers.WORKERS} workers, {len(messages):,} requests",
+        f"Gateways with {servers.WORKERS} workers, {count:,} requests",
         [{"gateway": "xssguard"} | ours, {"gateway": "nginx, ModSecurity, full CRS 3"} | theirs],
     )
     print_table("Resident MB of xssguard's largest worker", [memory])
@@ -53,7 +78,7 @@ def _on_the_wire(request):
     return b"\r\n".join([first, *map(b": ".join, headers), b"", request.body])
 
 
-def _load(gateway, port, replay):
+def load(processes, port, replay):
     """One pass, because a repeated request would be answered from xssguard's caches."""
     command = ["wrk", "-t1", f"-c{CONNECTIONS}", f"-d{_LONGEST_SECONDS}s", "--timeout=60s"]
     command += [f"--script={Path(__file__).with_name('replay.lua')}"]
@@ -62,7 +87,7 @@ def _load(gateway, port, replay):
     with running(command, stdout=subprocess.PIPE, text=True) as wrk:
         for line in wrk.stdout:
             if line in ("started\n", "finished\n"):
-                cpu = sum(sum(each.cpu_times()[:2]) for each in family(gateway))
+                cpu = sum(sum(each.cpu_times()[:2]) for one in processes for each in family(one))
                 marks[line.strip()] = time.perf_counter(), cpu
             if line == "finished\n":
                 wrk.send_signal(signal.SIGINT)
@@ -71,14 +96,7 @@ def _load(gateway, port, replay):
     seconds, cpu = (end - start for start, end in zip(*marks.values(), strict=True))
     passed, refused, other, errors = map(int, line.split())
     answered = passed + refused + other
-    return {
-        "requests a second": f"{answered / seconds:,.0f}",
-        "µs of CPU each": f"{cpu / answered * 1e6:,.0f}",
-        "200": f"{passed:,}",
-        "403": f"{refused:,}",
-        "other status": f"{other:,}",
-        "socket errors": f"{errors:,}",
-    }
+    return Load(answered / seconds, cpu / answered, (passed, refused, other, errors))
 
 
 def _text_bodies(chance):

@@ -32,6 +32,10 @@ def configuration(pattern="*.conf"):
     )
 
 
+def xss_configuration():
+    return configuration(_XSS_RULES) + "SecRuleRemoveById 200002-200007\n"
+
+
 def _bind(name, result, *arguments):
     function = getattr(ctypes.CDLL("libmodsecurity.so.3"), name)
     function.restype, function.argtypes = result, arguments
@@ -77,7 +81,7 @@ class ModSecurity:
         _bind("msc_set_log_cb", None, handle, type(self._discard))(self._engine, self._discard)
         self._rules, error = _bind("msc_create_rules_set", handle)(), c_char_p()
         # These refuse a malformed body before the XSS rules have read it.
-        text = configuration(_XSS_RULES) + "SecRuleRemoveById 200002-200007\n"
+        text = xss_configuration()
         add_rules = _bind("msc_rules_add", c_int, handle, c_char_p, handle)
         if add_rules(self._rules, text.encode(), ctypes.byref(error)) < 0:
             raise OSError(f"ModSecurity refused its rules: {error.value.decode()}")

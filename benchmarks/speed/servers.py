@@ -7,11 +7,10 @@ import subprocess
 import sys
 import time
 
-from peers import configuration
 from processes import XSSGUARD, running
 
 WORKERS = 2
-_MODULE = "/usr/lib/nginx/modules/ngx_http_modsecurity_module.so"
+MODULES = "/usr/lib/nginx/modules"
 _NGINX = """
 {main}
 daemon off;
@@ -30,38 +29,37 @@ http {{
   large_client_header_buffers 4 128k;
   keepalive_requests 1000000;
   {http}
-  server {{
-    listen 127.0.0.1:{port};
-    location / {{ {location} }}
-  }}
 }}
 """
 
 
 def upstream(folder):
     """nginx with a fixed answer, so that nearly all of the work is the gateway's."""
-    return _nginx(folder / "upstream", location=f"return 200 '{'Thank you. ' * 100}';")
+    port = free_port()
+    return nginx(folder / "upstream", port, _server(port, f"return 200 '{'Thank you. ' * 100}';"))
 
 
-def nginx_with_modsecurity(folder, upstream_port):
+def nginx_with_modsecurity(folder, upstream_port, configuration):
     rules = folder / "modsecurity.conf"
-    rules.write_text(configuration())
-    return _nginx(
+    rules.write_text(configuration)
+    port = free_port()
+    location = "proxy_pass http://site; proxy_http_version 1.1;"
+    location += "proxy_set_header Connection ''; proxy_set_header Host $http_host;"
+    return nginx(
         folder / "modsecurity",
-        main=f"load_module {_MODULE}; worker_processes {WORKERS};",
-        http=f"modsecurity on; modsecurity_rules_file {rules};"
+        port,
+        f"modsecurity on; modsecurity_rules_file {rules}; {_server(port, location)}"
         f"upstream site {{ server 127.0.0.1:{upstream_port}; keepalive 64; }}",
-        location="proxy_pass http://site; proxy_http_version 1.1;"
-        "proxy_set_header Connection ''; proxy_set_header Host $http_host;",
+        f"load_module {MODULES}/ngx_http_modsecurity_module.so; worker_processes {WORKERS};",
     )
 
 
 def xssguard(folder, upstream_port=None):
     """The gateway or, with no upstream, the decision service."""
-    port = _free_port()
+    port = free_port()
     options = [f"--port={port}", f"--workers={WORKERS}"]
     options += [f"--upstream=http://127.0.0.1:{upstream_port}"] if upstream_port else []
-    return _serving([*XSSGUARD, "serve", *options], port, folder / f"xssguard-{port}.log")
+    return serving([*XSSGUARD, "serve", *options], port, folder / f"xssguard-{port}.log")
 
 
 def ask(port, method="GET", body=None, headers=()):
@@ -70,22 +68,23 @@ def ask(port, method="GET", body=None, headers=()):
         return client.getresponse().status
 
 
-def _nginx(folder, location, main="", http=""):
+def _server(port, location):
+    return f"server {{ listen 127.0.0.1:{port}; location / {{ {location} }} }}"
+
+
+def nginx(folder, port, http, main=""):
     folder.mkdir(exist_ok=True)
-    port = _free_port()
-    (folder / "nginx.conf").write_text(
-        _NGINX.format(main=main, http=http, port=port, location=location)
-    )
+    (folder / "nginx.conf").write_text(_NGINX.format(main=main, http=http))
     command = ["nginx", "-p", folder, "-c", "nginx.conf", "-e", "stderr"]
-    return _serving(command, port, folder / "nginx.log")
+    return serving(command, port, folder / "nginx.log")
 
 
 @contextlib.contextmanager
-def _serving(command, port, log):
+def serving(command, port, log):
     """Yields the process and its port, once it answers."""
     with (
         log.open("w") as stderr,
-        running(command, stdout=subprocess.DEVNULL, stderr=stderr) as process,
+        running(command, cwd=log.parent, stdout=subprocess.DEVNULL, stderr=stderr) as process,
     ):
         while not _answers(port):
             if process.poll() is not None:
@@ -96,12 +95,12 @@ def _serving(command, port, log):
 
 def _answers(port):
     try:
-        ask(port)
+        # Traefik listens before it has read its routes.
+        return ask(port) != 404
     except ConnectionError:
         return False
-    return True
 
 
-def _free_port():
+def free_port():
     with socket.create_server(("127.0.0.1", 0)) as probe:
         return probe.getsockname()[1]

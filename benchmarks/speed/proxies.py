@@ -1,0 +1,92 @@
+"""Each proxy's recipe under wrk, beside nginx with ModSecurity's XSS rules."""
+
+import contextlib
+import re
+import shutil
+import tempfile
+from pathlib import Path
+from statistics import median
+
+import servers
+from gateways import load, write_replay
+from peers import xss_configuration
+from tables import print_table
+
+from xssguard.gateway.proxies.recipe_files import Recipe, write_recipe
+
+PEER = "nginx, ModSecurity, CRS 3's XSS rules"
+_LUA = "".join(
+    f"load_module {servers.MODULES}/{name}_module.so;" for name in ("ndk_http", "ngx_http_lua")
+)
+_QUIET = ["--global.checknewversion=false", "--global.sendanonymoususage=false"]
+RECIPES = (Recipe.NGINX, Recipe.HAPROXY, Recipe.TRAEFIK, Recipe.TRAEFIK_FORWARD_AUTH)
+
+
+def report(requests, rounds, folder):
+    replay, count = write_replay(requests, folder)
+    missing = [recipe for recipe in RECIPES if not shutil.which(recipe.partition("-")[0])]
+    runs = {name: [] for name in (PEER, *RECIPES, "gateway") if name not in missing}
+    with servers.upstream(folder) as (_, upstream):
+        for _ in range(rounds):
+            for name, results in runs.items():
+                # A new service each time, because a repeat would be answered from its caches.
+                with _started(name, folder, upstream) as (processes, port):
+                    results.append(load(processes, port, replay))
+    rows = [_row(name, results, runs[PEER]) for name, results in runs.items()]
+    print_table(f"Proxies, {count:,} requests, medians of {rounds} rounds", rows)
+    if missing:
+        print(f"\nNot installed, so not measured: {', '.join(missing)}.")
+
+
+def _row(name, results, peers):
+    ratios = [ours.rate / theirs.rate for ours, theirs in zip(results, peers, strict=True)]
+    return {
+        "front": name,
+        "times ModSecurity": f"{median(ratios):.2f}",
+        "range": f"{min(ratios):.2f} to {max(ratios):.2f}",
+        **results[0]
+        ._replace(
+            rate=median(each.rate for each in results), cpu=median(each.cpu for each in results)
+        )
+        .cells(),
+    }
+
+
+@contextlib.contextmanager
+def _started(name, folder, upstream):
+    if name == PEER:
+        starting = servers.nginx_with_modsecurity(
+            folder, upstream, xss_configuration() + "SecResponseBodyAccess Off\n"
+        )
+    else:
+        starting = servers.xssguard(folder, upstream if name == "gateway" else None)
+    with starting as (process, port):
+        if name not in RECIPES:
+            yield [process], port
+            return
+        with _proxy(name, Path(tempfile.mkdtemp(dir=folder)), port, upstream) as (proxy, front):
+            yield [process, proxy], front
+
+
+def _proxy(recipe, folder, service, upstream):
+    folder.chmod(0o755)
+    port = servers.free_port()
+    ours = {"8080": port, "9000": service, "8000": upstream, "/etc/nginx": folder}
+    for path in write_recipe(recipe, folder):
+        text = re.sub(
+            r"\b(?:8080|9000|8000)\b|/etc/nginx", lambda old: str(ours[old[0]]), path.read_text()
+        )
+        path.write_text(text)
+    if recipe is Recipe.NGINX:
+        (folder / "nginx.conf").rename(folder / "recipe.conf")
+        main = f"{_LUA} worker_processes {servers.WORKERS};"
+        return servers.nginx(folder, port, "include recipe.conf;", main)
+    if recipe is Recipe.HAPROXY:
+        command = ["haproxy", "-db", "-f", "haproxy.cfg"]
+    elif recipe is Recipe.TRAEFIK:
+        command = ["traefik", "--configfile=traefik.yml"]
+    else:
+        (folder / "traefik.yml").rename(folder / "routes.yml")
+        command = ["traefik", f"--entrypoints.web.address=127.0.0.1:{port}", *_QUIET]
+        command += ["--providers.file.filename=routes.yml"]
+    return servers.serving(command, port, folder / "proxy.log")
