@@ -13,7 +13,7 @@ from collections.abc import Mapping
 from contextlib import closing
 
 from xssguard.alerts.notices import notice
-from xssguard.gateway.proxies.judge import CUT_SHORT, judge
+from xssguard.gateway.proxies.judge import CUT_SHORT, judge_in_turn
 from xssguard.gateway.proxies.spop import Frame, FrameError, Value, write_variables
 from xssguard.gateway.tokens import WRONG_TOKEN, Token
 from xssguard.inputs.request import Request
@@ -95,7 +95,8 @@ class Agent:
 
         with closing(RecordedBody(receive, self._enforcer.settings, route)) as body:
             await (body.read_all(head) if rest.size else body.read_next(None))
-            ruling = await judge(self._enforcer, head, route, body, body.gap or gap, "proxy")
+            gap = body.gap or gap
+            ruling = await judge_in_turn(self._enforcer, head, route, body, gap, "proxy")
         if ruling is None:
             raise ConnectionResetError
         return ruling.refusal

@@ -31,8 +31,18 @@ async def judge(
     channel: Channel,
 ) -> Ruling | None:
     """None if the proxy has left."""
-    if gap is None and (ruling := enforcer.rule_at_once(head, route, body.spool, channel)):
-        return ruling
+    ruling = None if gap else enforcer.rule_at_once(head, route, body.spool, channel)
+    return ruling or await judge_in_turn(enforcer, head, route, body, gap, channel)
+
+
+async def judge_in_turn(
+    enforcer: Enforcer,
+    head: Request,
+    route: RoutePolicy,
+    body: RecordedBody,
+    gap: Gap | None,
+    channel: Channel,
+) -> Ruling | None:
     try:
         async with asyncio.timeout(enforcer.settings.decision_seconds):
             inspection = off_loop(enforcer.rule, head, route, body.spool, gap, channel)
