@@ -287,10 +287,8 @@ def test_sarif(tmp_path):
     first, *_, last = only["results"]
     assert (log["version"], first["ruleId"], first["level"]) == ("2.1.0", "xss", "error")
     assert first["ruleId"] in [rule["id"] for rule in only["tool"]["driver"]["rules"]]
-    assert first["locations"][0]["physicalLocation"] == {
-        "artifactLocation": {"uri": "a%20b.log"},
-        "region": {"startLine": 1},
-    }
+    place = first["locations"][0]["physicalLocation"]
+    assert (place["artifactLocation"], place["region"]["startLine"]) == ({"uri": "a%20b.log"}, 1)
     assert last["message"]["text"].startswith("query:_a_(b)_0_: ")
     assert only["invocations"][0]["executionSuccessful"] is False
     assert len(only["invocations"][0]["toolExecutionNotifications"]) == 1

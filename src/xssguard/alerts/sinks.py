@@ -12,7 +12,9 @@ from urllib.parse import urlsplit
 
 from xssguard.errors import ConfigError
 from xssguard.limits import MIB
-from xssguard.policy.runtime_settings import AlertSettings, Webhook
+from xssguard.policy.runtime_settings import AlertFormat, AlertSettings, Webhook
+from xssguard.records.alerts import Alert
+from xssguard.records.ocsf import to_ocsf
 
 CONSOLE_TOKEN = "XSSGUARD_CONSOLE_TOKEN"
 
@@ -149,14 +151,32 @@ class ConsoleSink(WebhookSink):
         self._headers["Authorization"] = f"Bearer {token}"
 
 
+class OcsfSink(Sink):
+    """The spool holds ECS, so a change of format also applies to what is waiting."""
+
+    def __init__(self, sink: Sink) -> None:
+        self.name, self.destination, self._sink = sink.name, sink.destination, sink
+
+    def send(self, line: str) -> None:
+        self._sink.send(to_ocsf(Alert.from_json(line)))
+
+
 def build_sinks(settings: AlertSettings) -> list[Sink]:
     sinks: list[Sink] = [LoggingSink()] if settings.logging else []
     if settings.file:
         sinks.append(FileSink(settings.file))
     if settings.syslog:
         sinks.append(SyslogSink(settings.syslog))
+    sinks = [_in_format(sink, settings.format) for sink in sinks]
     if settings.console:
         sinks.append(ConsoleSink(settings.console))
     # A webhook is named by its number, because its address is often a credential.
-    sinks += [WebhookSink(f"webhook-{n}", hook) for n, hook in enumerate(settings.webhooks, 1)]
+    for number, hook in enumerate(settings.webhooks, 1):
+        sinks.append(
+            _in_format(WebhookSink(f"webhook-{number}", hook), hook.format or settings.format)
+        )
     return sinks
+
+
+def _in_format(sink: Sink, wanted: AlertFormat) -> Sink:
+    return OcsfSink(sink) if wanted == "ocsf" else sink

@@ -34,8 +34,12 @@ class _Table(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True)
 
 
+AlertFormat = Literal["ecs", "ocsf"]
+
+
 class Webhook(_Table):
     url: str = Field(repr=False)
+    format: AlertFormat | None = None
     authorization_env: str | None = None
     timeout_seconds: PositiveFloat = 5
 
@@ -49,6 +53,7 @@ class Webhook(_Table):
 
 
 class AlertSettings(_Table):
+    format: AlertFormat = "ecs"
     logging: bool = True
     file: Path | None = None
     syslog: str | None = None

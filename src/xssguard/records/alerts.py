@@ -112,7 +112,6 @@ class Alert(_Record):
         return f"{self.action}: not fully inspected: {gap.reason}{remedy}"
 
     def to_json(self) -> str:
-        """One line of ASCII, so that no terminal or log reader acts on the sender's text."""
         unused = {name for name in ("dropped", "echoes", "report") if not getattr(self, name)}
         fields = self.model_dump(mode="json", exclude=unused)
         del fields["time"]
@@ -132,17 +131,19 @@ class Alert(_Record):
         for name, path in _ECS_FIELDS.items():
             _put(document, path, fields.pop(name))
         _put(document, "event.severity", _SEVERITIES[self.echoes[0].state] if self.echoes else None)
-        _put(document, "source.ip", _if_address(self.sender))
+        _put(document, "source.ip", if_address(self.sender))
         document["xssguard"] = {"version": ALERT_VERSION, **fields}
-        return json.dumps(document, separators=(",", ":")).replace("\x7f", r"\u007f")
+        return json_line(document)
 
     @classmethod
     def from_json(cls, line: str | bytes) -> Self:
+        """Reads ECS, and what `to_ocsf` writes."""
         try:
             document = json.loads(line)
         except (ValueError, RecursionError):
             raise InputError("An alert is not valid JSON.") from None
-        version = _get(document, "xssguard.version")
+        in_ocsf = _get(document, "unmapped.xssguard")
+        version = _get(in_ocsf or _get(document, "xssguard"), "version")
         if not isinstance(version, int):
             raise InputError("This is not an xssguard alert: it has no xssguard.version.")
         if version > ALERT_VERSION:
@@ -153,11 +154,16 @@ class Alert(_Record):
         shared = {name: _get(document, path) for name, path in _ECS_FIELDS.items()}
         try:
             return cls.model_validate(
-                {**document["xssguard"], **shared, "time": document.get("@timestamp")}
+                in_ocsf or {**document["xssguard"], **shared, "time": document.get("@timestamp")}
             )
         except ValidationError as error:
             names = sorted({str(detail["loc"][0]) for detail in error.errors()})
             raise InputError(f"An alert has a missing or wrong {', '.join(names)}.") from None
+
+
+def json_line(document: dict[str, Any]) -> str:
+    """One line of ASCII, so that no terminal or log reader acts on the sender's text."""
+    return json.dumps(document, separators=(",", ":")).replace("\x7f", r"\u007f")
 
 
 def loss_report(count: int) -> Alert:
@@ -219,7 +225,7 @@ def _get(document: Any, path: str) -> Any:
     return document
 
 
-def _if_address(sender: str | None) -> str | None:
+def if_address(sender: str | None) -> str | None:
     # Elasticsearch rejects the whole document if `source.ip` is anything else.
     try:
         return str(ip_address((sender or "").partition("%")[0]))

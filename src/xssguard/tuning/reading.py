@@ -26,7 +26,7 @@ from xssguard.tuning.cases import Mark, Position
 from xssguard.verdict import Action, Context, FindingKind, Place, Verdict
 
 _EXPORT_COLUMNS = ("incident", "label", "method", "path", "field", "excerpt")
-_ALERT = re.compile(r'"dataset":\s*+"xssguard\.alerts"')
+_ALERT = re.compile(r'"(?:dataset|log_name)":\s*+"xssguard\.alerts"')
 _REVIEW_SUFFIX = ".review.jsonl"
 _WEBSOCKET_MESSAGE = "WebSocket message"
 

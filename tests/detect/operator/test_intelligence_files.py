@@ -153,3 +153,70 @@ def test_stix_revocation_and_validity(tmp_path):
 def test_bad_stix(read, text, message):
     with pytest.raises(ConfigError, match=message):
         read("feed.json", text)
+
+
+def listing(name, number=1, **extra):
+    return indicator(f"[domain-name:value = '{name}']", number, **extra)
+
+
+def page(*objects, more=False):
+    return {"more": more, **({"next": "2"} if more else {}), "objects": objects}
+
+
+@pytest.mark.parametrize("text", ["{}", '{"more": false}', '{"objects": []}', '{"objects": null}'])
+def test_an_empty_envelope_is_an_empty_page(read, text):
+    assert read("feed.json", text) == []
+
+
+@pytest.mark.parametrize(
+    "join",
+    [
+        json.dumps,
+        lambda pages: "".join(map(json.dumps, pages)),
+        lambda pages: "\r\n".join(map(json.dumps, pages)),
+    ],
+    ids=["array", "appended", "lines"],
+)
+def test_pages_make_one_feed_only_if_the_last_is_there(read, join):
+    revoked = listing("a.example", revoked=True, modified="2021-01-01T00:00:00Z")
+    pages = [
+        page(listing("a.example"), listing("b.example", 2), more=True),
+        page(revoked, listing("c.example", 3), more=True),
+    ]
+    assert sorted(read("feed.json", join([*pages, {}]))) == ["b.example", "c.example"]
+    for part in (pages[:1], pages):
+        with pytest.raises(ConfigError, match="only part of a TAXII feed"):
+            read("feed.json", join(part))
+    with pytest.raises(ConfigError, match="bundle or a TAXII envelope"):
+        read("feed.json", join([*pages, {"title": "Too many requests", "http_status": "429"}]))
+
+
+@pytest.mark.parametrize(
+    "unusable",
+    [
+        indicator("[url:value = 'mailto:a@b.example']"),
+        indicator("[url:value = 'data:text/html,a']"),
+        indicator("[ipv4-addr:value = '192.0.2.300']"),
+        indicator(None),
+        {"type": "indicator", "id": ["a"], "indicator_types": 1},
+        listing("b.example", valid_until="soon"),
+        listing("b.example", valid_from=1),
+        listing("b.example", spec_version="3.0"),
+        "b.example",
+        None,
+    ],
+)
+def test_one_unusable_indicator_is_skipped_and_counted(read, caplog, unusable):
+    assert read("feed.json", bundle(unusable, listing("a.example", 2))) == ["a.example"]
+    assert "1 of 2 indicators are not used" in caplog.text
+
+
+def test_an_unusable_value_leaves_the_indicators_others(read):
+    both = indicator("[url:value IN ('mailto:a@b.example', 'http://a.example/')]")
+    assert read("feed.json", bundle(both)) == ["a.example"]
+
+
+@pytest.mark.parametrize("name", ["list.txt", "list.csv"])
+def test_a_url_with_no_host_is_skipped_in_any_list(read, caplog, name):
+    assert read(name, "a.example\nmailto:a@b.example\n") == ["a.example"]
+    assert "1 entries are not used" in caplog.text

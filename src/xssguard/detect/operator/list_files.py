@@ -1,5 +1,6 @@
 """Read lists of addresses, ranges, domains and URLs: plain, hosts-file, CSV and STIX."""
 
+import logging
 import re
 from collections.abc import Iterator
 from ipaddress import (
@@ -19,6 +20,8 @@ from xssguard.detect.operator.stix import ALWAYS, Period, read_stix
 from xssguard.errors import ConfigError
 from xssguard.records.tables import Table, fold_name, read_table
 
+log = logging.getLogger("xssguard")
+
 
 class Page(NamedTuple):
     """A listed URL. It does not list its host, which may be shared with honest pages."""
@@ -37,6 +40,7 @@ _COLUMNS = (
     *("domain", "domain_name", "fqdn", "host", "hostname", "url"),
 )
 _OTHER_TYPES = re.compile(r"md5|sha\d|hash|file|e-?mail|mutex|cve|yara|reg(istry|key)", re.I)
+_HOSTLESS_URL = re.compile(r"\s*(?:about|blob|data|file|javascript|mailto|sms|tel|urn):", re.I)
 _COMMENT = re.compile(r"(?:^|(?<=\s))(?:[#;!]|//\s).*")
 _DOMAIN = re.compile(r"(?:[a-z0-9_-]{1,63}\.)+[a-z][a-z0-9-]{1,62}")
 _DEFANGED = re.compile(r"[\[(]([.:]|://)[\])]")
@@ -51,21 +55,24 @@ def read_indicators(path: Path) -> Iterator[tuple[Indicator, Period]]:
             "If it is meant to list nothing, put a # comment in it."
         )
     if path.suffix.lower() == ".json" or text.lstrip().startswith("{"):
-        entries = read_stix(text, path)
-    else:
-        is_table = path.suffix.lower() in (".csv", ".tsv")
-        lines = _read_table(text, path) if is_table else _read_lines(text)
-        entries = ((f"line {number}", entry, ALWAYS) for number, entry in lines)
-    for where, entry, period in entries:
+        yield from read_stix(text, path, parse_indicator)
+        return
+    is_table, unused = path.suffix.lower() in (".csv", ".tsv"), 0
+    for number, entry in _read_table(text, path) if is_table else _read_lines(text):
+        if _HOSTLESS_URL.match(entry):
+            unused += 1
+            continue
         try:
             indicators = parse_indicator(entry)
         except ValueError as error:
             raise ConfigError(
-                f"{path}, {where}: {entry[:80]!r} is not an address, a range, a domain or a URL. "
-                "Correct or remove it. A table's name must end in .csv or .tsv."
+                f"{path}, line {number}: {entry[:80]!r} is not an address, a range, a domain or "
+                "a URL. Correct or remove it. A table's name must end in .csv or .tsv."
             ) from error
         for indicator in indicators:
-            yield indicator, period
+            yield indicator, ALWAYS
+    if unused:
+        log.warning("%s: %d entries are not used, as they are URLs with no host.", path, unused)
 
 
 def parse_indicator(entry: str) -> list[Indicator]:
