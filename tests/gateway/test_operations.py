@@ -25,7 +25,6 @@ from runtime_servers import (
     Recorder,
     connect,
     exchange,
-    free_port,
     is_listening,
     message,
     read_reply,
@@ -33,6 +32,10 @@ from runtime_servers import (
     wait_for,
     write_config,
 )
+from typer.testing import CliRunner
+
+from xssguard.cli.main import build_app
+from xssguard.errors import ConfigError
 
 ATTACKED = f"/?{ATTACK_QUERY}"
 MONITOR = 'mode = "monitor"'
@@ -209,13 +212,18 @@ def test_tls_on_both_sides_with_the_upstream_verified(tmp_path, certificate, tru
         (["--upstream", "http://a:hush@127.0.0.1/"], "--upstream must be only a scheme, host"),
         (["--workers", "0"], "--workers should be greater than 0"),
         (["--tls-certificate", "missing.pem"], "must be a readable PEM certificate"),
-        (["--port", "{busy}"], "Address already in use"),
     ],
 )
-def test_bad_options_get_one_clear_line(upstream, options, complaint):
-    options = [option.format(busy=upstream.port) for option in options]
-    command = [sys.executable, "-m", "xssguard", "serve", "--port", str(free_port()), *options]
+def test_bad_options_get_one_clear_line(options, complaint):
+    with pytest.raises(ConfigError, match=rf"\A.*{complaint}.*\Z") as raised:
+        CliRunner().invoke(
+            build_app(("serve", "check")), ["serve", *options], catch_exceptions=False
+        )
+    assert "hush" not in str(raised.value)
+
+
+def test_busy_port_gets_one_clear_line(upstream):
+    command = [sys.executable, "-m", "xssguard", "serve", "--port", str(upstream.port)]
     result = subprocess.run(command, capture_output=True, text=True, timeout=60)
     assert (result.returncode, result.stderr.count("\n")) == (2, 1)
-    assert complaint in result.stderr
-    assert "hush" not in result.stderr
+    assert "Address already in use" in result.stderr
