@@ -74,7 +74,7 @@ def _traefik_forward_auth(folder, port):
     (folder / "traefik.yml").rename(folder / "routes.yml")
     command = [need_program("traefik"), f"--entrypoints.web.address=127.0.0.1:{port}"]
     command += ["--global.checknewversion=false", "--global.sendanonymoususage=false"]
-    return [*command, "--providers.file.filename=routes.yml"]
+    return [*command, "--providers.file.filename=routes.yml", "--providers.providersthrottleduration=1ms"]
 
 
 def _caddy(folder, port):
@@ -94,12 +94,13 @@ _COMMANDS = {
 
 @contextlib.contextmanager
 def proxy(name, folder, service_port, site_port, *, fail_open=False, env=WITH_TOKEN, edits=()):
-    """Only the ports and folders are changed, and what an operator is told to choose."""
+    """Changes the ports, the folders, Traefik's wait at the start, and an operator's choices."""
     port = free_port()
     http2_port = next(other for other in iter(free_port, None) if other != port)
     changes = {
         "listen 127.0.0.1:8080;": f"listen 127.0.0.1:{port}; listen 127.0.0.1:{http2_port} http2;",
         "port = 9000": f"port = {service_port}",
+        "providers:\n": "providers:\n  providersThrottleDuration: 1ms\n",
         "/etc/nginx/?": f"{folder}/?",
         **{
             f":{old}": f":{new}"
