@@ -74,7 +74,11 @@ def _traefik_forward_auth(folder, port):
     (folder / "traefik.yml").rename(folder / "routes.yml")
     command = [need_program("traefik"), f"--entrypoints.web.address=127.0.0.1:{port}"]
     command += ["--global.checknewversion=false", "--global.sendanonymoususage=false"]
-    return [*command, "--providers.file.filename=routes.yml", "--providers.providersthrottleduration=1ms"]
+    return [
+        *command,
+        "--providers.file.filename=routes.yml",
+        "--providers.providersthrottleduration=1ms",
+    ]
 
 
 def _caddy(folder, port):

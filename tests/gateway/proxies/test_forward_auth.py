@@ -22,7 +22,7 @@ def front(request, tmp_path_factory, decider, shared_recorder):
 @pytest.mark.parametrize("name", NAMES)
 def test_recipe_needs_no_token(tmp_path, strained_decider, upstream, name):
     with proxy(name, tmp_path, strained_decider.port, upstream.port, env={}) as front:
-        assert front.ask("GET", "/a").body == b"ok"
+        assert front.ask("GET", "/monitor/a").body == b"ok"
 
 
 def test_our_failure_is_no_refusal_and_the_site_gets_no_token(front, upstream):
