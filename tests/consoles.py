@@ -9,6 +9,7 @@ from functools import cache
 from urllib.parse import urlencode
 
 import httpx
+import psycopg
 from runtime_servers import Server, free_port, wait_for
 from selectolax.lexbor import LexborHTMLParser
 from support import ROOT
@@ -86,6 +87,13 @@ def write_run(folder, name="spring"):
 def texts(response, selector):
     assert response.status_code == 200, response.text
     return [" ".join(node.text().split()) for node in LexborHTMLParser(response.text).css(selector)]
+
+
+def new_database(postgresql):
+    name = f"test_{uuid.uuid4().hex}"
+    with psycopg.connect(postgresql.format("postgres"), autocommit=True) as connection:
+        connection.execute(f"CREATE DATABASE {name}")
+    return postgresql.format(name)
 
 
 @contextlib.contextmanager

@@ -271,7 +271,8 @@ def _decide(
         out.budget = Budget(max(out.budget.left, 0))  # Judging has spare work of its own.
         declared = route.is_secret if route.names_secrets else None
         fields_of = partial(out.fields_of, is_declared_secret=declared)
-        judgement = judge(state, route, suspects, fields_of, out.budget, context)
+        cures = state.cures_for(request)
+        judgement = judge(state, route, suspects, fields_of, out.budget, context, cures)
         judgement.findings.extend(listed)
         judgement.gaps[:0] = out.gaps
     except BaseException as error:
@@ -289,6 +290,7 @@ def _decide(
         gaps=tuple(judgement.gaps),
         model_id=state.model_id,
         watched=judgement.watched,
+        cured=judgement.cured,
     )
 
 

@@ -115,7 +115,10 @@ class Gap:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Verdict:
-    """`watched` is active content in places where the policy lets it pass. It decides nothing."""
+    """`watched` is active content in places where the policy lets it pass. It decides nothing.
+
+    `cured` has the ids of the console's cures that spared a field a finding.
+    """
 
     action: Action
     score: float
@@ -123,6 +126,7 @@ class Verdict:
     gaps: tuple[Gap, ...]
     model_id: str
     watched: tuple[Finding, ...] = ()
+    cured: tuple[str, ...] = ()
 
     @property
     def is_attack(self) -> bool:

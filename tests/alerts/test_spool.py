@@ -41,7 +41,7 @@ def _quick_retries(monkeypatch):
 
 
 def publish(sink, alerts, **settings):
-    dispatcher = Dispatcher([sink], AlertSettings(**settings))
+    dispatcher = Dispatcher([sink], AlertSettings(**settings), "shop")
     dispatcher.resume()
     for alert in alerts:
         dispatcher.publish(alert)
@@ -103,6 +103,7 @@ def test_a_floods_repeats_go_first_and_their_count_arrives(senders):
     dispatcher.resume()
     wait_for(lambda: sum(alert.dropped or 1 for alert in sink.alerts) == len(alerts))
     assert set(ids(honest)) <= set(ids(sink.alerts))
+    assert {alert.observer for alert in sink.alerts} == {"shop"}
     assert sum(len(alert.to_json()) for alert in sink.alerts if not alert.dropped) <= 50_000
 
 

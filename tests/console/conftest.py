@@ -2,13 +2,11 @@ import os
 import shutil
 import subprocess
 import tempfile
-import uuid
 from pathlib import Path
 
-import psycopg
 import pytest
 from browsing import chromium
-from consoles import default_guard, lines
+from consoles import default_guard, lines, new_database
 from fastapi.testclient import TestClient
 from selectolax.lexbor import LexborHTMLParser
 from support import need_program
@@ -48,10 +46,7 @@ def postgresql():
 def location(request, tmp_path):
     if request.param == "sqlite":
         return str(tmp_path / "console.db")
-    url, name = request.getfixturevalue("postgresql"), f"test_{uuid.uuid4().hex}"
-    with psycopg.connect(url.format("postgres"), autocommit=True) as connection:
-        connection.execute(f"CREATE DATABASE {name}")
-    return url.format(name)
+    return new_database(request.getfixturevalue("postgresql"))
 
 
 @pytest.fixture

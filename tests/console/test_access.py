@@ -15,7 +15,7 @@ from xssguard.console.store.database import DAY, HOUR, now
 from xssguard.errors import ConfigError
 from xssguard.policy.runtime_settings import AlertSettings
 
-OPEN = ("/login", "/api/alerts", "/api/instances", "/reports/{key}")
+OPEN = ("/login", "/api/alerts", "/api/instances", "/api/proposals", "/reports/{key}")
 
 
 def private_routes(app):

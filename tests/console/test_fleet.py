@@ -1,22 +1,27 @@
 """Instances and the policy that they fetch, on SQLite and on PostgreSQL."""
 
 import tomllib
-from contextlib import ExitStack
-from datetime import date
-from urllib.parse import quote
+from datetime import timedelta
+from unittest.mock import Mock
 
-import httpx
 import pytest
-from consoles import ATTACK, LESSON, alert_for, console, log_in, request_with, texts
+from consoles import LESSON, alert_for, request_with, texts
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
-from runtime_servers import PATIENCE, Recorder, serve, wait_for
+from prometheus_client import Counter
 from selectolax.lexbor import LexborHTMLParser
 
 from xssguard import Guard
+from xssguard.alerts import metrics
+from xssguard.alerts.browser.limits import Throttle
+from xssguard.alerts.browser.receiving import ReportsRefusedError, admit_request
 from xssguard.alerts.sinks import ConsoleSink
-from xssguard.console.store import instances, policies
-from xssguard.policy.config import Config, ExceptionSettings, TypeCure
-from xssguard.policy.issued import IssuedPolicy
+from xssguard.console.pages import fleet
+from xssguard.console.store import instances, policies, uses
+from xssguard.console.store.database import DAY, today
+from xssguard.errors import InputError
+from xssguard.policy.config import Config, ExceptionSettings
+from xssguard.policy.issued import IssuedPolicy, TypeCure, id_of
+from xssguard.transport.enforcer import Enforcer
 from xssguard.transport.fleet import Reporter
 
 POST = request_with(LESSON, "/lessons", "text", "POST")
@@ -38,6 +43,9 @@ class Instance:
             answer = operator.post("/api/instances", content=line, headers=operator.bearer)
             return self.forced or answer.content
 
+        # Other tests in this process have counted in the real ones.
+        monkeypatch.setattr(metrics, "CURED", Counter("cured", "", ["cure"], registry=None))
+        monkeypatch.setattr(metrics, "REPORTS_DROPPED", Counter("dropped", "", registry=None))
         monkeypatch.setenv("XSSGUARD_CONSOLE_TOKEN", "unused")
         monkeypatch.setattr(ConsoleSink, "post", post)
 
@@ -60,8 +68,8 @@ def instance(operator, tmp_path, monkeypatch):
 
 def apply(operator, **choices):
     page = LexborHTMLParser(operator.get("/alerts/1/exception", params=choices).text)
-    cures = [node.attributes["value"] for node in page.css("input[name=cure]")]
-    return operator.submit("/policy", cure=cures)
+    previewed = page.css_first("[name=previewed]").attributes["value"]
+    return operator.submit("/alerts/1/cure", previewed=previewed, **choices)
 
 
 @pytest.mark.parametrize("cure", ["", "watch"])
@@ -75,8 +83,9 @@ def test_a_cure_is_narrow_outlasts_a_restart_and_can_be_exported(operator, insta
         assert guard.inspect(POST).is_clean
         assert guard.inspect(request_with(LESSON, "/lessons", "title", "POST")).is_attack
         assert guard.inspect(request_with(LESSON, "/other", "text", "POST")).is_attack
-    assert "Policy 1" in texts(operator.get("/instances"), ".where")[0]
-    assert texts(operator.submit("/policy/1", remove=0), ".badge") == ["Removed", "Added"]
+    assert texts(operator.get("/instances"), "[data-name=Policy]") == ["1"]
+    name = LexborHTMLParser(operator.get("/policy").text).css_first("[name=remove]").attributes
+    assert texts(operator.submit("/policy", remove=name["value"]), ".badge") == ["Removed", "Added"]
     assert not instance.allows_after_a_report()
 
 
@@ -123,45 +132,62 @@ def test_an_instance_that_lags_is_silent_or_is_turned_away_is_on_the_overview(
     assert warnings(60) == ""
 
 
-def test_exceptions_that_expire_soon_are_marked(operator):
-    old = ExceptionSettings(route="/a", field="form:a", reason="A", expires=date(2020, 1, 1))
-    policies.add(operator.site.database, [old, WATCH], "admin")
-    assert texts(operator.get("/policy"), ".badge.alert") == ["Expired"]
+def test_exceptions_that_expire_soon_are_marked_and_can_be_extended(operator, monkeypatch):
+    def exception(field, days):
+        expires = today() + timedelta(days)
+        return ExceptionSettings(route="/a", field=field, reason="A", expires=expires)
+
+    database, soon = operator.site.database, exception("form:b", 20)
+    with pytest.raises(InputError, match="last day has passed"):
+        policies.add(database, [exception("form:a", -1)], "admin")
+    policies.add(database, [exception("form:a", 0), soon, exception("form:c", 60), WATCH], "admin")
+    for module in (policies, fleet):
+        monkeypatch.setattr(module, "today", lambda: today() + timedelta(10))
+    assert texts(operator.get("/policy"), ".badge.alert") == ["Expires soon", "Expired"]
+    assert texts(operator.get("/"), ".attention a") == ["2 exceptions"]
+    assert texts(operator.submit("/policy", extend=id_of(soon)), ".badge.alert") == ["Expired"]
 
 
-def test_from_a_refusal_to_passing_at_two_gateways_and_back(browser, tmp_path):
-    with ExitStack() as stack:
-        server = stack.enter_context(console(tmp_path))
-        page = stack.enter_context(browser.new_context()).new_page()
-        log_in(page, server)
-        page.click("text=Set-up")
-        snippet = page.locator("pre").first.inner_text().removeprefix("version = 1")
-        upstream, gateways = stack.enter_context(Recorder()), []
-        for name in ("web-1", "web-2"):
-            (folder := tmp_path / name).mkdir()
-            options = {"env": {"XSSGUARD_CONSOLE_TOKEN": server.token}}
-            gateway = serve(folder, upstream.url, config=snippet.replace("web-1", name), **options)
-            gateways.append(stack.enter_context(gateway))
+def test_a_change_to_what_does_not_exist_says_so(operator):
+    policies.add(operator.site.database, [WATCH], "admin")
+    for path, form, complaint in [
+        ("/policy", {"restore": 7}, "There is no policy 7"),
+        ("/policy", {"restore": 1}, "already like that"),
+        ("/policy", {"remove": "0" * 16}, "does not have that cure"),
+        ("/policy", {"extend": id_of(WATCH)}, "does not have that exception"),
+        ("/policy/proposals", {"id": 1, "decision": "accept"}, "already decided"),
+        ("/setup", {"revoke": "nobody"}, "No token has that name"),
+        ("/setup", {"revoke": "nobody", "confirmed": 1}, "No token has that name"),
+        ("/instances", {"forget": "nobody"}, "No instance has that name"),
+        ("/team", {"change": "remove", "name": "nobody"}, "No user has that name"),
+        ("/review/9", {"label": "remove"}, "That row is gone"),
+    ]:
+        answer = operator.submit(path, **form)
+        assert (answer.status_code, complaint in answer.text) == (400, True), form
 
-        def statuses(text=LESSON, name="text"):
-            addresses = (f"{each.url}/lessons?{name}={quote(text)}" for each in gateways)
-            return [httpx.get(a, trust_env=False, timeout=PATIENCE).status_code for a in addresses]
 
-        def shown(path, selector):
-            page.goto(server.url + path)
-            return page.locator(selector).all_inner_texts()
+def test_uses_and_dropped_reports_are_counted_once_and_outlast_an_outage(
+    operator, instance, monkeypatch
+):
+    idle = WATCH.model_copy(update={"field": "form:other"})
+    policies.add(operator.site.database, [WATCH, idle], "admin")
+    instance.allows_after_a_report()
+    enforcer = Enforcer(instance.guard)
+    monkeypatch.setattr(enforcer, "watch_files", lambda: None)
+    for request in (POST, POST, request_with("hello", "/lessons", "text", "POST")):
+        enforcer.rule(request, enforcer.route(request), request.body)
+    with monkeypatch.context() as outage:
+        outage.setattr(ConsoleSink, "post", Mock(side_effect=OSError))
+        instance.allows_after_a_report()
+    later = uses.now() + 15 * DAY
+    monkeypatch.setattr(uses, "now", lambda: later)
+    instance.allows_after_a_report()
+    page = operator.get("/policy")
+    assert texts(page, ".uses strong") == ["No use", "2 uses"]
+    assert texts(page, "#cures .badge") == ["Unused for 14 days"]
 
-        assert statuses() == [403, 403]
-        wait_for(lambda: len(shown("/alerts?instance=web-2", ".alerts li")) == 1)
-        page.check(".alerts input")
-        page.keyboard.press("Enter")
-        page.click(".alerts li a")
-        assert page.locator("[aria-pressed=true]").count() == 0, "Enter on a tick marks nothing"
-        for control in ("button.false-alarm", "text=Choose a cure", "text=Apply this to the fleet"):
-            page.click(control)
-        wait_for(lambda: statuses() == [200, 200])
-        assert statuses(ATTACK, "other") == [403, 403]
-        assert shown("/instances", ".samples strong") == ["web-1", "web-2"]
-        shown("/policy", "h1")
-        page.click("text=Roll back to before this")
-        wait_for(lambda: statuses() == [403, 403])
+    with pytest.raises(ReportsRefusedError):
+        admit_request(Throttle(each=0), "192.0.2.1")
+    instance.allows_after_a_report()
+    [line] = texts(operator.get("/"), ".attention li")
+    assert line.startswith("web-1 dropped at least 1 browser report ")

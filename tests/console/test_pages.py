@@ -1,4 +1,5 @@
 import csv
+import html
 import io
 import json
 import re
@@ -17,6 +18,7 @@ from consoles import (
     trace,
     write_run,
 )
+from selectolax.lexbor import LexborHTMLParser
 
 from xssguard import Guard, Request
 from xssguard.console.store.entries import to_entry
@@ -118,12 +120,30 @@ def test_the_exception_is_narrow_and_its_preview_is_what_the_guard_does(operator
         guard = guard_with(operator.get("/alerts/1/exception", params=query | {"as_file": 1}).text)
         assert [n for n, r in enumerate(requests, 1) if guard.inspect(r).is_clean] == expected
         assert sorted(map(int, re.findall(r'<a href="/alerts/(\d+)">', page.text))) == expected
-        assert texts(page, ".warning") == ["You marked 1 of them as an attack."]
+        assert texts(page, ".warning") == ["Of the alerts below, 1 is marked as an attack."]
     assert {(entry.field, entry.reason) for entry in guard.config.exceptions} == {
         ("form:text", query["reason"])
     }
     for wrong in ({"route": "lessons"}, {"expires": "2001-01-01"}, {"expires": "soon"}):
         assert operator.get("/alerts/1/exception", params=wrong).status_code == 400
+
+
+@pytest.mark.parametrize(
+    ("cure", "cleared", "unsure"), [("html", [1], [4]), ("markdown", [1], [3, 4, 5])]
+)
+def test_a_types_preview_is_sure_only_where_the_guard_agrees(operator, cure, cleared, unsure):
+    values = ["javascript:alert(1)", ATTACK, f"Try\n\n```\n{LESSON}\n```", html.escape(ATTACK)]
+    requests = [request_with(value) for value in (*values, f"Look at {ATTACK}")]
+    for request in (*requests, request_with(values[0], "/other")):
+        operator.ingest(alert_for(request))
+    page = LexborHTMLParser(operator.get("/alerts/1/exception", params={"cure": cure}).text)
+    assert [
+        sorted(int(a.attributes["href"].rpartition("/")[2]) for a in page.css(f"#{name} a"))
+        for name in ("cleared", "unsure")
+    ] == [cleared, unsure]
+    guard = guard_with(page.css_first("#toml").text())
+    passing = {n for n, request in enumerate(requests, 1) if guard.inspect(request).is_clean}
+    assert {*cleared} < passing <= {*cleared, *unsure}
 
 
 @pytest.mark.parametrize(

@@ -35,7 +35,7 @@ def server(tmp_path_factory):
 @pytest.mark.parametrize(
     ("login", "path", "shown"),
     [
-        ("Analyst@shop.example", "/history", "Log out analyst@shop.example"),
+        ("Analyst@shop.example", "/history", "analyst@shop.example\nanalyst"),
         ("stranger@shop.example", "/login", "is not a user of this console"),
         ("analyst@shop.example unverified", "/login", "has not verified"),
     ],

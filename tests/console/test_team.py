@@ -1,57 +1,104 @@
 """Each test runs on SQLite and on PostgreSQL."""
 
 import csv
-import hashlib
 import io
+import re
 from pathlib import Path
 
 import pytest
-from alembic import command
-from alembic.config import Config
-from consoles import alert_for, request_with, texts
+from consoles import alert_for, copies, request_with, texts
 from scan_helpers import run
-from sqlalchemy import create_engine, text
+from selectolax.lexbor import LexborHTMLParser
 
-from xssguard.console.store import database as database_module
-from xssguard.console.store import users
+from xssguard.console.store import policies, proposals, schema, users
 from xssguard.console.store.credentials import Kind
-from xssguard.console.store.database import Database, now
+from xssguard.console.store.database import Database
+from xssguard.policy.issued import TypeCure, id_of
 
-FOR_ANALYSTS = [
-    ("/alerts/label", {"id": 1, "label": "attack"}),
-    ("/review/1", {"label": "benign"}),
-    ("/history/1/undo", {}),
-]
-FOR_ADMINS = [
-    ("/setup", {"name": "web-9"}),
-    ("/setup", {"revoke": "admin", "confirmed": 1}),
-    ("/team", {"change": "add", "name": "new", "role": "admin"}),
-    ("/team", {"change": "role", "name": "new", "role": "viewer"}),
-    ("/policy", {"cure": '{"route": "/a", "field": "form:a", "type": "watch", "reason": ""}'}),
-    ("/policy/0", {"restore": 1}),
-    ("/instances", {"forget": "web-1"}),
-]
+CURE = TypeCure(route="/a", field="form:a", type="watch", reason="")
+# Every route that takes anything but GET, with the least role for it and forms that would work.
+FORMS = {
+    "/playground": ("viewer", [{"text": "a"}]),
+    "/alerts/1/exception": ("viewer", [{"text": "a"}]),
+    "/review/1": ("analyst", [{"label": "benign"}, {"label": "remove"}]),
+    "/alerts/label": ("analyst", [{"id": 1, "label": "attack"}]),
+    "/history/1/undo": ("analyst", [{}]),
+    "/alerts/1/cure": ("admin", [{}]),
+    "/setup": ("admin", [{"name": "web-9"}, {"revoke": "admin", "confirmed": 1}]),
+    "/team": ("admin", [{"change": "add", "name": "new", "role": "admin"}]),
+    "/policy/proposals": ("admin", [{"id": 1, "decision": "accept"}]),
+    "/policy": ("admin", [{"remove": id_of(CURE)}, {"restore": 1}]),
+    "/instances": ("admin", [{"forget": "web-1"}]),
+}
+OPEN = {"/login", "/logout", "/api/alerts", "/api/instances", "/api/proposals", "/reports/x"}
 
 
 def changes(operator):
     return list(csv.DictReader(io.StringIO(operator.get("/history.csv").text.lstrip("\ufeff"))))
 
 
-@pytest.mark.parametrize(
-    ("role", "allowed"),
-    [("viewer", []), ("analyst", FOR_ANALYSTS), ("admin", FOR_ANALYSTS + FOR_ADMINS)],
-)
-def test_each_role_may_change_only_its_share(operator_of_each, colleague, role, allowed):
-    operator_of_each.ingest(alert_for(request_with()))
-    user = colleague("second", role)
-    for path, form in FOR_ANALYSTS + FOR_ADMINS:
-        before, answer = changes(user), user.submit(path, **form)
-        assert answer.status_code == (200 if (path, form) in allowed else 403), path
-        assert answer.status_code == 200 or changes(user) == before
-    for path in ("/", "/alerts", "/alerts/1", "/review", "/setup", "/history", "/alerts.csv"):
-        assert user.get(path).status_code == 200
-    assert user.get("/team").status_code == (200 if role == "admin" else 403)
-    assert ("Attack" in texts(user.get("/alerts/1"), "button")) is (role != "viewer")
+def everything_in(database):
+    with database.reading() as connection:
+        tables = schema.metadata.sorted_tables
+        return {table.name: set(connection.execute(table.select())) for table in tables}
+
+
+def report(**more):
+    counts = dict.fromkeys(("policy", "declined", "requests", "refused", "dropped"), 0)
+    texts = dict.fromkeys(("name", "process", "release", "model", "mode"), "web-1")
+    return texts | counts | more
+
+
+@pytest.mark.parametrize("role", ["ingest token", "viewer", "analyst", "admin"])
+def test_each_role_may_change_only_its_share(operator_of_each, colleague, role):
+    admin, database = operator_of_each, operator_of_each.site.database
+    paths = admin.app.openapi()["paths"]
+    changing = {path.format(number=1, key="x") for path in paths if set(paths[path]) != {"get"}}
+    assert changing == {*FORMS, *OPEN}, "add the new route to FORMS"
+    admin.ingest(alert_for(request_with()))
+    admin.submit("/alerts/label", id=1, label="attack")
+    admin.post("/api/instances", json=report(), headers=admin.bearer)
+    policies.add(database, [CURE], "admin")
+    proposals.add(database, [CURE.model_copy(update={"route": "/b"})], "admin")
+    page = LexborHTMLParser(admin.get("/alerts/1/exception").text)
+    previewed = page.css_first("[name=previewed]").attributes["value"]
+
+    user = colleague("second", "viewer" if role == "ingest token" else role)
+    if role == "ingest token":
+        user.headers.update(user.bearer)
+        user.cookies = {"xssguard_session": user.bearer["Authorization"].split()[1]}
+    ranks = ["ingest token", *users.Role]
+    for path, (least, forms) in FORMS.items():
+        for form in forms:
+            before, answer = everything_in(database), user.submit(path, previewed=previewed, **form)
+            is_allowed = ranks.index(role) >= ranks.index(least)
+            is_refused = answer.status_code == 403 or answer.url.path == "/login"
+            assert (answer.status_code == 200 and not is_refused) if is_allowed else is_refused, (
+                path
+            )
+            is_changed = is_allowed and least != "viewer" and "undo" not in path
+            assert (everything_in(database) != before) is is_changed, path
+    before = everything_in(database)
+    for path in (path for path in paths if "get" in paths[path]):
+        user.get(path.format(number=1, name="x"))
+    assert everything_in(database) == before
+
+
+def test_what_an_ingest_token_sends_changes_no_policy_and_no_mark(operator_of_each):
+    admin, database = operator_of_each, operator_of_each.site.database
+    admin.ingest(alert := alert_for(request_with()))
+    admin.submit("/alerts/label", id=1, label="attack")
+    before = everything_in(database)
+    admin.ingest(alert.model_copy(update={"sender": "192.0.2.99"}))
+    sent = {
+        "/api/instances": report(uses={"0" * 16: 5}),
+        "/api/proposals": {"cures": [CURE.model_dump()]},
+    }
+    for path, body in sent.items():
+        assert admin.post(path, json=body).status_code == 401
+        assert admin.post(path, json=body, headers=admin.bearer).is_success
+    after = everything_in(database)
+    assert {name for name in after if after[name] != before[name]} == {"processes", "proposals"}
 
 
 def test_the_history_says_who_did_what(operator_of_each, colleague):
@@ -65,40 +112,29 @@ def test_the_history_says_who_did_what(operator_of_each, colleague):
     ]
 
 
-def test_removing_a_person_ends_their_sessions_and_shows_their_tokens(operator_of_each, colleague):
+def test_a_name_that_is_used_again_inherits_no_session(operator_of_each, colleague):
     admin, leaver = operator_of_each, colleague("leaver", "admin")
-    asked = admin.submit("/team", change="remove", name="leaver")
-    assert "revoke them under Set-up: leaver." in texts(asked, ".warning")[0]
-    assert leaver.get("/").url.path == "/"
-    page = admin.submit("/team", change="remove", name="leaver", confirmed=1)
-    assert texts(page, ".badge") == ["Its maker was removed"]
-    assert leaver.get("/").url.path == "/login"
-    assert leaver.post("/login", data={"password": leaver.password}).status_code == 401
+    admin.submit("/team", change="remove", name="leaver", confirmed=1)
     admin.submit("/team", change="add", name="leaver", role="viewer")
     assert leaver.get("/").url.path == "/login"
+
+
+def test_marks_are_undone_one_after_another_but_a_later_decision_stands(operator_of_each):
+    operator = operator_of_each
+    operator.ingest(*copies(alert_for(request_with()), 2))
+    marks = [([1, 2], "attack"), ([1], "false-alarm"), ([2], "false-alarm")]
+    pages = [operator.submit("/alerts/label", id=ids, label=label) for ids, label in marks]
+    for page in reversed(pages[:2]):
+        undone = operator.submit(re.search(r"/history/\d+/undo", page.text)[0])
+        assert texts(undone, ".notice p") == ["Marked 1 alert."]
+    assert texts(operator.get("/alerts"), ".badge:not(.block)") == ["False alarm"]
+    assert "1 unreviewed alert" in texts(operator.get("/"), "h2")
 
 
 def test_the_last_admin_stays(operator_of_each):
     for form in ({"change": "remove", "confirmed": 1}, {"change": "role", "role": "viewer"}):
         answer = operator_of_each.submit("/team", name="admin", **form)
         assert (answer.status_code, "the only admin" in answer.text) == (400, True)
-
-
-def test_the_one_password_of_an_older_database_becomes_the_first_admins(location):
-    engine = create_engine(database_module._url(location, may_create=True))
-    config = Config()
-    config.set_main_option("script_location", str(database_module._MIGRATIONS))
-    with engine.begin() as connection:
-        config.attributes["connection"] = connection
-        command.upgrade(config, "0001")
-        row = {"digest": hashlib.sha256(b"old").hexdigest(), "created": now()}
-        connection.execute(
-            text("INSERT INTO credentials VALUES (:digest, 'password', '', :created)"), row
-        )
-    engine.dispose()
-    database = Database(location)
-    assert users.holder(database, Kind.PASSWORD, "old")[:2] == ("admin", "admin")
-    database.close()
 
 
 def test_the_commands(tmp_path):

@@ -25,12 +25,14 @@ _GATHER_SECONDS = 0.02
 class Courier:
     """One thread saves and another sends, so a stuck sink does not keep alerts off the disk."""
 
-    def __init__(self, sink: Sink, folder: Path | None, settings: AlertSettings) -> None:
+    def __init__(
+        self, sink: Sink, folder: Path | None, settings: AlertSettings, observer: str | None
+    ) -> None:
         self._sink, self._settings, self._path = sink, settings, None
         if folder and sink.destination:
             name = hashlib.sha256(sink.destination.encode()).hexdigest()[:16]
             self._path = folder / f"{name}.v{SPOOL_VERSION}.sqlite"
-        self._retired = False
+        self._observer, self._retired = observer, False
         self.reset()
         register(self)
         # A series that starts at zero lets `increase()` see the first one.
@@ -127,7 +129,7 @@ class Courier:
 
     def _send_batch(self, backlog: Backlog) -> tuple[int, int]:
         try:
-            taken = backlog.take(_BATCH, _describe_loss) if backlog.exists() else {}
+            taken = backlog.take(_BATCH, self._describe_loss) if backlog.exists() else {}
             if not taken:
                 return 0, 0
             sent, failed = self._send(list(taken.values()))
@@ -161,6 +163,5 @@ class Courier:
         why = error if isinstance(error, sqlite3.Error) else cause(error)
         notice(f"The spool {self._path} cannot be used, so new alerts wait in memory: {why}.")
 
-
-def _describe_loss(count: int) -> str:
-    return loss_report(count).to_json()
+    def _describe_loss(self, count: int) -> str:
+        return loss_report(count, self._observer).to_json()

@@ -14,13 +14,20 @@ from xssguard.records.alerts import Alert
 
 
 class Dispatcher:
-    def __init__(self, sinks: Sequence[Sink], settings: AlertSettings) -> None:
+    """`observer` is the name that alerts carry in place of the host's."""
+
+    def __init__(
+        self, sinks: Sequence[Sink], settings: AlertSettings, observer: str | None = None
+    ) -> None:
+        self._observer = observer
         folder = _spool_folder(settings) if any(sink.destination for sink in sinks) else None
-        self._couriers = [Courier(sink, folder, settings) for sink in sinks]
+        self._couriers = [Courier(sink, folder, settings, observer) for sink in sinks]
         for courier in self._couriers:
             weakref.finalize(self, courier.retire)
 
     def publish(self, alert: Alert) -> None:
+        if self._observer:
+            alert = alert.model_copy(update={"observer": self._observer})
         target = alert.path, [part.field for part in (alert.findings or alert.gaps)[:1]]
         waiting = Waiting(ascii(alert.sender), ascii(target), alert.to_json())
         for courier in self._couriers:

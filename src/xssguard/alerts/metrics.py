@@ -3,6 +3,7 @@
 Only counters and a histogram are used: they add up across workers, dead ones included.
 """
 
+import collections
 import os
 
 from prometheus_client import (
@@ -21,6 +22,7 @@ REQUESTS = Counter(
 )
 FINDINGS = Counter("xssguard_findings", "Fields with a finding.", ["kind", "place"])
 WATCHED = Counter("xssguard_watched", "Watched fields with active content.", ["route", "place"])
+CURED = Counter("xssguard_cured", "Requests that needed one of the console's cures.", ["cure"])
 GAPS = Counter("xssguard_gaps", "Parts of requests that were not inspected.", ["kind"])
 RESPONSES = Counter("xssguard_responses", "Pages that were to be searched.", ["outcome"])
 ECHOES = Counter("xssguard_echoes", "Fields that came back.", ["route", "context", "state"])
@@ -32,8 +34,19 @@ INSPECTION_SECONDS = Histogram(
 ALERTS_SENT = Counter("xssguard_alerts_sent", "Alerts that a sink accepted.", ["sink"])
 ALERTS_DROPPED = Counter("xssguard_alerts_dropped", "Alerts lost.", ["sink", "reason"])
 ALERT_FAILURES = Counter("xssguard_alert_failures", "Sends that will be tried again.", ["sink"])
+REPORTS_DROPPED = Counter("xssguard_reports_dropped", "Browsers' reports that were over a limit.")
 RELOADS = Counter("xssguard_reloads", "Times that a worker took up a new policy or model.")
 UPSTREAM_ERRORS = Counter("xssguard_upstream_errors", "Failures of the upstream.", ["reason"])
+
+
+def totals(counter: Counter, label: str = "") -> collections.Counter[str]:
+    """This process's counts, by the values of `label`."""
+    counts: collections.Counter[str] = collections.Counter()
+    for family in counter.collect():
+        for sample in family.samples:
+            if sample.name.endswith("_total"):
+                counts[sample.labels.get(label, "")] += int(sample.value)
+    return counts
 
 
 def render() -> bytes:

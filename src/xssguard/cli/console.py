@@ -196,10 +196,10 @@ def token(
     from xssguard.console.store.history import COMMAND_LINE
 
     store = _open(context, database, may_create=not revoke)
-    if not revoke:
+    if revoke:
+        revoke_token(store, name, COMMAND_LINE)
+    else:
         print(issue_token(store, name, COMMAND_LINE))
-    elif not revoke_token(store, name, COMMAND_LINE):
-        raise InputError("No token has that name. The console's Set-up page lists them.")
 
 
 def _open(context: typer.Context, database: str | None, *, may_create: bool = True) -> "Database":

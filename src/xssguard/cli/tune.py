@@ -36,17 +36,26 @@ def command(
             show_default="that of its first request",
         ),
     ] = None,
+    propose: Annotated[
+        str | None,
+        typer.Option(metavar="URL", help="Also send the field types to this console, for review."),
+    ] = None,
 ) -> None:
     """Write the narrowest policy under which the honest traffic passes.
 
     Exits 0 once the policy is written, and 2 on an error or if something went unread.
     """
     from xssguard.scanning.explaining import EXIT_INCOMPLETE
+    from xssguard.terminal import Terminal
+    from xssguard.tuning import proposing
     from xssguard.tuning.report import report
     from xssguard.tuning.running import tune
     from xssguard.tuning.support import MANY_SENDERS
 
+    console = None if propose is None else proposing.console_at(propose)
     result = tune(paths, out, config, honest=honest, many=senders or MANY_SENDERS, hosts=host or ())
     report(result, out)
+    if console:
+        Terminal().line(proposing.propose(result, console))
     if result.traffic.unread:
         raise typer.Exit(EXIT_INCOMPLETE)

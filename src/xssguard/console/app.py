@@ -18,6 +18,7 @@ from xssguard.console.access import NotLoggedInError, require_session
 from xssguard.console.pages import (
     account,
     alerts,
+    cures,
     fleet,
     holes,
     learning,
@@ -53,7 +54,7 @@ def build_app(site: Site, provider: sign_on.Provider | None = None) -> FastAPI:
     app.state.site, app.state.report_key = site, report_key(site.database)
     app.include_router(ingest.router)
     app.include_router(account.open_router)
-    for pages in (trends, alerts, marking, holes, learning, account, team, fleet):
+    for pages in (trends, alerts, cures, marking, holes, learning, account, team, fleet):
         app.include_router(pages.router, dependencies=[Depends(require_session)])
     if provider:
         sign_on.offer(app, site, provider)

@@ -1,38 +1,26 @@
-"""The narrowest cures for a false alarm, and the stored alerts that they would clear."""
+"""The narrowest cures for a false alarm."""
 
 import re
 from collections.abc import Sequence
 from datetime import date
-from typing import NamedTuple
 from urllib.parse import unquote
 
 import tomlkit
-from sqlalchemy import Connection
 
 from xssguard.alerts.redaction import CUT, REDACTED
-from xssguard.console.store.alerts import Filter, Stored, newest
 from xssguard.console.store.entries import text_of
 from xssguard.detect.detector import assess_behind
-from xssguard.inputs.request import Request
 from xssguard.limits import Budget, Limits
-from xssguard.policy.config import Config, ExceptionSettings, TypeCure
-from xssguard.policy.field_types import FieldType
-from xssguard.policy.issued import Cure, IssuedPolicy
-from xssguard.policy.router import Router
+from xssguard.policy.config import ExceptionSettings
+from xssguard.policy.issued import Cure, IssuedPolicy, TypeCure
 from xssguard.records.alerts import Alert, AlertFinding
 from xssguard.verdict import Context, FindingKind, Place
 
-MOST_PREVIEWED = 2000
 _ODD_SEGMENT = re.compile(r"[*{}<>%;/\\#?\ufffd]|^:|^\.{0,2}$")
 
 
 class NoExceptionError(Exception):
     """Its message tells the operator why, and what to do instead."""
-
-
-class Preview(NamedTuple):
-    cleared: list[Stored]
-    is_complete: bool
 
 
 def route_of(alert: Alert) -> str:
@@ -84,26 +72,6 @@ def to_toml(cures: Sequence[Cure]) -> str:
     return tomlkit.dumps({name: entries for name, entries in tables.items() if entries})
 
 
-def preview(connection: Connection, entries: Sequence[Cure]) -> Preview:
-    """The policy's own router decides, so that the preview cannot drift from the guard."""
-    policy = IssuedPolicy(cures=tuple(entries))
-    router = Config().router(policy.routes, policy.exceptions)
-    cleared: list[Stored] = []
-    is_complete = True
-    for field in dict.fromkeys(entry.field for entry in entries):
-        candidates = newest(connection, Filter(field=field), MOST_PREVIEWED)
-        is_complete &= len(candidates) < MOST_PREVIEWED
-        cleared += (stored for stored in candidates if _is_cleared(stored.alert, router))
-    return Preview(sorted(cleared, key=lambda stored: -stored.time), is_complete)
-
-
-def is_partly_seen(alert: Alert, entries: Sequence[Cure]) -> bool:
-    """Whether the rest of a value could be refused for a context that the entries do not excuse."""
-    cut = (each.excerpt for each in alert.findings if each.excerpt)
-    is_cut = any(each.before.startswith(CUT) or each.after.endswith(CUT) for each in cut)
-    return is_cut and any(entry.context for entry in IssuedPolicy(cures=tuple(entries)).exceptions)
-
-
 def _contexts(finding: AlertFinding) -> list[Context | None]:
     if finding.kind is FindingKind.LISTED_SENDER:
         raise NoExceptionError("The sender is on one of your lists. Take it off that list.")
@@ -121,29 +89,11 @@ def _contexts(finding: AlertFinding) -> list[Context | None]:
     if finding.kind is not FindingKind.XSS or finding.context is None:
         return [None]
     contexts = [finding.context]
-    while (behind := _context_behind(finding, frozenset(contexts))) is not None:
+    while (behind := context_behind(text_of(finding), frozenset(contexts))) is not None:
         contexts.append(behind)
     return [*contexts]
 
 
-def _context_behind(finding: AlertFinding, excused: frozenset[Context]) -> Context | None:
-    behind = assess_behind(text_of(finding), excused, Budget(Limits().work)).offence
+def context_behind(text: str, excused: frozenset[Context]) -> Context | None:
+    behind = assess_behind(text, excused, Budget(Limits().work)).offence
     return behind.context if behind else None
-
-
-def _is_cleared(alert: Alert, router: Router) -> bool:
-    if alert.gaps or alert.omitted or not alert.path or alert.channel in ("trace", "csp"):
-        return False
-    policy = router.match(Request(alert.method or "GET", alert.path))
-
-    def is_excused(finding: AlertFinding) -> bool:
-        treatment = policy.treatment(finding.field, date.min)
-        if finding.in_name or finding.kind is FindingKind.LISTED_SENDER:
-            return False
-        return treatment.type in (FieldType.IGNORE, FieldType.WATCH) or (
-            finding.kind is FindingKind.XSS
-            and finding.context in treatment.excused
-            and _context_behind(finding, treatment.excused) is None
-        )
-
-    return all(map(is_excused, alert.findings))

@@ -1,4 +1,4 @@
-"""The ways in: alerts and instances' reports with a token, and browsers' reports under limits."""
+"""The ways in: what needs an ingest token, and browsers' reports under limits."""
 
 import codecs
 import hmac
@@ -18,13 +18,15 @@ from xssguard.alerts.browser.receiving import (
 from xssguard.console.access import read_body, require_token
 from xssguard.console.intake import entry_for, read_line
 from xssguard.console.site import Site, TheSite
-from xssguard.console.store import alerts, instances, policies
+from xssguard.console.store import alerts, instances, policies, proposals
 from xssguard.errors import InputError
 from xssguard.limits import MIB
+from xssguard.policy.issued import Proposals
 from xssguard.records.instances import InstanceReport
 
 MAX_BATCH_BYTES = 16 * MIB
-_MAX_INSTANCE_BYTES = 8192
+_MAX_INSTANCE_BYTES = 32 * 1024
+_MAX_PROPOSAL_CHARS = 4096
 # The Reporting API asks first. No answer here holds anything to read.
 _ANY_ORIGIN = {
     "Access-Control-Allow-Origin": "*",
@@ -50,6 +52,16 @@ async def take_instance(
     report = InstanceReport.model_validate_json(await read_body(request, _MAX_INSTANCE_BYTES))
     signed = await run_in_threadpool(_note_instance, site, report, token)
     return Response(signed, 200 if signed else 204, media_type="text/plain")
+
+
+@router.post("/api/proposals")
+async def take_proposals(
+    request: Request, site: TheSite, token: Annotated[str, Depends(require_token)]
+) -> dict[str, int]:
+    cures = Proposals.model_validate_json(await read_body(request, MIB)).cures
+    if any(len(cure.model_dump_json()) > _MAX_PROPOSAL_CHARS for cure in cures):
+        raise InputError(f"A proposal is over {_MAX_PROPOSAL_CHARS:,} characters.")
+    return {"new": await run_in_threadpool(proposals.add, site.database, cures, token)}
 
 
 def _note_instance(site: Site, report: InstanceReport, token: str) -> str | None:

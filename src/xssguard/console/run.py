@@ -1,9 +1,10 @@
-"""Start the console, say how to log in, and expire old alerts every hour."""
+"""Start the console, say how to log in, and keep house in the background."""
 
 import logging
 import signal
 import sys
 import threading
+from collections.abc import Callable
 
 import uvicorn
 
@@ -20,6 +21,7 @@ from xssguard.gateway.run import check_tls, listen, url_of
 from xssguard.policy.runtime_settings import ServerSettings
 
 _EXPIRY_SECONDS = 3600
+_SAVING_SECONDS = 2
 
 log = logging.getLogger("xssguard")
 
@@ -47,7 +49,8 @@ def serve(
     listener = listen(settings.host, settings.port)
     print(_welcome(site.database, url_of(listener, settings)), flush=True)
     stopping = threading.Event()
-    threading.Thread(target=_keep_expiring, args=(site.database, stopping), daemon=True).start()
+    for chore in ((_expire, _EXPIRY_SECONDS), (site.quota.save_dropped, _SAVING_SECONDS)):
+        threading.Thread(None, _repeat, args=(*chore, site.database, stopping), daemon=True).start()
     for stop in (signal.SIGINT, signal.SIGTERM):
         # uvicorn raises the signal again once it has shut down.
         signal.signal(stop, lambda *_: sys.exit(0))
@@ -84,11 +87,17 @@ def _welcome(database: Database, url: str) -> str:
     return "\n".join(lines)
 
 
-def _keep_expiring(database: Database, stopping: threading.Event) -> None:
+def _expire(database: Database) -> None:
+    if deleted := alerts.expire(database):
+        log.info("Deleted %s alerts that were past their retention.", f"{deleted:,}")
+
+
+def _repeat(
+    chore: Callable[[Database], None], seconds: float, database: Database, stopping: threading.Event
+) -> None:
     while not stopping.is_set():
         try:
-            if deleted := alerts.expire(database):
-                log.info("Deleted %s alerts that were past their retention.", f"{deleted:,}")
+            chore(database)
         except StoreError as error:
-            log.error("Old alerts were not deleted. %s", error)
-        stopping.wait(_EXPIRY_SECONDS)
+            log.error("Housekeeping failed, and will be tried again. %s", error)
+        stopping.wait(seconds)

@@ -15,6 +15,8 @@ from xssguard.detect.detector import analyse_value
 from xssguard.detect.model.scorer import Scorer
 from xssguard.guard import Guard
 from xssguard.limits import Budget, Limits, OutOfWorkError
+from xssguard.policy.config import Config
+from xssguard.policy.field_types import FieldType
 
 
 @dataclass
@@ -30,6 +32,14 @@ class Site:
     def _teacher(self) -> Scorer | None:
         has_teacher = TEACHER_NETWORK in self.bundle.manifest.files
         return Scorer(self.bundle, TEACHER_NETWORK) if has_teacher else None
+
+    @cached_property
+    def typed_guards(self) -> dict[FieldType, Guard]:
+        """Their `check` judges a value as one of that type."""
+        return {
+            each: Guard(Config(fields={"value": each}), self.bundle.path)
+            for each in (FieldType.HTML, FieldType.MARKDOWN, FieldType.TEXT)
+        }
 
     def second_opinion(self, text: str) -> float | None:
         """The teacher's highest score; 0 if the gate passes the text, None if it has no opinion."""

@@ -1,7 +1,7 @@
 """The schema of xssguard.toml."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from datetime import date
 from ipaddress import IPv4Network, IPv6Network, ip_network
 from pathlib import Path
@@ -87,9 +87,10 @@ _ONE_OR_MANY = BeforeValidator(lambda value: [value] if isinstance(value, str) e
 _Name = Annotated[str, StringConstraints(min_length=1)]
 _Names = Annotated[tuple[_Name, ...], _ONE_OR_MANY]
 _Values = Annotated[tuple[str, ...], Field(min_length=1), _ONE_OR_MANY]
-_Pattern = Annotated[str, AfterValidator(_check_path)]
+RoutePattern = Annotated[str, AfterValidator(_check_path)]
 _Selector = Annotated[str, AfterValidator(_check_selector)]
-_Method = Annotated[str, StringConstraints(pattern=r"^[A-Za-z-]+$", to_upper=True)]
+FieldSelector = Annotated[_Selector, AfterValidator(_check_narrow)]
+Method = Annotated[str, StringConstraints(pattern=r"^[A-Za-z-]+$", to_upper=True)]
 _Count = Annotated[int, Field(gt=0, strict=True)]
 _Refusal = Literal["block", "alert"]
 
@@ -141,8 +142,8 @@ class WhenSettings(_Section):
 class RouteSettings(_Section):
     """What is left out comes from the top of the file."""
 
-    path: _Pattern
-    methods: tuple[_Method, ...] = ()
+    path: RoutePattern
+    methods: tuple[Method, ...] = ()
     when: WhenSettings | None = None
     mode: Mode | None = None
     on_gap: _Refusal | None = None
@@ -157,29 +158,12 @@ class RouteSettings(_Section):
 
 
 class ExceptionSettings(_Section):
-    route: _Pattern
-    field: Annotated[_Selector, AfterValidator(_check_narrow)]
+    route: RoutePattern
+    field: FieldSelector
     context: Context | None = None
     when: WhenSettings | None = None
     reason: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
     expires: date
-
-
-class TypeCure(_Section):
-    """A field's type on one route, as a console issues it."""
-
-    route: _Pattern
-    field: Annotated[_Selector, AfterValidator(_check_narrow)]
-    type: Literal["html", "markdown", "watch"]
-    reason: str
-
-    @staticmethod
-    def as_routes(cures: Iterable["TypeCure"]) -> tuple[RouteSettings, ...]:
-        joined: dict[object, tuple[str, dict[str, FieldType]]] = {}
-        for cure in cures:
-            _, fields = joined.setdefault(PathPattern(cure.route).shape, (cure.route, {}))
-            fields[cure.field] = FieldType(cure.type)
-        return tuple(RouteSettings(path=path, fields=fields) for path, fields in joined.values())
 
 
 class ProfileSettings(_Section):

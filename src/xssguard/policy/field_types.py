@@ -49,6 +49,15 @@ class Exemption:
     when: Condition | None = None
 
 
+class CureInForce(NamedTuple):
+    """One of the console's cures, as a `type` or an excused `context`. Uses are counted by `id`."""
+
+    id: str
+    field: Selector
+    type: FieldType | None = None
+    context: Context | None = None
+
+
 class Treatment(NamedTuple):
     """How one field's value is judged. With no `type`, its name decides whether it is a secret.
 

@@ -1,7 +1,7 @@
 """From suspect texts to findings, as the route asks: the model, then the rules and lists."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from datetime import UTC, date, datetime
 from typing import NamedTuple
@@ -9,7 +9,7 @@ from typing import NamedTuple
 from xssguard.detect.detector import Assessment, Offence, assess_behind
 from xssguard.inputs.fields import Field, Privacy
 from xssguard.limits import Budget, OutOfWorkError
-from xssguard.policy.field_types import USUAL, FieldType, Treatment
+from xssguard.policy.field_types import USUAL, CureInForce, FieldType, Treatment
 from xssguard.policy.markdown import may_gain_signals, renderings
 from xssguard.policy.referers import without_values
 from xssguard.policy.routes import REFERER, RoutePolicy
@@ -32,6 +32,7 @@ class Judgement(NamedTuple):
     score: float
     gaps: list[Gap]
     watched: tuple[Finding, ...] = ()
+    cured: tuple[str, ...] = ()
 
 
 def judge(
@@ -41,6 +42,7 @@ def judge(
     fields_of: Callable[[list[str]], list[Field]],
     budget: Budget,
     context: Context | None = None,
+    cures: Collection[CureInForce] = (),
 ) -> Judgement:
     """`fields_of` is dear, so where names change nothing it is called only for offending texts."""
     judging = _Judging(state, budget, context)
@@ -48,7 +50,7 @@ def judge(
         known = judging.assess(suspects, context)
         suspects = [text for text in suspects if not known[text].is_harmless]
         judging.score = max((a.score for a in known.values() if a.is_harmless), default=0.0)
-    return judging.judge(route, fields_of(suspects) if suspects else [])
+    return judging.judge(route, fields_of(suspects) if suspects else [], cures)
 
 
 class _Judging:
@@ -69,7 +71,9 @@ class _Judging:
             known |= self._state.detector.assess(new, self._budget, context)
         return known
 
-    def judge(self, route: RoutePolicy, fields: Sequence[Field]) -> Judgement:
+    def judge(
+        self, route: RoutePolicy, fields: Sequence[Field], cures: Collection[CureInForce]
+    ) -> Judgement:
         today = datetime.now(UTC).date()
         groups: dict[Treatment, list[Field]] = {}
         for field in self._without_echoes_of_pieces(fields):
@@ -89,7 +93,34 @@ class _Judging:
             elif treatment.type not in (FieldType.IGNORE, FieldType.WATCH):
                 self._judge_group(group, treatment)
                 self._match([f for f in group if not _is_secret(f, treatment)], treatment)
-        return Judgement(self._findings, self.score, [*self._gaps], self._watch())
+        watched = self._watch()
+        cured = self._cured(groups, cures) if cures else ()
+        return Judgement(self._findings, self.score, [*self._gaps], watched, cured)
+
+    def _cured(
+        self, groups: dict[Treatment, list[Field]], cures: Collection[CureInForce]
+    ) -> tuple[str, ...]:
+        """The cures that spared a field a finding. Like watching, it comes last."""
+        found = {finding.field for finding in self._findings}
+        needed = (
+            cure.id
+            for treatment, group in groups.items()
+            for cure in cures
+            if (cure.type is treatment.type if cure.type else cure.context in treatment.excused)
+            and any(
+                self._is_suspect(
+                    field.text, frozenset() if cure.type else treatment.excused - {cure.context}
+                )
+                for field in group
+                if cure.field.matches(field.label) and field.label not in found
+            )
+        )
+        return tuple(dict.fromkeys(needed))
+
+    def _is_suspect(self, text: str, excused: frozenset[Context]) -> bool:
+        """So it is if the work runs out: a cure that is needed must never look unused."""
+        result = self.assess([text], self._context)[text]
+        return not self._as_treated(text, result, Treatment(None, excused), None).is_harmless
 
     def _watch(self) -> tuple[Finding, ...]:
         """It comes last and leaves no gap, so it can neither starve a field nor refuse one."""

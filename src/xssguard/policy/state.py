@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
@@ -15,6 +15,9 @@ from xssguard.detect.bundle import Bundle
 from xssguard.detect.detector import Detector
 from xssguard.detect.screen import Screen
 from xssguard.errors import ConfigError
+from xssguard.inputs.request import Request
+from xssguard.policy.field_types import CureInForce
+from xssguard.policy.paths import PathIndex, path_forms
 from xssguard.policy.router import Router
 from xssguard.policy.sources import Sources
 from xssguard.verdict import Action, Verdict
@@ -37,6 +40,14 @@ class State:
     rules: Rules | None = None
     intelligence: Intelligence | None = None
     issued_policy: tuple[int, int] = 0, 0
+    cures: PathIndex[CureInForce] | None = None
+
+    def cures_for(self, request: Request | None) -> Collection[CureInForce]:
+        if self.cures is None or request is None:
+            return ()
+        mount = request.mount.decode("utf-8", "replace").rstrip("/")
+        forms = path_forms(request.target) or ()
+        return [cure for form in forms for cure in self.cures.find(form, mount)]
 
     @cached_property
     def clean_verdict(self) -> Verdict:
@@ -72,7 +83,7 @@ def load_state(config: Config | Path | None, model: Path | None, sources: Source
             log.warning(
                 "The exception for %s on %s expired on %s.", entry.field, entry.route, entry.expires
             )
-    router, issued_policy = None, (0, 0)
+    router, cures, issued_policy = None, None, (0, 0)
     if (fleet := config.fleet) and fleet.key and fleet.file:
         from xssguard.policy.issued import read_kept
 
@@ -81,12 +92,13 @@ def load_state(config: Config | Path | None, model: Path | None, sources: Source
         sources.watch([fleet.file])
         issued = read_kept(fleet.file, fleet.key)
         taken = issued.within(fleet.may_change)
-        router = config.router(taken.routes, taken.exceptions)
+        router, cures = config.router(taken.routes, taken.exceptions), taken.by_path()
         issued_policy = issued.number, len(issued.cures) - len(taken.cures)
     return State(
         config=config,
         router=router or config.router(),
         issued_policy=issued_policy,
+        cures=cures,
         detector=Detector(bundle, screen),
         model_id=bundle.model_id,
         trusted_proxies=config.trusted_proxies,

@@ -166,7 +166,7 @@ def json_line(document: dict[str, Any]) -> str:
     return json.dumps(document, separators=(",", ":")).replace("\x7f", r"\u007f")
 
 
-def loss_report(count: int) -> Alert:
+def loss_report(count: int, observer: str | None = None) -> Alert:
     """Stands for alerts that had to be dropped. As a gap, any release's console can show it."""
     reason = f"{count:,} alerts were dropped from a full spool, repeats first"
     gap = AlertGap(
@@ -181,7 +181,7 @@ def loss_report(count: int) -> Alert:
         method=None,
         host=None,
         path=None,
-        observer=socket.gethostname(),
+        observer=observer or socket.gethostname(),
         channel="api",
         route="default",
         mode="monitor",

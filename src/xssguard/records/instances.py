@@ -5,9 +5,11 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, Field
 
 REPORT_SECONDS = 5
+MOST_USES = 500
 
 _Text = Annotated[str, Field(max_length=200)]
 _Count = Annotated[int, Field(ge=0, le=10**15)]
+_New = Annotated[int, Field(ge=0, le=10**9)]
 
 
 class InstanceReport(BaseModel):
@@ -25,3 +27,8 @@ class InstanceReport(BaseModel):
     requests: _Count
     refused: _Count
     dropped: _Count
+    # These two count only what is new since the last report that was answered.
+    uses: Annotated[
+        dict[Annotated[str, Field(pattern="^[0-9a-f]{16}$")], _New], Field(max_length=MOST_USES)
+    ] = {}
+    dropped_reports: _New = 0

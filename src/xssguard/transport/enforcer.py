@@ -20,6 +20,7 @@ from xssguard.echo import Echo
 from xssguard.errors import ConfigError
 from xssguard.guard import Guard
 from xssguard.inputs.request import Body, Request
+from xssguard.policy.config import Config
 from xssguard.policy.routes import Mode, RoutePolicy
 from xssguard.policy.runtime_settings import ServerSettings
 from xssguard.records.alerts import Alert, Channel
@@ -57,8 +58,7 @@ class Enforcer:
         folder = self.settings.spool_directory
         if folder is not None and not folder.is_dir():
             raise ConfigError(f"server.spool_directory: {folder} is not a folder.")
-        self._alerts = self.guard.config.alerts
-        self._dispatcher = Dispatcher(build_sinks(self._alerts), self._alerts)
+        self._connect(self.guard.config)
         self._refusals = RefusalWriter(self.settings)
         self._observer = Observer(self.guard, self._report_holes)
         self.browser = BrowserEndpoint(self.guard, self._publish)
@@ -74,9 +74,12 @@ class Enforcer:
             self._observer = Observer(self.guard, self._report_holes)
         return self._observer
 
+    def _connect(self, config: Config) -> None:
+        name = config.fleet.name if config.fleet else None
+        self._dispatcher = Dispatcher(build_sinks(config.alerts), config.alerts, name)
+        self._connected = config.alerts, config.fleet
+
     def _publish(self, alert: Alert) -> None:
-        if fleet := self.guard.config.fleet:
-            alert = alert.model_copy(update={"observer": fleet.name})
         self._dispatcher.publish(alert)
 
     def _report_holes(
@@ -181,10 +184,9 @@ class Enforcer:
         try:
             if self.guard.reload() and is_worker:
                 metrics.RELOADS.inc()
-            alerts = self.guard.config.alerts
-            if alerts != self._alerts:
-                self._dispatcher = Dispatcher(build_sinks(alerts), alerts)
-                self._alerts = alerts
+            config = self.guard.config
+            if (config.alerts, config.fleet) != self._connected:
+                self._connect(config)
         except ConfigError as error:
             notice(f"Not reloaded: [alerts]. The rest of the policy is in force. {error}")
         except Exception as error:
@@ -224,6 +226,8 @@ class Enforcer:
         metrics.REQUESTS.labels(channel, route.name, verdict.action).inc()
         for finding in verdict.watched:
             metrics.WATCHED.labels(route.name, finding.place).inc()
+        for cure in verdict.cured:
+            metrics.CURED.labels(cure).inc()
         if verdict.action is Action.ALLOW:
             return Ruling(verdict)
 

@@ -2,9 +2,8 @@
 
 import http.client
 import uuid
+from collections import Counter
 from importlib.metadata import version
-
-from prometheus_client import Counter
 
 from xssguard.alerts import metrics
 from xssguard.alerts.notices import cause, notice
@@ -13,7 +12,7 @@ from xssguard.atomic import write_atomically
 from xssguard.errors import XssGuardError
 from xssguard.guard import Guard
 from xssguard.policy.issued import IssuedPolicy, read_kept
-from xssguard.records.instances import InstanceReport
+from xssguard.records.instances import MOST_USES, InstanceReport
 
 
 class Reporter:
@@ -21,6 +20,9 @@ class Reporter:
 
     def __init__(self) -> None:
         self._process, self._release = uuid.uuid4().hex, version("xssguard")
+        self._console: str | None = None
+        # What the console already knows.
+        self._uses, self._dropped_reports = Counter[str](), 0
 
     def report(self, guard: Guard) -> bool:
         """Whether a newer policy is now in its file."""
@@ -28,6 +30,8 @@ class Reporter:
         if config.fleet is None or config.alerts.console is None:
             return False
         fleet, (number, declined) = config.fleet, guard.issued_policy
+        requests = metrics.totals(metrics.REQUESTS, "action")
+        uses = metrics.totals(metrics.CURED, "cure") - self._uses
         report = InstanceReport(
             name=fleet.name,
             process=self._process,
@@ -36,12 +40,14 @@ class Reporter:
             mode=config.mode,
             policy=number if fleet.key else None,
             declined=declined,
-            requests=_count(metrics.REQUESTS),
-            refused=_count(metrics.REQUESTS, action="block"),
-            dropped=_count(metrics.ALERTS_DROPPED),
+            requests=requests.total(),
+            refused=requests["block"],
+            dropped=metrics.totals(metrics.ALERTS_DROPPED).total(),
+            uses=dict(uses.most_common(MOST_USES)),
+            dropped_reports=metrics.totals(metrics.REPORTS_DROPPED).total() - self._dropped_reports,
         )
         try:
-            signed = ConsoleSink(config.alerts.console, "instances").post(report.model_dump_json())
+            signed = self._send(config.alerts.console, report)
             if not (signed and fleet.key and fleet.file):
                 return False
             offered = IssuedPolicy.verified(signed, fleet.key).number
@@ -54,8 +60,10 @@ class Reporter:
             notice(f"Reporting to the console failed, and the policy is unchanged: {why}")
             return False
 
-
-def _count(counter: Counter, **labels: str) -> int:
-    samples = (each for family in counter.collect() for each in family.samples)
-    totals = (each for each in samples if each.name.endswith("_total"))
-    return int(sum(each.value for each in totals if labels.items() <= each.labels.items()))
+    def _send(self, console: str, report: InstanceReport) -> bytes:
+        if self._console != console:
+            self._sink, self._console = ConsoleSink(console, "instances"), console
+        answer = self._sink.post(report.model_dump_json())
+        self._uses.update(report.uses)
+        self._dropped_reports += report.dropped_reports
+        return answer

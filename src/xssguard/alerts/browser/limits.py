@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterable
 from ipaddress import ip_network
 
+from xssguard.alerts import metrics
 from xssguard.alerts.notices import notice
 from xssguard.limits import MIB
 from xssguard.records.alerts import Alert
@@ -75,6 +76,7 @@ class DailyLimit:
                     continue
                 if not self._daily[alert.is_attack].allows(alert.sender or ""):
                     is_all = False
+                    metrics.REPORTS_DROPPED.inc()
                     continue
                 kept.append(alert)
                 if violation:

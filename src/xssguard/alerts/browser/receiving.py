@@ -3,6 +3,7 @@
 import io
 from itertools import islice
 
+from xssguard.alerts import metrics
 from xssguard.alerts.browser.describing import describe_report
 from xssguard.alerts.browser.limits import MOST_BYTES, MOST_IN_A_BATCH, Throttle
 from xssguard.captures.formats import InputFormat
@@ -37,7 +38,7 @@ def read_batch(guard: Guard, throttle: Throttle, body: bytes, sender: str | None
         raise ReportsRefusedError(413, f"The request has over {MOST_IN_A_BATCH} reports.")
     if problem := next((record.unread for record in records if record.unread), None):
         raise ReportsRefusedError(400, f"Nothing was stored: {problem}.")
-    _pay(throttle, sender, len(records) - 1 - paid)
+    _pay(throttle, sender, len(records) - 1 - paid, len(records))
     return [alert for record in records if (alert := describe_report(guard, record, sender))]
 
 
@@ -45,6 +46,8 @@ def too_many() -> ReportsRefusedError:
     return ReportsRefusedError(429, "Too many reports.")
 
 
-def _pay(throttle: Throttle, sender: str | None, reports: int) -> None:
+def _pay(throttle: Throttle, sender: str | None, reports: int, at_stake: int = 1) -> None:
+    """A request that is refused unread is taken to have held one report."""
     if reports > 0 and not throttle.allows(sender or "", reports):
+        metrics.REPORTS_DROPPED.inc(at_stake)
         raise too_many()

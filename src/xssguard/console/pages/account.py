@@ -58,6 +58,8 @@ def setup(request: Request, site: TheSite) -> Response:
 def change_tokens(request: Request, site: TheSite, admin: Admin, form: SignedForm) -> Response:
     if "revoke" in form:
         if "confirmed" not in form:
+            with site.database.reading() as connection:
+                credentials.check_token(connection, form["revoke"])
             return render(request, "confirm_revoke", name=form["revoke"])
         credentials.revoke_token(site.database, form["revoke"], admin.name)
         return see("/setup")

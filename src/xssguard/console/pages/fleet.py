@@ -1,24 +1,49 @@
-"""The instances, and the policy that they fetch."""
+"""The instances, the policy that they fetch, and what `tune` proposes for it."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from itertools import pairwise
-from typing import Annotated
+from typing import Annotated, Literal, NamedTuple
 
 from fastapi import APIRouter, HTTPException, Query, Request, Response
 from fastapi.responses import PlainTextResponse
+from pydantic import BaseModel, Field
 
 from xssguard.console.access import Admin, SignedForm
 from xssguard.console.exceptions import to_toml
-from xssguard.console.pages.alerts import LARGEST_ID, Id, download
+from xssguard.console.pages.alerts import LARGEST_ID, Id, Number, download
+from xssguard.console.pages.cures import EXCEPTION_DAYS
+from xssguard.console.previews import MOST_PREVIEWED, Trial
 from xssguard.console.rendering import render, see
 from xssguard.console.site import TheSite
-from xssguard.console.store import instances, policies
-from xssguard.policy.issued import CURE
+from xssguard.console.store import instances, policies, proposals, uses
+from xssguard.console.store.database import today
+from xssguard.policy.issued import MOST_PROPOSALS, Cure, IssuedPolicy, id_of
 
 _VERSIONS = 10
-_SOON = timedelta(days=14)
 
 router = APIRouter()
+
+
+class _Entry(NamedTuple):
+    id: str
+    cure: Cure
+    use: uses.Use | None
+    is_expiring: bool
+
+    @property
+    def is_unused(self) -> bool:
+        return bool(self.use and self.use.is_unused)
+
+
+class _Change(BaseModel):
+    restore: Number | None = None
+    remove: str = ""
+    extend: str = ""
+
+
+class _Decision(BaseModel):
+    decision: Literal["accept", "reject"]
+    ids: list[Number] = Field(max_length=MOST_PROPOSALS)
 
 
 @router.get("/instances")
@@ -40,14 +65,28 @@ def show_policy(
     with site.database.reading() as connection:
         policy = policies.current(connection)
         versions = policies.newest(connection, _VERSIONS + 1, up_to)
-    pairs = pairwise([*(version.policy.cures for version in versions), ()])
+        counts, waiting = uses.by_cure(connection), proposals.count(connection)
+    pairs = pairwise([*(version.policy for version in versions), IssuedPolicy()])
     changes = [
-        (version, [c for c in new if c not in old], [c for c in old if c not in new])
+        (version, *policies.difference(old, new))
         for version, (new, old) in zip(versions[:_VERSIONS], pairs, strict=False)
     ]
-    today = datetime.now(UTC).date()
+    expiring = {id_of(cure) for cure in policies.expiring(policy)}
+    entries = [
+        _Entry(name, cure, counts.get(name), name in expiring)
+        for cure in policy.cures[::-1]
+        if (name := id_of(cure))
+    ]
     return render(
-        request, "policy", policy=policy, changes=changes, today=today, soon=today + _SOON
+        request,
+        "policy",
+        number=policy.number,
+        entries=sorted(entries, key=lambda entry: (not entry.is_expiring, not entry.is_unused)),
+        changes=changes,
+        waiting=waiting,
+        today=today(),
+        unused_days=uses.UNUSED_AFTER_DAYS,
+        exception_days=EXCEPTION_DAYS,
     )
 
 
@@ -59,18 +98,42 @@ def export_policy(site: TheSite) -> Response:
 
 
 @router.post("/policy")
-def apply_cures(site: TheSite, admin: Admin, form: SignedForm) -> Response:
-    """The form carries what was previewed, so that just that is applied."""
-    policies.add(site.database, [*map(CURE.validate_json, form.getlist("cure"))], admin.name)
+def change_policy(site: TheSite, admin: Admin, form: SignedForm) -> Response:
+    change = _Change.model_validate(dict(form))
+    if change.restore is not None:
+        policies.roll_back(site.database, change.restore, admin.name)
+    elif change.remove:
+        policies.remove(site.database, change.remove, admin.name)
+    elif change.extend:
+        last_day = today() + timedelta(EXCEPTION_DAYS)
+        policies.extend(site.database, change.extend, last_day, admin.name)
+    else:
+        raise HTTPException(400, "Choose what to change.")
     return see("/policy")
 
 
-@router.post("/policy/{number}")
-def change_policy(site: TheSite, admin: Admin, number: Id, form: SignedForm) -> Response:
-    if "restore" in form:
-        policies.roll_back(site.database, number, admin.name)
-    elif (index := form.get("remove", "")).isdecimal() and len(index) < 10:
-        policies.remove(site.database, number, int(index), admin.name)
-    else:
-        raise HTTPException(400, "Choose what to change.")
+@router.get("/policy/proposals")
+def list_proposals(request: Request, site: TheSite) -> Response:
+    with site.database.reading() as connection:
+        return render(request, "proposals", proposals=proposals.waiting(connection))
+
+
+@router.get("/policy/proposals/{number}")
+def show_proposal(request: Request, site: TheSite, number: Id) -> Response:
+    with site.database.reading() as connection:
+        if not (found := proposals.waiting(connection, [number])):
+            raise HTTPException(404, "No such proposal waits. Somebody may have decided on it.")
+        preview = Trial(site, [found[0].cure]).preview(connection)
+    return render(
+        request, "proposal", proposal=found[0], preview=preview, most_previewed=MOST_PREVIEWED
+    )
+
+
+@router.post("/policy/proposals")
+def decide_on_proposals(site: TheSite, admin: Admin, form: SignedForm) -> Response:
+    decision = _Decision.model_validate({**form, "ids": form.getlist("id")})
+    if decision.decision == "reject":
+        proposals.reject(site.database, decision.ids, admin.name)
+        return see("/policy/proposals")
+    proposals.accept(site.database, decision.ids, admin.name)
     return see("/policy")

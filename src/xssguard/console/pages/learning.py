@@ -4,6 +4,7 @@ from itertools import islice
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, HTTPException, Query, Request, Response
+from starlette.datastructures import MultiDict
 
 from xssguard.console.access import Analyst, SignedForm, local_address
 from xssguard.console.charts import PERIODS
@@ -71,13 +72,7 @@ def playground(request: Request) -> Response:
 @router.post("/playground")
 def judge(request: Request, site: TheSite, form: SignedForm) -> Response:
     """Posted, so that the value stays out of histories and logs. Nothing is stored."""
-    # A browser sends each of a textarea's line breaks as two characters.
-    text, context = form.get("text", "").replace("\r\n", "\n"), form.get("context", "")
-    if len(text) > MAX_PLAYGROUND_CHARS:
-        limit = f"{MAX_PLAYGROUND_CHARS:,} characters"
-        raise HTTPException(
-            413, f"Nothing was judged: the playground takes {limit}. Use `xssguard check -`."
-        )
+    text, context = pasted_value(form), form.get("context", "")
     if context and context not in tuple(Context):
         raise HTTPException(400, "That is not a page context.")
     return render(
@@ -115,6 +110,17 @@ def run(request: Request, site: TheSite, folder: str) -> Response:
     if (report := _runs(site)[0].get(folder)) is None:
         raise HTTPException(404, "There is no such run.")
     return render(request, "run", run=report)
+
+
+def pasted_value(form: MultiDict) -> str:
+    # A browser sends each of a textarea's line breaks as two characters.
+    text: str = form.get("text", "").replace("\r\n", "\n")
+    if len(text) > MAX_PLAYGROUND_CHARS:
+        limit = f"{MAX_PLAYGROUND_CHARS:,} characters"
+        raise HTTPException(
+            413, f"Nothing was judged: the console takes {limit}. Use `xssguard check -`."
+        )
+    return text
 
 
 def _readings(text: str) -> list[Reading]:

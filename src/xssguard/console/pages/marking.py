@@ -1,6 +1,5 @@
 """Marking alerts, one or many, and undoing that."""
 
-from typing import Annotated
 from urllib.parse import parse_qsl
 
 from fastapi import APIRouter, HTTPException, Request, Response
@@ -8,20 +7,18 @@ from pydantic import BaseModel, Field
 from starlette.datastructures import MultiDict
 
 from xssguard.console.access import Analyst, SignedForm, local_address
-from xssguard.console.pages.alerts import LARGEST_ID, MOST_COUNTED, Id, Search
+from xssguard.console.pages.alerts import LARGEST_ID, MOST_COUNTED, Id, Number, Search
 from xssguard.console.rendering import link, render, see
 from xssguard.console.site import TheSite
 from xssguard.console.store import marks
 from xssguard.console.store.alerts import ATTACK, FALSE_ALARM, UNREVIEWED, Filter
 
-_Number = Annotated[int, Field(ge=0, le=LARGEST_ID)]
-
 router = APIRouter()
 
 
 class _Marking(BaseModel):
-    last_id: _Number
-    ids: list[_Number] = Field(max_length=MOST_COUNTED)
+    last_id: Number
+    ids: list[Number] = Field(max_length=MOST_COUNTED)
 
 
 @router.post("/alerts/label")

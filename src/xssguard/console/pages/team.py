@@ -35,6 +35,8 @@ def change_team(request: Request, site: TheSite, admin: Admin, form: SignedForm)
         raise HTTPException(400, "Choose what to change.")
     elif "confirmed" not in form:
         with site.database.reading() as connection:
+            if name not in (user.name for user in users.everyone(connection)):
+                raise HTTPException(400, "No user has that name.")
             tokens = [each.name for each in credentials.tokens(connection) if each.creator == name]
         return render(request, "confirm_user", name=name, change=change, tokens=tokens)
     elif change == "password":

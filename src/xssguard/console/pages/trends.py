@@ -10,7 +10,7 @@ from xssguard.console.charts import PERIODS, Chart, PeriodName, stacked
 from xssguard.console.pages.holes import urgent_alerts
 from xssguard.console.rendering import render
 from xssguard.console.site import TheSite
-from xssguard.console.store import alerts, instances, tallies
+from xssguard.console.store import alerts, instances, policies, proposals, tallies
 from xssguard.console.store.alerts import UNREVIEWED, Filter, Stored
 from xssguard.console.store.tallies import Period
 
@@ -51,7 +51,12 @@ def overview(
         waiting = tallies.unreviewed(connection)
         latest = alerts.newest(connection, Filter(label=label), 5) if waiting or reviewed else []
         is_empty = not alerts.last_id(connection)
-        troubled = [each for each in instances.everyone(connection) if each.trouble]
+        fleet = instances.everyone(connection)
+        expiring, proposed = (
+            policies.expiring(policies.current(connection)),
+            proposals.count(connection),
+        )
+        dropped_reports = tallies.top(connection, tallies.DROPPED_REPORTS, span, _TOP)
         dropped = tallies.top(connection, tallies.DROPPED, span, _TOP)
         urgent = urgent_alerts(connection)
     return render(
@@ -69,7 +74,11 @@ def overview(
         waiting=waiting,
         is_empty=is_empty,
         dropped=dropped,
-        troubled=troubled,
+        dropped_reports=dropped_reports,
+        instances=len(fleet),
+        troubled=[each for each in fleet if each.trouble],
+        expiring=len(expiring),
+        proposed=proposed,
     )
 
 

@@ -11,6 +11,7 @@ from xssguard.console.store import history
 from xssguard.console.store.database import HOUR, Database, now
 from xssguard.console.store.entries import visible
 from xssguard.console.store.schema import credentials
+from xssguard.errors import InputError
 
 SESSION_HOURS = 12
 
@@ -80,11 +81,16 @@ def issue_token(database: Database, name: str, by: str) -> str:
         return replace(connection, Kind.INGEST, name, by)
 
 
-def revoke_token(database: Database, name: str, by: str) -> bool:
+def revoke_token(database: Database, name: str, by: str) -> None:
     with database.writing() as connection:
-        if revoked := connection.execute(delete(credentials).where(_token(name))).rowcount > 0:
-            history.record(connection, by, f"Revoked the ingest token {name}")
-        return revoked
+        check_token(connection, name)
+        connection.execute(delete(credentials).where(_token(name)))
+        history.record(connection, by, f"Revoked the ingest token {name}")
+
+
+def check_token(connection: Connection, name: str) -> None:
+    if not connection.scalar(select(credentials.c.digest).where(_token(name))):
+        raise InputError("No token has that name. The console's Set-up page lists them.")
 
 
 def report_key(database: Database) -> str:

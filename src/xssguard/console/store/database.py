@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import Any
 
@@ -39,6 +40,10 @@ class StoreError(XssGuardError):
 
 def now() -> int:
     return time.time_ns() // 1_000_000
+
+
+def today() -> date:
+    return datetime.now(UTC).date()
 
 
 class Database:

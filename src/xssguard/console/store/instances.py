@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, delete, select
 
-from xssguard.console.store import credentials, history, policies
+from xssguard.console.store import credentials, history, policies, tallies, uses
 from xssguard.console.store.database import HOUR, Database, now
 from xssguard.console.store.entries import visible
 from xssguard.console.store.schema import processes
+from xssguard.errors import InputError
 from xssguard.records.instances import REPORT_SECONDS, InstanceReport
 
 SILENT_AFTER = 9 * REPORT_SECONDS * 1000
@@ -38,10 +39,11 @@ def note(database: Database, report: InstanceReport, token: str) -> None:
     if (
         last
         and is_recent
+        and not (report.uses or report.dropped_reports)
         and InstanceReport.model_validate_json(last.report).policy == report.policy
     ):
         return
-    row = {"seen": now(), "token": token, "report": report.model_dump_json()}
+    row = {"seen": now(), "token": token, "report": report.model_dump_json(exclude={"uses"})}
     insert = database.insert(processes).values(name=name, process=process, **row)
     ended = processes.c.name == name, processes.c.seen < now() - HOUR
     with database.writing() as connection:
@@ -49,12 +51,17 @@ def note(database: Database, report: InstanceReport, token: str) -> None:
         connection.execute(
             insert.on_conflict_do_update(index_elements=["name", "process"], set_=row)
         )
+        uses.add(connection, report.uses)
+        if report.dropped_reports:
+            tallies.count_dropped_reports(database, connection, name, report.dropped_reports)
 
 
 def forget(database: Database, name: str, by: str) -> None:
     with database.writing() as connection:
-        if connection.execute(delete(processes).where(processes.c.name == visible(name))).rowcount:
-            history.record(connection, by, f"Forgot the instance {name}")
+        own = processes.c.name == visible(name)
+        if not connection.execute(delete(processes).where(own)).rowcount:
+            raise InputError("No instance has that name, so nothing was changed.")
+        history.record(connection, by, f"Forgot the instance {name}")
 
 
 def everyone(connection: Connection) -> list[Instance]:

@@ -73,8 +73,9 @@ def settle(connection: Connection, sample: int, label: int | None) -> int | None
 
 def remove(database: Database, sample: int, by: str) -> None:
     with database.writing() as connection:
-        if connection.execute(delete(samples).where(samples.c.id == sample)).rowcount:
-            history.record(connection, by, f"Removed training row {sample}")
+        if not connection.execute(delete(samples).where(samples.c.id == sample)).rowcount:
+            raise InputError("That row is gone, so nothing was changed.")
+        history.record(connection, by, f"Removed training row {sample}")
 
 
 def counts(connection: Connection) -> dict[int | None, int]:

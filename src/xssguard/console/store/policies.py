@@ -2,20 +2,26 @@
 
 import base64
 import secrets
-from collections.abc import Callable, Iterable
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import date, timedelta
 from typing import NamedTuple
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from sqlalchemy import Connection, select
 
-from xssguard.console.store import history
-from xssguard.console.store.database import Database, now
+from xssguard.console.store import history, uses
+from xssguard.console.store.database import Database, now, today
 from xssguard.console.store.schema import policies
 from xssguard.errors import InputError
-from xssguard.policy.config import TypeCure
-from xssguard.policy.issued import Cure, IssuedPolicy
+from xssguard.policy.config import ExceptionSettings
+from xssguard.policy.issued import Cure, IssuedPolicy, id_of
 
-_LOCK = 0x706F6C69
+LOCK = 0x706F6C69
+_SOON = timedelta(days=14)
+
+# Cures by their ids.
+_Draft = dict[str, Cure]
 
 
 class Version(NamedTuple):
@@ -47,50 +53,68 @@ def signed_after(connection: Connection, number: int) -> str | None:
     return signed
 
 
-def add(database: Database, cures: Iterable[Cure], by: str) -> None:
+def add(database: Database, cures: Sequence[Cure], by: str) -> None:
     """A cure replaces the one that has its route, field and context."""
+    if any(cure.expires < today() for cure in cures if isinstance(cure, ExceptionSettings)):
+        raise InputError("That exception's last day has passed, so nothing was changed.")
+    with changing(database, by, "Applied a cure") as (_, draft):
+        draft |= {id_of(cure): cure for cure in cures}
 
-    def joined(connection: Connection) -> Iterable[Cure]:
-        return {_subject(cure): cure for cure in (*current(connection).cures, *cures)}.values()
 
-    _issue(database, joined, by, "Applied a cure")
+def remove(database: Database, cure: str, by: str) -> None:
+    with changing(database, by, "Removed a cure") as (_, draft):
+        if draft.pop(cure, None) is None:
+            raise InputError("The policy does not have that cure, so nothing was changed.")
 
 
-def remove(database: Database, number: int, index: int, by: str) -> None:
-    """The cure that is at `index` in that version."""
-
-    def rest(connection: Connection) -> Iterable[Cure]:
-        gone = current(connection, number).cures[index : index + 1]
-        return [cure for cure in current(connection).cures if cure not in gone]
-
-    _issue(database, rest, by, "Removed a cure")
+def extend(database: Database, cure: str, last_day: date, by: str) -> None:
+    with changing(database, by, f"Extended an exception to {last_day}") as (_, draft):
+        if not isinstance(found := draft.get(cure), ExceptionSettings):
+            raise InputError("The policy does not have that exception, so nothing was changed.")
+        draft[cure] = found.model_copy(update={"expires": max(found.expires, last_day)})
 
 
 def roll_back(database: Database, number: int, by: str) -> None:
-    _issue(database, lambda each: current(each, number).cures, by, f"Rolled back to {number}")
+    """Version 0 is the empty policy that came before the first."""
+    with changing(database, by, f"Rolled back to {number}") as (connection, draft):
+        if (restored := current(connection, number)).number != number:
+            raise InputError(f"There is no policy {number}, so nothing was changed.")
+        draft.clear()
+        draft |= {id_of(cure): cure for cure in restored.cures}
 
 
-def _issue(
-    database: Database, choose: Callable[[Connection], Iterable[Cure]], by: str, change: str
-) -> None:
+@contextmanager
+def changing(database: Database, by: str, change: str) -> Iterator[tuple[Connection, _Draft]]:
+    """What the block makes of the current cures is signed, and becomes the next version."""
     key = _key(database)
     with database.writing() as connection:
-        database.take_turns(connection, _LOCK)
+        database.take_turns(connection, LOCK)
         before = current(connection)
-        policy = IssuedPolicy(number=before.number + 1, cures=tuple(choose(connection)))
-        if policy.cures == before.cures:
+        yield connection, (draft := {id_of(cure): cure for cure in before.cures})
+        policy = IssuedPolicy(number=before.number + 1, cures=tuple(draft.values()))
+        added, removed = difference(before, policy)
+        if not added and not removed:
             raise InputError("The policy is already like that, so nothing was changed.")
         row = {"number": policy.number, "time": now(), "operator": by}
         connection.execute(policies.insert(), row | {"signed": policy.signed(key)})
-        changed = (
-            c for c in (*before.cures, *policy.cures) if (c in before.cures) != (c in policy.cures)
-        )
-        names = ", ".join(dict.fromkeys(f"{cure.field} on {cure.route}" for cure in changed))
+        uses.follow(connection, draft)
+        names = names_of([*added, *removed])
         history.record(connection, by, f"{change}, as policy {policy.number}: {names}")
 
 
-def _subject(cure: Cure) -> tuple[object, ...]:
-    return cure.route, cure.field, "type" if isinstance(cure, TypeCure) else cure.context
+def difference(old: IssuedPolicy, new: IssuedPolicy) -> tuple[list[Cure], list[Cure]]:
+    """The cures that were added, and those that were removed."""
+    olds, news = ({cure.model_dump_json(): cure for cure in each.cures} for each in (old, new))
+    return [news[c] for c in news if c not in olds], [olds[c] for c in olds if c not in news]
+
+
+def names_of(cures: Sequence[Cure]) -> str:
+    return ", ".join(dict.fromkeys(f"{cure.field} on {cure.route}" for cure in cures))
+
+
+def expiring(policy: IssuedPolicy) -> list[ExceptionSettings]:
+    """Those that have expired are among them."""
+    return [each for each in policy.exceptions if each.expires <= today() + _SOON]
 
 
 def _key(database: Database) -> Ed25519PrivateKey:

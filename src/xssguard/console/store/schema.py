@@ -1,6 +1,6 @@
 """The tables. A change here needs a migration, and a test compares the two."""
 
-from sqlalchemy import BigInteger, Column, Index, Integer, MetaData, Table, Text
+from sqlalchemy import BigInteger, Boolean, Column, Index, Integer, MetaData, Table, Text
 
 metadata = MetaData()
 # Only SQLite's INTEGER numbers rows by itself, and it has 64 bits.
@@ -137,6 +137,27 @@ policies = Table(
     Column("time", BigInteger, nullable=False),
     Column("operator", Text, nullable=False),
     Column("signed", Text, nullable=False),
+)
+
+# The cures of the current policy, by id, and how many requests have needed each since it was added.
+uses = Table(
+    "uses",
+    metadata,
+    Column("cure", Text, primary_key=True),
+    *(Column(name, BigInteger, nullable=False) for name in ("added", "requests", "last")),
+)
+
+# A rejected one stays, so that the next run of `tune` does not bring it back.
+proposals = Table(
+    "proposals",
+    metadata,
+    Column("id", _Id, primary_key=True),
+    Column("subject", Text, nullable=False, unique=True),
+    Column("time", BigInteger, nullable=False),
+    Column("token", Text, nullable=False),
+    Column("cure", Text, nullable=False),
+    Column("is_rejected", Boolean, nullable=False),
+    sqlite_autoincrement=True,
 )
 
 settings = Table(

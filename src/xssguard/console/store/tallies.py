@@ -1,7 +1,7 @@
 """Counts by hour and by day, kept as alerts arrive, so that no chart has to read the alerts."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from sqlalchemy import (
@@ -21,10 +21,13 @@ from xssguard.console.store.schema import alerts, tallies
 
 _ALWAYS_HOURLY = ("action", "campaign")
 _BRIEFLY_HOURLY = ("variant", "route", "field", "sender", "instance", "model")
-# Alerts that an instance reported as lost, by instance.
-DROPPED = "dropped"
+# Alerts that were lost, and browsers' reports that were over a limit, by who dropped them.
+DROPPED, DROPPED_REPORTS = "dropped", "dropped-reports"
 _HOURLY_FOR = 2 * DAY
 _CANDIDATES = 100
+
+# A facet, a width, a value and a start.
+_Key = tuple[str, int, str, int]
 
 
 @dataclass(frozen=True)
@@ -43,7 +46,7 @@ class Period:
 
 
 def count(database: Database, connection: Connection, entries: Iterable[Entry]) -> None:
-    counts: Counter[tuple[str, int, str, int]] = Counter()
+    counts: Counter[_Key] = Counter()
     recent = now() - _HOURLY_FOR
     for entry in entries:
         hour, day = entry.time // HOUR * HOUR, entry.time // DAY * DAY
@@ -55,6 +58,16 @@ def count(database: Database, connection: Connection, entries: Iterable[Entry]) 
         if entry.dropped:
             counts[DROPPED, DAY, entry.instance, day] += entry.dropped
             counts[DROPPED, HOUR, entry.instance, hour] += entry.dropped
+    _add(database, connection, counts)
+
+
+def count_dropped_reports(database: Database, connection: Connection, by: str, number: int) -> None:
+    time = now()
+    steps = ((DROPPED_REPORTS, width, by, time // width * width) for width in (HOUR, DAY))
+    _add(database, connection, dict.fromkeys(steps, number))
+
+
+def _add(database: Database, connection: Connection, counts: Mapping[_Key, int]) -> None:
     insert = database.insert(tallies)
     upsert = insert.on_conflict_do_update(
         index_elements=list(tallies.primary_key),
@@ -146,7 +159,7 @@ def total_and_peak(connection: Connection, campaign: str) -> tuple[int, int]:
 
 
 def expire(database: Database, cutoff: int | None) -> None:
-    for facet in (*_ALWAYS_HOURLY, *_BRIEFLY_HOURLY, DROPPED):
+    for facet in (*_ALWAYS_HOURLY, *_BRIEFLY_HOURLY, DROPPED, DROPPED_REPORTS):
         hourly = cutoff
         if facet in _BRIEFLY_HOURLY:
             hourly = max(cutoff or 0, now() - _HOURLY_FOR)

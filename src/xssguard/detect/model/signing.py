@@ -7,18 +7,17 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
+from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
 from xssguard.detect.bundle import Bundle
 from xssguard.detect.operator.files import read_text
 from xssguard.errors import BundleError, ConfigError
+from xssguard.signatures import Purpose
 
 SIGNATURES = "signatures.json"
 SIGNATURES_VERSION = 1
-# Keeps a signature that the same key made for another purpose from passing as a bundle's.
-_PURPOSE = b"xssguard bundle manifest\0"
 
 
 def key_id(key: Ed25519PublicKey) -> str:
@@ -45,7 +44,7 @@ def sign(bundle: Bundle, private: Path) -> str:
     """Other keys' signatures stay, so that a key can be replaced without a flag day."""
     key = _read_private_key(private)
     signer = key_id(key.public_key())
-    signatures = read_signatures(bundle) | {signer: key.sign(_PURPOSE + bundle.manifest_bytes)}
+    signatures = read_signatures(bundle) | {signer: Purpose.BUNDLE.sign(key, bundle.manifest_bytes)}
     document = {
         "version": SIGNATURES_VERSION,
         "signatures": {name: base64.b64encode(s).decode() for name, s in signatures.items()},
@@ -69,11 +68,8 @@ def verify(bundle: Bundle, trusted: Iterable[Path]) -> str:
             "Sign it with one, or add its signer's public key to model.trusted_keys."
         )
     for signer in signers:
-        try:
-            keys[signer].verify(signatures[signer], _PURPOSE + bundle.manifest_bytes)
-        except InvalidSignature:
-            continue
-        return signer
+        if Purpose.BUNDLE.is_signed(keys[signer], bundle.manifest_bytes, signatures[signer]):
+            return signer
     raise BundleError(f"{bundle.path} was changed after it was signed. Fetch it again.")
 
 
