@@ -34,7 +34,8 @@ PAGES = """
     /alerts?sender=10.0.0.1 /alerts?route=/section0/search&label=unreviewed
     /alerts?field=query:field0&instance=web-199 /alerts?instance=web-199 /alerts?instance=gone
     /alerts?label=false-alarm /alerts?label=unreviewed&after_time={early} /alerts?action=sanitise
-    /alerts?variant=dom /alerts?campaign={campaign}&action=alert
+    /alerts?field=query:field0&q=in-no-alert /alerts?variant=dom
+    /alerts?campaign={campaign}&action=alert
     /alerts/500 /alerts/{last} /alerts/{last}/exception /alerts/{last}/exception?cure=markdown
     /campaigns /campaigns?period=30d /campaigns?period=90d&reviewed=1 /campaigns?period=90d&page=199
     /campaigns/{campaign}?period=90d /holes /holes?page=5 /instances

@@ -8,6 +8,8 @@ from unittest.mock import patch
 from playwright.sync_api import sync_playwright
 from support import need_program
 
+# The same engine with no window around it, which opens a page in a third of the time.
+SHELL = "chromium-headless-shell"
 FLAGS = [
     "--no-proxy-server",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
@@ -16,10 +18,10 @@ FLAGS = [
 
 
 @contextlib.contextmanager
-def chromium():
+def chromium(program="chromium"):
     with (
         sync_playwright() as playwright,
-        playwright.chromium.launch(executable_path=need_program("chromium"), args=FLAGS) as browser,
+        playwright.chromium.launch(executable_path=need_program(program), args=FLAGS) as browser,
     ):
         yield browser
 
@@ -27,7 +29,7 @@ def chromium():
 @contextlib.contextmanager
 def chromium_tab():
     """A function that opens an address, and returns the value of an expression there."""
-    with chromium() as browser:
+    with chromium(SHELL) as browser:
         page = browser.new_page()
 
         def visit(url, expression):

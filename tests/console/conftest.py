@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from browsing import chromium
+from browsing import SHELL, chromium
 from consoles import default_guard, lines, new_database
 from fastapi.testclient import TestClient
 from selectolax.lexbor import LexborHTMLParser
@@ -97,5 +97,5 @@ def colleague(operator_of_each, tmp_path):
 @pytest.fixture(scope="module")
 def browser():
     """It can reach nothing but loopback."""
-    with chromium() as browser:
+    with chromium(SHELL) as browser:
         yield browser

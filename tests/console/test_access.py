@@ -50,7 +50,7 @@ def test_only_a_live_token_adds_alerts(operator):
     headers = {"Authorization": f"Bearer {shown.partition('=')[2]}"}
     assert operator.post("/api/alerts", content=line, headers=headers).json()["new"] == 1
     assert operator.submit("/setup", name="web-1").status_code == 409
-    assert texts(operator.submit("/setup", revoke="web-1"), "h1") == ["Revoke the token web-1?"]
+    assert texts(operator.submit("/setup", revoke="web-1"), "h1") == ["Revoke the token “web-1”?"]
     assert operator.post("/api/alerts", content=line, headers=headers).status_code == 200
     operator.submit("/setup", revoke="web-1", confirmed=1)
     assert operator.post("/api/alerts", content=line, headers=headers).status_code == 401

@@ -3,7 +3,8 @@
 import sqlite3
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
+from itertools import product
 
 import httpx
 import pytest
@@ -13,6 +14,7 @@ from consoles import ATTACK, LESSON, alert_for, console, copies, lines, request_
 from runtime_servers import wait_for
 from sqlalchemy import func, select, text
 
+from xssguard.console.pages import marking
 from xssguard.console.store import alerts, labels, marks, schema, tallies
 from xssguard.console.store.alerts import Filter
 from xssguard.console.store.database import DAY, HOUR, Database, StoreError
@@ -22,6 +24,7 @@ from xssguard.errors import ConfigError
 from xssguard.records.rows import Row
 
 MONTH = Period(DAY, 30)
+HOURS_AGO = [datetime.now(UTC) - timedelta(hours=number) for number in range(4)]
 
 
 def add(database, *given):
@@ -87,6 +90,46 @@ def test_search_filters_and_paging(database):
         rest = alerts.find(connection, Filter(), 10, start[-1])
         assert len({*start, *rest}) == 7
         assert alerts.fetch(connection, [rest[-2].id])[0].alert.findings == odd.findings
+
+
+def test_a_sweep_finds_what_an_index_would(database, monkeypatch):
+    add(
+        database,
+        *(
+            alert_for(request_with(text, f"/{path}"), sender=sender, time=HOURS_AGO[number % 4])
+            for number, (text, path, sender) in enumerate(
+                product((ATTACK, LESSON), "abc", ("192.0.2.1", "192.0.2.10", "192.0.2.1:80"))
+            )
+        ),
+    )
+    filters = [
+        Filter(q="save", route="/a"),
+        Filter(q="192.0.2.1"),
+        Filter(field="query:q", route="/b"),
+    ]
+
+    def pages():
+        with database.reading() as connection:
+            firsts = [alerts.find(connection, wanted, 2) for wanted in filters]
+            rests = zip(filters, firsts, strict=True)
+            return [first + alerts.find(connection, f, 20, first[-1]) for f, first in rests]
+
+    expected = pages()
+    assert [*map(len, expected)] == [3, 12, 6]
+    for looked_up in range(6):
+        monkeypatch.setattr(alerts, "_MOST_LOOKED_UP", looked_up)
+        assert pages() == expected
+
+
+def test_a_large_group_says_that_its_count_is_partial(operator_of_each, monkeypatch):
+    monkeypatch.setattr(marking, "_COUNTED_AT_FIRST", 2)
+    honest = alert_for(request_with(), timedelta(hours=1), sender="192.0.2.2")
+    operator_of_each.ingest(honest, *copies(alert_for(request_with()), 2))
+    group = {"label": "attack", "scope": "all", "search": "q=svg"}
+    page = operator_of_each.submit("/alerts/label", **group)
+    assert texts(page, "h1") == ["Mark at least 2 alerts from at least 1 sender as attack?"]
+    page = operator_of_each.submit("/alerts/label", count_all=1, **group)
+    assert texts(page, "h1, .warning") == ["Mark 3 alerts from 2 senders as attack?"]
 
 
 def test_tallies_agree_with_the_alerts_under_concurrent_writers(database):

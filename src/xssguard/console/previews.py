@@ -65,7 +65,11 @@ class Trial:
             is_complete &= len(candidates) < most
             tried |= {stored.id: stored for stored in candidates}
         found: dict[Outcome, list[Stored]] = {outcome: [] for outcome in Outcome}
-        for stored in sorted(tried.values(), key=lambda each: (each.label != ATTACK, -each.time)):
+        by_time = sorted(tried.values(), key=lambda each: -each.time)
+        # One of each shape comes first, so that a flood does not hide the others.
+        firsts = {each.campaign: each.id for each in reversed(by_time)}
+        by_time.sort(key=lambda each: (each.label != ATTACK, firsts[each.campaign] != each.id))
+        for stored in by_time:
             found[self.outcome(stored.alert)].append(stored)
         return Preview(found[Outcome.CLEARED], found[Outcome.UNSURE], is_complete)
 

@@ -6,9 +6,10 @@ from contextlib import ExitStack, closing
 from urllib.parse import urlencode
 
 import pytest
-from browsing import chromium
+from browsing import SHELL, chromium
 from consoles import console, new_database, send
 from runtime_servers import Server, free_port
+from selectolax.lexbor import LexborHTMLParser
 from support import ROOT, need_program
 
 from xssguard.console.store import schema, users
@@ -64,13 +65,19 @@ class Tab:
         return self
 
     def texts(self, selector):
-        return [" ".join(text.split()) for text in self.page.locator(selector).all_inner_texts()]
+        found = "(wanted) => [...document.querySelectorAll(wanted)].map((each) => each.innerText)"
+        return [" ".join(text.split()) for text in self.page.evaluate(found, selector)]
+
+    def peek(self, path, selector, **query):
+        """What a page holds, with this session but undrawn, to check on what a test has done."""
+        page = LexborHTMLParser(self.page.request.get(self.url + path, params=query).text())
+        return [" ".join(node.text().split()) for node in page.css(selector)]
 
     def alert(self, alert):
         return self.open("/alerts", q=alert.id)
 
     def senders(self, **search):
-        return sorted(self.open("/alerts", **search).texts(".alerts .where > :last-child"))
+        return sorted(self.peek("/alerts", ".alerts .where > :last-child", **search))
 
 
 class Deployment:
@@ -118,7 +125,7 @@ def deployment(request, browser, tmp_path_factory):
 
 @pytest.fixture(scope="package")
 def browser():
-    with chromium() as browser:
+    with chromium(SHELL) as browser:
         yield browser
 
 

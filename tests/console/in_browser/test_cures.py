@@ -57,9 +57,9 @@ def test_from_a_refusal_to_passing_at_two_gateways_and_back(site, tmp_path):
         for gateway in gateways:
             wait_for(lambda gateway=gateway: status(gateway) == 200)
         assert statuses(ATTACK, "other") == [403, 403]
-        wait_for(lambda: tab.open("/policy").texts(".uses strong") == ["2 uses"])
+        wait_for(lambda: tab.peek("/policy", ".uses strong") == ["2 uses"])
         assert tab.open("/instances").texts("td strong") == ["web-1", "web-2"]
-        wait_for(lambda: tab.open("/instances").texts("[data-name=Policy]") == ["1", "1"])
+        wait_for(lambda: tab.peek("/instances", "[data-name=Policy]") == ["1", "1"])
 
         tab.open("/policy").click("text=Roll back to before this")
         wait_for(lambda: statuses() == [403, 403])
@@ -77,13 +77,13 @@ def test_set_ups_own_text_connects_a_new_application_until_its_token_is_revoked(
     with uvicorn(tmp_path, "new:app", "--lifespan=off", source=tmp_path, env=env) as application:
         assert (status(application, "hello"), status(application)) == (200, 403)
         wait_for(lambda: site.viewer.senders(instance="web-1"))
-        wait_for(lambda: site.viewer.open("/instances").texts("td strong") == ["web-1"])
+        wait_for(lambda: site.viewer.peek("/instances", "td strong") == ["web-1"])
 
     tab.open("/setup").click("[aria-label='Revoke shop']")
-    assert tab.texts("h1") == ["Revoke the token shop?"]
-    assert site.viewer.open("/").texts(".attention li") == []
+    assert tab.texts("h1") == ["Revoke the token “shop”?"]
+    assert site.viewer.peek("/", ".attention li") == []
     tab.click("button[name=confirmed]")
-    assert site.viewer.open("/").texts(".attention li")[0].startswith("web-1 is turned away")
+    assert site.viewer.peek("/", ".attention li")[0].startswith("web-1 is turned away")
 
 
 def test_set_up_offers_the_reporting_api_only_where_browsers_use_it(site):
@@ -94,7 +94,8 @@ def test_set_up_offers_the_reporting_api_only_where_browsers_use_it(site):
 
 def test_a_long_post_is_not_promised_to_pass_and_can_be_tried_whole(site):
     path = "/t/3f2b8c1e-9a4d-4e6f-8b7a-1c2d3e4f5a6b/reply"
-    post = f"I save with\n\n```\n{LESSON}\n```\n\nand not\n\n```\nx' onfocus='save()\n```\n"
+    second = "{{constructor.constructor('save()')()}}"
+    post = f"I save with\n\n```\n{LESSON}\n```\n\nand not\n\n```\n{second}\n```\n"
     tab = cure_page(site.analyst, *site.send(alert_for(request_with(post, path, "text", "POST"))))
     assert 'route = "/t/{id}/reply"' in tab.texts("#toml")[0]
     assert "may still be refused" in tab.texts("#outcome")[0]
@@ -113,5 +114,5 @@ def test_no_edit_is_passed_over_and_a_wide_route_has_a_warning(site):
     assert tomllib.loads(download.value.path().read_text())["exceptions"][0]["route"] == "/*"
     unapplied, wide = tab.click("text=Apply this to the fleet").texts(".warning")
     assert (unapplied.startswith("Nothing was applied"), "every path" in wide) == (True, True)
-    assert site.viewer.open("/policy").texts("#cures code") == []
+    assert site.viewer.peek("/policy", "#cures code") == []
     assert tab.click("text=Apply this to the fleet").texts("#cures code") == ["/* · query:q"]

@@ -37,7 +37,7 @@ def test_each_role_is_offered_and_allowed_only_its_share(site, role, offered, st
     proposals.add(site.database, [WATCH.model_copy(update={"route": "/b"})], "test")
     own = page.removeprefix(site.url)
     paths = "/alerts", own, f"{own}/exception", "/history", "/policy", "/policy/proposals"
-    seen = {b for path in (*paths, "/setup", "/team") for b in tab.open(path).texts("main button")}
+    seen = {b for path in (*paths, "/setup", "/team") for b in tab.peek(path, "main button")}
     assert seen - {""} == offered
 
     forms = [
@@ -47,7 +47,7 @@ def test_each_role_is_offered_and_allowed_only_its_share(site, role, offered, st
     for form, status in zip(forms, statuses, strict=True):
         tab.open("/history").page.evaluate(FORCE, form)
         assert tab.click(".rail button").answer.status == status
-    assert len(site.viewer.open("/history").texts(".samples li")) == 2 + statuses.count(200)
+    assert len(site.viewer.peek("/history", ".samples li")) == 2 + statuses.count(200)
 
 
 def test_a_person_is_added_and_removed_with_their_session_and_their_tokens_shown(site):

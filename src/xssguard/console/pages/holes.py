@@ -12,6 +12,8 @@ from xssguard.console.store.alerts import UNREVIEWED, Filter, Stored
 
 PAGE = 50
 _URGENT_HOLES, _URGENT_ALERTS = 10, 5
+# Of a route's alerts, only this many of the newest can be urgent.
+_URGENT_AMONG = 1000
 
 router = APIRouter()
 
@@ -31,12 +33,10 @@ def urgent_alerts(connection: Connection) -> list[Stored]:
     """The newest unreviewed alerts on the routes of the worst holes, those that ran first."""
     worst = holes.worst(connection, _URGENT_HOLES)
     routes = {route for hole in worst for route in (hole.route, hole.source) if route}
-    found = [
-        stored
-        for route in routes
-        for stored in alerts.newest(
-            connection, Filter(route=route, label=UNREVIEWED), _URGENT_ALERTS
-        )
-    ]
+    found = []
+    for route in routes:
+        since = alerts.time_of(connection, Filter(route=route), _URGENT_AMONG)
+        waiting = Filter(route=route, label=UNREVIEWED, since=since)
+        found += alerts.newest(connection, waiting, _URGENT_ALERTS)
     found.sort(key=lambda each: (bool(each.alert.echoes) and each.alert.is_attack, each.time))
     return found[::-1][:_URGENT_ALERTS]

@@ -13,6 +13,8 @@ from xssguard.console.site import TheSite
 from xssguard.console.store import marks
 from xssguard.console.store.alerts import ATTACK, FALSE_ALARM, UNREVIEWED, Filter
 
+_COUNTED_AT_FIRST = 10_000
+
 router = APIRouter()
 
 
@@ -37,13 +39,15 @@ def label_alerts(request: Request, site: TheSite, user: Analyst, form: SignedFor
         overrules = "overrule" in form
         return _back(form, marks.mark(site.database, wanted, label, user.name, overrules=overrules))
     with site.database.reading() as connection:
-        senders = marks.senders(connection, wanted)
+        most = None if "count_all" in form else _COUNTED_AT_FIRST
+        senders = marks.senders(connection, wanted, most)
+    is_partial = sum(count for _, count, _ in senders) == most
     carried = {"scope": "all", "label": label, "last_id": marking.last_id}
     carried |= {
         "search": form.get("search", ""),
         "back": local_address(form.get("back", "/alerts")),
     }
-    return render(request, "confirm_marks", senders=senders, carried=carried)
+    return render(request, "confirm_marks", senders=senders, carried=carried, is_partial=is_partial)
 
 
 @router.post("/history/{number}/undo")

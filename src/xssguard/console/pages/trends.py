@@ -1,6 +1,7 @@
 """The overview and campaigns."""
 
 from collections import Counter
+from collections.abc import Iterator, Sequence
 from typing import Annotated, NamedTuple
 
 from fastapi import APIRouter, HTTPException, Query, Request, Response
@@ -12,15 +13,15 @@ from xssguard.console.rendering import render
 from xssguard.console.site import TheSite
 from xssguard.console.store import alerts, instances, policies, proposals, tallies
 from xssguard.console.store.alerts import UNREVIEWED, Filter, Stored
+from xssguard.console.store.entries import visible
 from xssguard.console.store.tallies import Period
 
 MOST_CAMPAIGNS = 25
 # A campaign's senders, routes and instances are counted among this many of its newest alerts.
-SAMPLED = 2000
+SAMPLED, SAMPLED_IN_A_LIST = 2000, 200
 _ACTIONS = ("block", "sanitise", "alert")
 _FACETS = ("route", "field", "sender", "instance")
 _TOP = 7
-_LAST_PAGE = 199
 
 router = APIRouter()
 
@@ -30,7 +31,6 @@ class Campaign(NamedTuple):
     in_period: int
     total: int
     peak: int
-    first: int
     chart: Chart
     facets: dict[str, Counter[str]]
     labels: Counter[str]
@@ -88,13 +88,14 @@ def list_campaigns(
     site: TheSite,
     period: PeriodName = "24h",
     reviewed: bool = False,
-    page: Annotated[int, Query(ge=0, le=_LAST_PAGE)] = 0,
+    page: Annotated[int, Query(ge=0, le=10**6)] = 0,
 ) -> Response:
-    span, end = PERIODS[period], (page + 1) * MOST_CAMPAIGNS
+    span, skipped = PERIODS[period], page * MOST_CAMPAIGNS
     with site.database.reading() as connection:
-        ranked = tallies.top(connection, "campaign", span, end + 1, only_open=not reviewed)
-        names = [name for name, _ in ranked[end - MOST_CAMPAIGNS : end]]
-        campaigns = [found for name in names if (found := _campaign(connection, name, span))]
+        names = tallies.ranked(
+            connection, "campaign", span, MOST_CAMPAIGNS + 1, skipped, only_open=not reviewed
+        )
+        campaigns = [*_campaigns(connection, names[:MOST_CAMPAIGNS], span, SAMPLED_IN_A_LIST)]
     return render(
         request,
         "campaigns",
@@ -102,8 +103,8 @@ def list_campaigns(
         campaigns=campaigns,
         reviewed=reviewed,
         page=page,
-        has_more=len(ranked) > end and page < _LAST_PAGE,
-        sampled=SAMPLED,
+        has_more=len(names) > MOST_CAMPAIGNS,
+        sampled=SAMPLED_IN_A_LIST,
     )
 
 
@@ -113,36 +114,41 @@ def show_campaign(
 ) -> Response:
     with site.database.reading() as connection:
         last_id = alerts.last_id(connection)
-        if (campaign := _campaign(connection, name, PERIODS[period])) is None:
+        if not (found := [*_campaigns(connection, [visible(name)], PERIODS[period], SAMPLED)]):
             raise HTTPException(404, "There is no such campaign. It may be past its retention.")
         latest = alerts.newest(connection, Filter(campaign=name), 10)
+        first = alerts.first_time(connection, Filter(campaign=name))
     return render(
         request,
         "campaign",
         period=period,
         name=name,
-        campaign=campaign,
+        campaign=found[0],
+        first=first or found[0].latest.time,
         latest=latest,
         last_id=last_id,
         sampled=SAMPLED,
     )
 
 
-def _campaign(connection: Connection, name: str, period: Period) -> Campaign | None:
-    members = Filter(campaign=name)
-    if not (latest := alerts.newest(connection, members, 1)):
-        return None
-    series = tallies.series(connection, "campaign", [name], period)[name]
-    rows = alerts.breakdown(connection, members, ("label", *_FACETS), SAMPLED)
-    labels, *facets = (Counter(filter(None, column)) for column in zip(*rows, strict=True))
-    total, peak = tallies.total_and_peak(connection, name)
-    return Campaign(
-        latest=latest[0],
-        in_period=sum(series),
-        total=total,
-        peak=peak,
-        first=alerts.first_time(connection, members) or latest[0].time,
-        chart=stacked(period, {"all": series}),
-        facets=dict(zip(_FACETS, facets, strict=True)),
-        labels=labels,
-    )
+def _campaigns(
+    connection: Connection, names: Sequence[str], period: Period, sampled: int
+) -> Iterator[Campaign]:
+    columns = "id", "label", *_FACETS
+    samples = {n: alerts.breakdown(connection, Filter(campaign=n), columns, sampled) for n in names}
+    series = tallies.series(connection, "campaign", names, period)
+    for latest in alerts.fetch(connection, [rows[0].id for rows in samples.values() if rows]):
+        name = latest.campaign
+        _, labels, *facets = (
+            Counter(filter(None, each)) for each in zip(*samples[name], strict=True)
+        )
+        total, peak = tallies.total_and_peak(connection, name)
+        yield Campaign(
+            latest=latest,
+            in_period=sum(series[name]),
+            total=total,
+            peak=peak,
+            chart=stacked(period, {"all": series[name]}),
+            facets=dict(zip(_FACETS, facets, strict=True)),
+            labels=labels,
+        )

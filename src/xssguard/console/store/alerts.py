@@ -1,17 +1,17 @@
 """Keep, find and expire alerts."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from ipaddress import ip_address
 from typing import Any, NamedTuple
 
 from pydantic import BaseModel
-from sqlalchemy import ColumnElement, Connection, delete, func, select, tuple_
+from sqlalchemy import ColumnElement, Connection, Row, delete, func, literal_column, select, tuple_
 
 from xssguard.console.store import holes, tallies
 from xssguard.console.store.database import DAY, Database, now
 from xssguard.console.store.entries import Entry, visible
-from xssguard.console.store.schema import alerts, documents, marks
+from xssguard.console.store.schema import INDEXED, alerts, documents, marks
 from xssguard.records.alerts import Alert
 
 DEFAULT_RETENTION_DAYS = 90
@@ -19,6 +19,9 @@ UNREVIEWED, ATTACK, FALSE_ALARM = "unreviewed", "attack", "false-alarm"
 
 _COLUMNS = [name for name in Entry._fields if name in alerts.c]
 _BATCH = 1000
+# A search looks up this many rows by an index, and then reads all the rest in one sweep.
+_MOST_LOOKED_UP = 30_000
+_NEWEST_FIRST = alerts.c.time.desc(), alerts.c.id.desc()
 # As a customer quotes it from the refusal, or the start of that.
 _QUOTED_INCIDENT = re.compile(r"\W*+(?:incident(?:\W?id)?\W++)?([0-9a-f]{6,32}+)\W*+")
 
@@ -66,16 +69,21 @@ class Filter(Facets, extra="forbid"):
     # The alerts that this event of the history marked.
     event: int | None = None
 
-    def conditions(self) -> list[ColumnElement[bool]]:
+    def indexed_part(self) -> "Filter":
+        """As much of it as one index answers."""
+        leading = [name for name in INDEXED if getattr(self, name)][:1]
+        return Filter(**self.model_dump(include={*leading, "since", "until", "last_id"}))
+
+    def conditions(self, unindexed: Collection[str] = ()) -> list[ColumnElement[bool]]:
         exact = {name: value for name in Facets.model_fields if (value := getattr(self, name))}
-        conditions = [alerts.c[name] == visible(value) for name, value in exact.items()]
+        conditions = [
+            # SQLite uses no index for a column with a plus before it.
+            (literal_column(f"+{name}") if name in unindexed else alerts.c[name]) == visible(value)
+            for name, value in exact.items()
+        ]
         words = visible(self.q).lower().split()
         conditions += (alerts.c.words.contains(word, autoescape=True) for word in words)
-        for address in filter(_is_address, words):
-            # A port may follow an IPv4 address, but a colon continues an IPv6 one.
-            mark = ":" if ":" in address else r"\."
-            whole = rf"(?<![\w{mark}]){re.escape(address)}(?!{mark}?\w)"
-            conditions.append(alerts.c.words.regexp_match(whole))
+        conditions += map(_has_address, filter(_is_address, words))
         if self.event is not None:
             marked = select(marks.c.alert).where(marks.c.event == self.event)
             conditions.append(alerts.c.id.in_(marked))
@@ -88,6 +96,15 @@ class Filter(Facets, extra="forbid"):
         if self.ids is not None:
             conditions.append(alerts.c.id.in_(self.ids))
         return conditions
+
+
+def _has_address(address: str) -> ColumnElement[bool]:
+    # A port may follow an IPv4 address, but a colon continues an IPv6 one.
+    mark, words = ":" if ":" in address else r"\.", alerts.c.words
+    is_whole = words.regexp_match(rf"(?<![\w{mark}]){re.escape(address)}(?!{mark}?\w)")
+    # The pattern is slow, and most rows that get this far have the address only in their sender.
+    is_elsewhere = func.substr(words, 2).contains(address) | words.startswith(f"{address}:")
+    return words.startswith(f"{address} ", autoescape=True) | (is_elsewhere & is_whole)
 
 
 def _is_address(word: str) -> bool:
@@ -122,11 +139,48 @@ def add(database: Database, entries: Sequence[Entry]) -> int:
 def find(
     connection: Connection, wanted: Filter, most: int, after: Position | None = None
 ) -> list[Position]:
-    query = select(alerts.c.time, alerts.c.id).where(*wanted.conditions())
-    if after:
-        query = query.where(tuple_(alerts.c.time, alerts.c.id) < tuple(after))
-    newest = query.order_by(alerts.c.time.desc(), alerts.c.id.desc()).limit(most)
-    return [Position(*row) for row in connection.execute(newest)]
+    return [*map(Position._make, breakdown(connection, wanted, Position._fields, most, after))]
+
+
+def breakdown(
+    connection: Connection,
+    wanted: Filter,
+    names: Sequence[str],
+    most: int,
+    after: Position | None = None,
+) -> Sequence[Row[Any]]:
+    """The named columns of the newest `most` matches.
+
+    Neither database can tell whether matches are rare, and for rare ones an index is far slower
+    than a sweep. So the newest rows are tried first.
+    """
+    query = select(*(alerts.c[name] for name in names)).where(*_older_than(after))
+    in_order = query.where(*wanted.conditions()).order_by(*_NEWEST_FIRST).limit(most)
+    is_quick = wanted.ids is not None or wanted.event or wanted == wanted.indexed_part()
+    if is_quick or (edge := time_of(connection, wanted, _MOST_LOOKED_UP, after)) is None:
+        return connection.execute(in_order).all()
+    if len(found := connection.execute(in_order.where(alerts.c.time >= edge)).all()) == most:
+        return found
+    if connection.dialect.name == "sqlite":
+        sweep = query.where(*wanted.conditions(unindexed=INDEXED)).order_by(*_NEWEST_FIRST)
+    else:
+        # No index has this order, so PostgreSQL reads the table as it lies, on several cores.
+        sweep = query.where(*wanted.conditions()).order_by(-alerts.c.time, -alerts.c.id)
+    rest = connection.execute(sweep.where(alerts.c.time < edge).limit(most - len(found)))
+    return [*found, *rest]
+
+
+def time_of(
+    connection: Connection, wanted: Filter, skipped: int, after: Position | None = None
+) -> int | None:
+    """Of the alert that follows `skipped` newer ones in the index for `wanted`, if there is one."""
+    query = select(alerts.c.time).where(*wanted.indexed_part().conditions(), *_older_than(after))
+    time: int | None = connection.scalar(query.order_by(*_NEWEST_FIRST).offset(skipped).limit(1))
+    return time
+
+
+def _older_than(after: Position | None) -> list[ColumnElement[bool]]:
+    return [tuple_(alerts.c.time, alerts.c.id) < tuple(after)] if after else []
 
 
 def fetch(connection: Connection, ids: Sequence[int]) -> list[Stored]:
@@ -171,14 +225,6 @@ def first_time(connection: Connection, wanted: Filter) -> int | None:
     query = select(func.min(alerts.c.time)).where(*wanted.conditions())
     time: int | None = connection.scalar(query)
     return time
-
-
-def breakdown(
-    connection: Connection, wanted: Filter, names: Sequence[str], most: int
-) -> list[tuple[str, ...]]:
-    """The named columns of the newest `most` matches."""
-    query = select(*(alerts.c[name] for name in names)).where(*wanted.conditions())
-    return [*map(tuple, connection.execute(query.order_by(alerts.c.time.desc()).limit(most)))]
 
 
 def retention_days(database: Database) -> int:

@@ -1,11 +1,13 @@
 """Operators' decisions on alerts. Each is in the history, and can be undone."""
 
+import sys
+from collections import Counter
 from typing import NamedTuple
 
 from sqlalchemy import Connection, Select, func, literal, select, update
 
 from xssguard.console.store import history, labels, tallies
-from xssguard.console.store.alerts import ATTACK, FALSE_ALARM, UNREVIEWED, Filter
+from xssguard.console.store.alerts import ATTACK, FALSE_ALARM, UNREVIEWED, Filter, breakdown
 from xssguard.console.store.database import Database
 from xssguard.console.store.schema import alerts, marks
 
@@ -56,12 +58,15 @@ def review(database: Database, sample: int, label: int | None, by: str) -> None:
             _change(database, connection, ids, same, by, gives_rows=False)
 
 
-def senders(connection: Connection, wanted: Filter) -> list[tuple[str, int, int]]:
-    """Each sender's matches, and how many of them are reviewed. The busiest come first."""
-    reviewed = func.count().filter(alerts.c.label != UNREVIEWED)
-    query = select(alerts.c.sender, func.count(), reviewed).where(*wanted.conditions())
-    query = query.group_by(alerts.c.sender).order_by(func.count().desc(), alerts.c.sender)
-    return [(sender, count, done) for sender, count, done in connection.execute(query)]
+def senders(connection: Connection, wanted: Filter, most: int | None) -> list[tuple[str, int, int]]:
+    """Each sender's matches among the newest `most`, and how many of them are reviewed.
+
+    The busiest come first.
+    """
+    rows = breakdown(connection, wanted, ("sender", "label"), most or sys.maxsize)
+    matches = Counter(sender for sender, _ in rows)
+    reviewed = Counter(sender for sender, label in rows if label != UNREVIEWED)
+    return [(sender, count, reviewed[sender]) for sender, count in matches.most_common()]
 
 
 def _change(

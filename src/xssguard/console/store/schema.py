@@ -5,6 +5,8 @@ from sqlalchemy import BigInteger, Boolean, Column, Index, Integer, MetaData, Ta
 metadata = MetaData()
 # Only SQLite's INTEGER numbers rows by itself, and it has 64 bits.
 _Id = BigInteger().with_variant(Integer, "sqlite")
+# The columns of `alerts` that have an index each, the most telling first.
+INDEXED = ("sender", "campaign", "route", "field")
 
 # Times are milliseconds since 1970.
 alerts = Table(
@@ -20,14 +22,12 @@ alerts = Table(
     Column("label", Text, nullable=False),
     Column("words", Text, nullable=False),
     Index("alerts_by_time", "time", "id"),
-    *(
-        Index(f"alerts_by_{name}", name, "time", "id")
-        for name in ("route", "field", "sender", "campaign")
-    ),
+    *(Index(f"alerts_by_{name}", name, "time", "id") for name in INDEXED),
     # A search then reads this alone, and not rows that lie scattered among the documents.
     # PostgreSQL keeps each table in a file of its own, and could not index long text.
     Index(
-        "alerts_for_search", "time", "id", "action", "variant", "label", "instance", "words"
+        "alerts_for_search",
+        *("time", "id", "words", "label", "action", "variant", "instance", *INDEXED),
     ).ddl_if(dialect="sqlite"),
     sqlite_autoincrement=True,
 )

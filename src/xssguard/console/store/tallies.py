@@ -3,15 +3,21 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
+from typing import Any
 
 from sqlalchemy import (
+    BigInteger,
     ColumnElement,
     Connection,
+    Select,
+    Text,
     bindparam,
     delete,
     func,
     literal_column,
     select,
+    union_all,
     update,
 )
 
@@ -127,20 +133,41 @@ def top(
 
     Senders choose their addresses and paths, so adding up every value would have no bound.
     """
-    leaders = (
-        select(tallies.c.value, counted := _counted(only_open=only_open))
-        .where(*_of(facet, period.width), tallies.c.start == bindparam("step"), counted > 0)
-        .order_by(tallies.c.alerts.desc())
-        .limit(max(_CANDIDATES, most))
-    )
-    at_least: Counter[str] = Counter()
-    for start in period.starts():
-        for value, number in connection.execute(leaders, {"step": start}):
-            at_least[value] += number
-    candidates = [value for value, _ in at_least.most_common(3 * most)]
+    step = {"facet": facet, "width": period.width, "first": period.starts()[0], "most": 3 * most}
+    candidates = connection.scalars(_leaders(period.steps, only_open), step).all()
     steps = series(connection, facet, candidates, period, only_open=only_open)
     totals = {value: sum(steps[value]) for value in candidates}
     return sorted(totals.items(), key=lambda pair: (-pair[1], pair[0]))[:most]
+
+
+@cache
+def _leaders(steps: int, only_open: bool) -> Select[Any]:
+    """Kept, because building a query of ninety parts takes longer than running it."""
+    counted, width = _counted(only_open=only_open), bindparam("width", type_=BigInteger)
+    facet, first = bindparam("facet", type_=Text), bindparam("first", type_=BigInteger)
+    parts = (
+        select(tallies.c.value, counted.label("counted"))
+        .where(tallies.c.facet == facet, tallies.c.width == width, counted > literal_column("0"))
+        .where(tallies.c.start == first + literal_column(str(step)) * width)
+        .order_by(tallies.c.alerts.desc())
+        .limit(_CANDIDATES)
+        .subquery()
+        .select()
+        for step in range(steps)
+    )
+    found = union_all(*parts).subquery()
+    ranked = select(found.c.value).group_by(found.c.value)
+    return ranked.order_by(func.sum(found.c.counted).desc(), found.c.value).limit(bindparam("most"))
+
+
+def ranked(
+    connection: Connection, facet: str, period: Period, most: int, skipped: int, *, only_open: bool
+) -> Sequence[str]:
+    """Unlike `top`, it adds up every value, so that pages neither miss nor repeat one."""
+    number = func.sum(_counted(only_open=only_open))
+    query = select(tallies.c.value).where(*period.holds(facet)).group_by(tallies.c.value)
+    query = query.having(number > 0).order_by(number.desc(), tallies.c.value)
+    return connection.scalars(query.limit(most).offset(skipped)).all()
 
 
 def total(connection: Connection, facet: str, value: str) -> int:
