@@ -30,13 +30,35 @@ def test_service_is_down(tmp_path, upstream, name, fail_open, status):
 def test_service_is_silent(tmp_path, upstream, name):
     edits = {
         "2000, 30000": "2000, 50",
-        "processing 30s": "processing 50ms",
+        "check 10s": "check 50ms",
         "30 * time.Second": "50 * time.Millisecond",
     }
     with socket.create_server(("127.0.0.1", 0)) as silent:
         ports = silent.getsockname()[1], upstream.port
         with proxy(name, tmp_path, *ports, fail_open=True, edits=edits) as front:
+            wait_for(lambda: name != "haproxy" or "is DOWN" in front.log())
             assert front.ask("GET", "/a").body == b"ok"
+
+
+@EACH_PROXY
+def test_hanging_up_during_the_inspection_is_no_failure(tmp_path, strained_decider, upstream, name):
+    with (
+        proxy(name, tmp_path, strained_decider.port, upstream.port, fail_open=True) as front,
+        connect(front.port) as client,
+    ):
+        upstream.reset()
+        client.sendall(message("GET", "/endless"))
+        client.shutdown(socket.SHUT_WR)
+        assert client.recv(12) in (b"", b"HTTP/1.1 429")
+    assert upstream.received == []
+
+
+def test_haproxys_timeout_is_no_failure_while_the_service_is_up(tmp_path, decider, upstream):
+    edits = {"processing 30s": "processing 50ms"}
+    with proxy(
+        "haproxy", tmp_path, decider.port, upstream.port, fail_open=True, edits=edits
+    ) as front:
+        assert front.ask("GET", "/endless").status == 429
 
 
 @EACH_PROXY
