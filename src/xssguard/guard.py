@@ -6,6 +6,7 @@ import logging
 import os
 import threading
 import traceback
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
@@ -27,6 +28,7 @@ from xssguard.policy.routes import RoutePolicy
 from xssguard.policy.senders import find_sender, parse_address
 from xssguard.policy.sources import Sources
 from xssguard.policy.state import State, load_state
+from xssguard.policy.together import find_plain
 from xssguard.verdict import Action, Context, Finding, Gap, GapKind, Place, Verdict
 from xssguard.warming import first_requests
 
@@ -102,6 +104,21 @@ class Guard:
         """The verdict if the first stage clears the request, as it does most, in microseconds."""
         state = self._state
         return state.clean_verdict if _is_cleared(state, request) else None
+
+    def find_plain(self, items: Sequence[Request | str]) -> list[bool]:
+        """Which of many requests and values the first stage clears. The rest may be clean too."""
+        state = self._state
+        try:
+            found = find_plain(state, items)
+        except Exception as error:
+            _report_failure("Screening", error)
+            return [False] * len(items)
+        if not state.intelligence:
+            return found
+        return [
+            is_plain and (isinstance(item, str) or not _listed_sender(state, item))
+            for item, is_plain in zip(items, found, strict=True)
+        ]
 
     def inspect_message(self, handshake: Request, text: str | bytes) -> Verdict:
         """Judge a WebSocket message, text or binary, under the route of its handshake."""

@@ -40,7 +40,7 @@ NGINX = '{"remote_addr":"192.0.2.1",%s,"status":200,"http_user_agent":"curl/8.5.
         ("nginx or Apache log", log_line(r"/a?q=\"b")),
         ("nginx or Apache log", "shop.example:443 " + log_line(r"/a?q=\"b")),
         ("nginx or Apache log", "web-1  | " + log_line(r"/a?q=\x22b", extra=" rt=0.004")),
-        ("JSON Lines", json.dumps({"log": log_line(r"/a?q=\x22b"), "stream": "stdout"})),
+        ("nginx or Apache log", json.dumps({"log": log_line(r"/a?q=\x22b"), "stream": "stdout"})),
         ("AWS load balancer log", "h2 " + AWS.format(name="app/shop/1a2b") + ' "Root=1-2" "-"'),
         ("AWS load balancer log", AWS.format(name="classic")),
         ("Caddy log", json.dumps(CADDY)),

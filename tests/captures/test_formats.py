@@ -46,6 +46,9 @@ def test_saving_or_compressing_a_file_changes_nothing(content):
     data = content.encode()
     assert counted(b"\xef\xbb\xbf" + data.replace(b"\n", b"\r\n")) == clean
     assert counted(gzip.compress(data[:5]) + gzip.compress(data[5:])) == clean
+    assert counted(zstandard.compress(data[:5]) + zstandard.compress(data[5:])) == clean
+    assert counted(content.replace("\n", "\r\n").encode("utf-16")) == clean
+    assert counted(gzip.compress(f"\ufeff{content}".encode("utf-16-be"))) == clean
     trickle = io.BytesIO(data)
     assert [r for r in read_records(lambda _: trickle.read(1)) if r.kind] == clean
 
@@ -53,13 +56,13 @@ def test_saving_or_compressing_a_file_changes_nothing(content):
 @pytest.mark.parametrize(
     ("data", "cause"),
     [
-        (log_line().encode("utf-16"), "UTF-16"),
+        (log_line().encode("utf-32"), "UTF-32"),
         (log_line().encode("utf-16-le"), "UTF-16"),
         (log_line().encode("utf-16-be"), "UTF-16"),
         ("id,comment\n1,café\n".encode("cp1252"), "not UTF-8"),
         ("café\n".encode("cp1252"), "not UTF-8"),
         (b"PK\x03\x04abc", "workbook"),
-        (zstandard.compress(b"a"), "zstd"),
+        (zstandard.compress(b"a")[:-1], "cut short"),
         (b"\x89PNG\r\n\x1a\n" + bytes(range(256)), "binary"),
         (b"\x1f\x8bnot gzip at all", "damaged"),
     ],

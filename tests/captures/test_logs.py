@@ -5,46 +5,73 @@ import json
 import lzma
 
 import pytest
-from scan_helpers import counted, records
+from scan_helpers import counted, log_line, records
+
+from xssguard.captures.times import iso_time
 
 PATH, QUERY, SENDER = "/find", "next=javascript%3Ago(1)", "203.0.113.7"
 TARGET, AGENT, TIME = f"{PATH}?{QUERY}", "Mozilla/5.0 (X11; Linux)", "2030-01-05T10:00:00.000Z"
+SECONDS, LOCAL = 1893837600, "05/Jan/2030:05:00:00 -0500"
 HEAD = f"GET {TARGET} HTTP/1.1"
 
 TEXT = {
     "Envoy": f'[{TIME}] "{HEAD}" 200 - 0 512 9 8 "10.1.1.1, {SENDER}" "{AGENT}" "7d" "a" "b:80"',
     "Istio": f'[{TIME}] "{HEAD}" 200 - via_upstream - "-" 0 512 9 8 "-" "{AGENT}" "7d" "a" "b:80" '
     f"inbound|80|| 127.0.0.6:4 10.0.0.5:80 {SENDER}:4711 - default",
-    "Squid": f"1893837600.123     45 {SENDER} TCP_MISS/200 512 GET http://a.example{TARGET} - "
+    "or Istio": f'[{TIME}] "{HEAD}" 200 - "-" "-" 0 512 9 8 "-" "{AGENT}" "7d" "a" "b:80" '
+    f"inbound|80|| 127.0.0.6:4 10.0.0.5:80 {SENDER}:4711 - default",
+    "nginx or Apache": f'{SENDER} - - [{LOCAL}] "{HEAD}" 200 512 "-" "{AGENT}"',
+    "AWS load balancer": f"https {TIME} app/a/1 {SENDER}:4711 10.0.0.5:80 0.0 0.0 0.0 200 200 9 512"
+    f' "GET https://a:443{TARGET} HTTP/1.1" "{AGENT}" - -',
+    "Squid": f"{SECONDS}.000     45 {SENDER} TCP_MISS/200 512 GET http://a.example{TARGET} - "
     "HIER_DIRECT/10.0.0.5 text/html",
-    "Nginx Proxy Manager": f'[05/Jan/2030:10:00:00 +0000] - 200 200 - GET https a "{TARGET}"'
+    "Nginx Proxy Manager": f'[{LOCAL}] - 200 200 - GET https a "{TARGET}"'
     f' [Client {SENDER}] [Length 512] [Gzip -] [Sent-to 10.0.0.5] "{AGENT}" "-"',
 }
 OWN_SCRIPT = "<script src=/app.js></script>"
 OBJECTS = {
-    "Cloudflare": {"ClientIP": SENDER, "ClientRequestMethod": "GET", "ClientRequestURI": TARGET},
+    "Cloudflare": {"ClientIP": SENDER, "ClientRequestMethod": "GET", "ClientRequestURI": TARGET}
+    | {"EdgeStartTimestamp": SECONDS * 10**9, "EdgeEndTimestamp": (SECONDS + 1) * 10**9},
+    "CloudFront": {"date": "2030-01-05", "time": "10:00:00", "x-edge-location": "AAA1"}
+    | {"c-ip": SENDER, "cs-method": "GET", "cs-uri-stem": PATH}
+    | {"cs-uri-query": QUERY.replace("%", "%25"), "cs(User-Agent)": AGENT.replace(" ", "%20")},
+    "Caddy": {"ts": SECONDS + 0.0001, "logger": "http.log.access"}
+    | {"request": {"remote_ip": SENDER, "method": "GET", "uri": TARGET}},
+    "Traefik": {"ClientHost": SENDER, "RequestMethod": "GET", "RequestPath": TARGET}
+    | {"StartUTC": "2030-01-05T10:00:00.000000123Z", "time": "2030-01-05T10:00:09Z"},
+    "Azure log": {
+        "time": "2030-01-05T10:00:00.0000764Z",
+        "properties": {"clientIp": SENDER, "httpMethod": "GET", "userAgent": AGENT}
+        | {"requestUri": f"https://a:443{TARGET}", "originUrl": f"https://b:443{TARGET}"},
+    },
     "Google Cloud": {
         "httpRequest": {
             "requestMethod": "GET",
             "requestUrl": f"https://a{TARGET}",
             "remoteIp": SENDER,
-        }
+        },
+        "receiveTimestamp": "2030-01-05T10:00:09Z",
+        "timestamp": TIME,
     },
     "Azure": {
         "properties": {"clientIP": SENDER, "httpMethod": "GET", "requestUri": PATH}
-        | {"requestQuery": QUERY}
+        | {"requestQuery": QUERY},
+        "timeStamp": "2030-01-05T10:00:00+00:00",
     },
     "AWS WAF": {
         "httpRequest": {"clientIp": SENDER, "httpMethod": "GET", "uri": PATH, "args": QUERY}
-        | {"headers": [{"name": "User-Agent", "value": AGENT}]}
+        | {"headers": [{"name": "User-Agent", "value": AGENT}]},
+        "timestamp": SECONDS * 1000,
     },
-    "Istio JSON": {"method": "GET", "path": TARGET, "downstream_remote_address": f"{SENDER}:4711"},
+    "Istio JSON": {"method": "GET", "path": TARGET, "downstream_remote_address": f"{SENDER}:4711"}
+    | {"start_time": TIME},
     "ModSecurity JSON log": {
         "transaction": {"client_ip": SENDER, "unique_id": "1", "response": {"body": OWN_SCRIPT}}
-        | {"request": {"method": "GET", "uri": TARGET}}
+        | {"request": {"method": "GET", "uri": TARGET}, "time_stamp": "Sat Jan  5 10:00:00 2030"}
     },
     "ModSecurity JSON": {
-        "transaction": {"remote_address": SENDER, "transaction_id": "1"},
+        "transaction": {"remote_address": SENDER, "transaction_id": "1"}
+        | {"time": "05/Jan/2030:05:00:00.000123 --0500"},
         "request": {"request_line": HEAD},
         "response": {"body": OWN_SCRIPT},
     },
@@ -56,6 +83,8 @@ WRAPPERS = {
     "compose": "proxy-1  | {}".format,
     "cri": f"{TIME} stdout F {{}}".format,
     "syslog": "Jan  5 10:00:00 edge proxy[12]: {}".format,
+    "RFC 5424": f"<134>1 {TIME} edge proxy 12 - - {{}}".format,
+    "kubectl": f"[pod/edge-1/proxy] {TIME} {{}}".format,
 }
 FIELDS = "#Fields: date time c-ip cs-method cs-uri-stem cs-uri-query cs(User-Agent)"
 
@@ -78,18 +107,25 @@ FILES = {
     f"{PATH}\t{QUERY.replace('%', '%25')}\t{AGENT.replace(' ', '%20')}\tAAA1\n",
     "ModSecurity audit": audit_entry("--a1b2c3d4-{}--"),
     "ModSecurity": audit_entry("---aB3dE5fG---{}--"),
-    "CSV": f"ip, method, url\n{SENDER}, GET, {TARGET}\n",
+    "CSV": f"ip, method, url, time\n{SENDER}, GET, {TARGET}, 2030-01-05 11:00:00+01\n",
+    "Azure": json.dumps({"records": [OBJECTS["Azure"]]}),
+    "HAProxy": f"{SENDER}:4711 [05/Jan/2030:10:00:00.000] web app/a 0/0/0/1/1 200 9 - - ---- "
+    f'1/1/0/0/0 0/0 "{HEAD}"',
+    "Apache": f'_raw,message\n1,"{TEXT["nginx or Apache"].replace(chr(34), 2 * chr(34))}"\n',
 }
 
 
 def check(content, kind):
-    [record] = counted(content, "log.csv" if kind == "CSV" else "")
+    [record] = counted(content, "log.csv" if kind in ("CSV", "Apache") else "")
     [request] = record.requests
     assert (kind in record.kind, record.unread) == (True, None)
     assert (request.method, request.client) == ("GET", SENDER)
     assert request.target.decode().endswith(TARGET)
     assert request.header("user-agent") == (AGENT if "Mozilla" in content else None)
-    assert not any("app.js" in value.text for value in record.values)
+    assert not any("app.js" in value.text or "go(1)" in value.text for value in record.values)
+    # These two write the server's own time, with no zone.
+    is_local = kind in ("HAProxy", "ModSecurity JSON log")
+    assert iso_time(record.time) == (TIME.removesuffix("Z") if is_local else TIME)
 
 
 @pytest.mark.parametrize("wrapper", WRAPPERS)
@@ -103,14 +139,37 @@ def test_a_file_gives_its_request(kind):
     check(FILES[kind], kind)
 
 
+@pytest.mark.parametrize("wrapper", WRAPPERS)
+@pytest.mark.parametrize("kind", ["IIS", "CloudFront", "ModSecurity audit", "ModSecurity"])
+def test_a_file_gives_its_request_in_any_wrapper(kind, wrapper):
+    check("".join(WRAPPERS[wrapper](line) + "\n" for line in FILES[kind].splitlines()), kind)
+
+
+def test_a_containers_output_may_mix_audit_entries_with_other_lines():
+    lines = ["/docker-entrypoint.sh: ready", *FILES["ModSecurity"].splitlines(), log_line("/a")]
+    found = counted("".join(WRAPPERS["compose"](line.strip()) + "\n" for line in lines))
+    assert [(r.line, r.requests[0].path, r.unread) for r in found] == [
+        (2, PATH, None),
+        (len(lines), "/a", None),
+    ]
+
+
+@pytest.mark.parametrize(
+    "text", ["", "0.003", "12:00", "31/Feb/2030:10:00:00", "0001-01-01T00:00:00+05"]
+)
+def test_what_is_no_time_is_not_shown_as_one(text):
+    assert iso_time(text) is None
+
+
 def test_a_body_cannot_hide_behind_a_forged_boundary():
     body = "a=\n--ffffffff-E--\n<svg onload=go(1)>"
     [record] = counted(audit_entry("--a1b2c3d4-{}--", body))
     assert record.requests[0].body == body.encode()
 
 
-def test_a_log_in_an_unknown_format_is_unread():
-    found = records(f"{TIME} | {SENDER} | GET {TARGET} | 200\n" * 3)
+@pytest.mark.parametrize("wrapper", WRAPPERS)
+def test_a_log_in_an_unknown_format_is_unread(wrapper):
+    found = records((WRAPPERS[wrapper](f"{TIME} | {SENDER} | GET {TARGET} | 200") + "\n") * 3)
     assert [record.unread for record in found] == ["it is not a line of a known access log"] * 3
 
 

@@ -159,7 +159,7 @@ def test_compare_lists_only_changes_and_redacts_them(log):
 
 def test_compare_never_calls_unread_traffic_unchanged(tmp_path, log):
     assert model("compare", "deaf", "deaf", log).exit_code == 0
-    (tmp_path / "wide.log").write_bytes("a\n".encode("utf-16"))
+    (tmp_path / "wide.log").write_bytes("a\n".encode("utf-16-le"))
     result = model("compare", "deaf", "deaf", log, "wide.log")
     assert result.exit_code == 2
     assert "wide.log was not fully inspected" in result.stderr

@@ -1,5 +1,4 @@
 import gzip
-import io
 import json
 import os
 import pty
@@ -12,9 +11,7 @@ import pytest
 from scan_helpers import ATTACK, COMMAND, ENCODED, har, log_line, records, run
 from support import CASES, ROOT
 
-from xssguard.captures.formats import InputFormat
-from xssguard.captures.reader import read_in_runs
-from xssguard.scanning import jobs, summary
+from xssguard.scanning import summary
 from xssguard.scanning.judging import judge
 
 HIT = log_line(f"/search?q={ENCODED}", peer="203.0.113.7")
@@ -61,7 +58,7 @@ def test_the_table_and_its_summary():
         ("", 0, "Scanned 0 records"),
         (log_line() + "junk\n", 2, "-:2: could not be read"),
         (log_line() + f"{ATTACK}\n", 1, "1 flagged, 1 line unread."),
-        (HIT.encode("utf-16"), 2, "UTF-16"),
+        (HIT.encode("utf-16-le"), 2, "UTF-16"),
         (gzip.compress(log_line().encode())[:-4], 2, "cut short"),
         (log_line("/?" + "a=1&" * 500_001), 2, "limits.fields"),
     ],
@@ -164,19 +161,6 @@ def test_jobs_agree_on_a_list_of_values_that_turns_into_a_log(tmp_path):
     assert [(r["line"], bool(r["unread"])) for r in alone[1]] == [(2501, False), (5007, True)]
     assert alone[2].endswith("5,006 records in 1 file: 2 flagged, 2,502 lines unread.\n")
     assert flagged(tmp_path, "--jobs", 2) == alone
-
-
-@pytest.mark.parametrize("forks", [True, False])
-def test_jobs_get_lines_unparsed_and_return_clean_ones_as_a_count(monkeypatch, guard, forks):
-    monkeypatch.setattr(jobs, "_FORKS", forks)
-    log = io.BytesIO((log_line() * 40 + HIT + log_line() * 2).encode())
-    (lines,) = read_in_runs(log.read1, "", InputFormat.AUTO, None)
-    outcomes = jobs.judge_in_parallel([("-", lines)], 1, guard, None, None)
-    assert [(o.line, o.records, len(o.findings)) for o in outcomes] == [
-        (1, 40, 0),
-        (41, 1, 1),
-        (42, 2, 0),
-    ]
 
 
 @pytest.mark.parametrize("options", [["--format", "table"], ["--format", "sarif", "--jobs", "2"]])

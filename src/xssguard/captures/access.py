@@ -12,19 +12,19 @@ _QUOTED = r'(?:[^"\\]++|\\.)*+'
 _DATE = r"\d\d/\w{3}/\d{4}(?::\d\d){3}"
 _ISO_DATE = r"\d{4}-\d\d-\d\dT[\d:.]{8,18}(?:Z|[+-][\d:]{4,5})"
 _COMMON = re.compile(
-    rf' \[(?:{_DATE}(?: [+-]\d{{4}})?|{_ISO_DATE})\] "(?P<request>{_QUOTED})" (?:\d{{3}}|-)(?= |$)'
-    r"(?: (?:\d++|-)(?= |$))?"
+    rf' \[(?P<time>{_DATE}(?: [+-]\d{{4}})?|{_ISO_DATE})\] "(?P<request>{_QUOTED})" '
+    r"(?:\d{3}|-)(?= |$)(?: (?:\d++|-)(?= |$))?"
 )
 _PEER = re.compile(r"(?<!\S)(?P<peer>[\w.:-]++) - ")
 _HAPROXY = re.compile(
-    rf"(?<!\S)(?P<peer>[\w.:\[\]-]++) \[{_DATE}\.\d{{3}}\] "
+    rf"(?<!\S)(?P<peer>[\w.:\[\]-]++) \[(?P<time>{_DATE}\.\d{{3}})\] "
     r"[\w.:~-]++ [\w.:-]++/(?:<[A-Z]++>|[\w.:-]++) "
     r"(?:[+-]?\d++/){4}[+-]?\d++ -?\d++ \+?\d++ (?P<cookies>\S++ \S++) [\w-]{4} [\d/+]++ [\d/]++ "
     r'(?P<captures>(?:\{[^{}]*+\} ){0,2})"(?P<request>[^"]*+)(?P<closed>")?'
 )
 _AWS = re.compile(
-    rf"(?:[a-z0-9]{{2,5}} )?{_ISO_DATE} [\w/.-]++ (?P<peer>[\w.:\[\]]++) (?:[\w.:\[\]-]++ ){{8}}"
-    rf'"(?P<request>{_QUOTED})"'
+    rf"(?:[a-z0-9]{{2,5}} )?(?P<time>{_ISO_DATE}) [\w/.-]++ (?P<peer>[\w.:\[\]]++) "
+    rf'(?:[\w.:\[\]-]++ ){{8}}"(?P<request>{_QUOTED})"'
 )
 # Nothing delimits unquoted text, so a run of it is one value, spaces and all.
 _EXTRA = re.compile(
@@ -38,6 +38,39 @@ _BACKSLASH = re.compile(rb'\\(?:x([0-9A-Fa-f]{2})|([\\"bfnrtv]))')
 _HASH = re.compile(rb"#([0-9A-F]{2})()")
 _LETTERS = {b"b": b"\b", b"f": b"\f", b"n": b"\n", b"r": b"\r", b"t": b"\t", b"v": b"\v"}
 _TAG = re.compile(r"<[A-Za-z]")
+
+COMMON_KIND = "nginx or Apache log"
+# Nearly all of its lines are just a request: they have no user, escape, tag or extra field.
+_PLAIN_VALUE = r'"([ !#-;=-\[\]-~]{0,8000}+)"'
+_PLAIN_LINE = (
+    rf'([\da-f.:]{{2,45}}+) - - \[{_DATE} [+-]\d{{4}}\] "([A-Z]{{1,32}}+) '
+    r'(/[!#-;=-\[\]-~]{0,8000}+) HTTP/[\d.]{1,3}" \d{3} (?:\d{1,20}+|-)'
+    rf'(?: {_PLAIN_VALUE} ({_PLAIN_VALUE})(?: "(?:-|(\d++\.[\d., ]{{1,200}}+))")?)?\r?'
+)
+_EACH_LINE = re.compile(rf"(?:{_PLAIN_LINE}|.*+)\n".encode())
+_PLAIN_LACKS = lacking(["query strings"]), lacking(["query strings", "Referer", "User-Agent"])
+_ABSENT = (b"", b"-")
+
+
+def read_plain_lines(data: bytes) -> list[tuple[Request, tuple[str, ...]] | None]:
+    """For each line that ends in a line feed: its request and what it lacks, if that is all of it.
+
+    They are what `read_access_line` gives, many times as quickly.
+    """
+    found: list[tuple[Request, tuple[str, ...]] | None] = []
+    lines = _EACH_LINE.findall(data, 0, data.rfind(b"\n") + 1)
+    for peer, method, target, referer, has_headers, agent, forwarded in lines:
+        if not (client := address(peer.decode())):
+            found.append(None)
+            continue
+        headers = [] if referer in _ABSENT else [(b"Referer", referer)]
+        if agent not in _ABSENT:
+            headers.append((b"User-Agent", agent))
+        if forwarded:
+            headers.append((b"X-Forwarded-For", forwarded))
+        request = Request.without_body(method.decode(), target, tuple(headers), client)
+        found.append((request, _PLAIN_LACKS[bool(has_headers)]))
+    return found
 
 
 def read_access_line(number: int, text: str) -> Record | None:
@@ -71,7 +104,7 @@ def _unescape(escape: re.Pattern[bytes], text: str) -> str:
 
 
 def _common(number: int, found: re.Match[str]) -> Record:
-    record = Record(line=number, kind="nginx or Apache log")
+    record = Record(line=number, kind=COMMON_KIND)
     head = found.string[: found.start()]
     for peer in _PEER.finditer(head):
         if client := address(peer["peer"]):
@@ -110,6 +143,7 @@ def _finish(
 ) -> None:
     """Add the request, and the fields after it. The first quoted ones are the `columns`."""
     text, position = found.string.rstrip(), found.end()
+    record.time = found["time"]
     headers: list[tuple[str, str]] = []
     while extra := _EXTRA.match(text, position):
         position = extra.end()

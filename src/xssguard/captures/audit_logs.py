@@ -3,30 +3,34 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from xssguard.captures.records import Record, address, lacking, unread_line
+from xssguard.captures.formats import InputFormat
+from xssguard.captures.lines import read_each
+from xssguard.captures.records import Record, address, lacking
 from xssguard.captures.streams import MAX_LINE_CHARS, Line
+from xssguard.captures.times import first_time_in
+from xssguard.captures.wrappers import unwrapped
 from xssguard.inputs.request import Request
 
 # Version 2 writes `--ID-B--`, and version 3 `---ID---B--`.
-BOUNDARY = re.compile(r"---?(\w{8,16})-(?:--)?([A-Z])--\s*+")
+_BOUNDARY = re.compile(r"---?(\w{8,16})-(?:--)?([A-Z])--\s*+")
 _HEAD_PARTS = ("query strings", "Referer", "User-Agent", "other headers", "cookies")
 _MOST_CHARS = 4 * MAX_LINE_CHARS
 
 
 class _Entry:
-    def __init__(self, line: int, name: str) -> None:
-        self.line, self.name, self.section = line, name, ""
+    def __init__(self, line: int, name: str, is_wrapped: bool) -> None:
+        self.line, self.name, self.is_wrapped, self.section = line, name, is_wrapped, ""
         self._kept: dict[str, list[str]] = {"A": [], "B": [], "C": [], "I": []}
         self._size = 0
 
-    def add(self, line: Line) -> None:
+    def add(self, text: str, is_cut: bool) -> None:
         if self.section in self._kept:
-            self._size += _MOST_CHARS if line.is_cut else len(line.text)
-            self._kept[self.section] += [line.text] * (self._size < _MOST_CHARS)
+            self._size += _MOST_CHARS if is_cut else len(text)
+            self._kept[self.section] += [text] * (self._size < _MOST_CHARS)
 
     def record(self) -> Record:
         about, head, body, reduced = ("".join(lines) for lines in self._kept.values())
-        record = Record(line=self.line, kind="ModSecurity audit log")
+        record = Record(line=self.line, kind="ModSecurity audit log", time=first_time_in(about))
         if self._size >= _MOST_CHARS or not head.strip():
             record.unread = "the entry is too long" if head.strip() else "it has no section B"
         if head.strip():
@@ -42,23 +46,35 @@ class _Entry:
         return record
 
 
-def read_audit_log(lines: Iterable[Line]) -> Iterator[Record]:
+def starts_audit_log(lines: list[str]) -> bool:
+    """In a container's output, other messages may come first."""
+    wrapped = (bare for line in lines if (bare := unwrapped(line)) != line)
+    return any(map(_BOUNDARY.fullmatch, [lines[0], *wrapped]))
+
+
+def ends_entry(line: str) -> bool:
+    return "-Z--" in line and _BOUNDARY.fullmatch(unwrapped(line)) is not None
+
+
+def read_audit_log(lines: Iterable[Line], log_format: str = "") -> Iterator[Record]:
+    """What stands between entries is read as an access log."""
     entry = None
     for line in lines:
-        found = BOUNDARY.fullmatch(line.text)
+        text = line.text if entry and not entry.is_wrapped else unwrapped(line.text)
+        found = _BOUNDARY.fullmatch(text)
         # A body can imitate a boundary, but its sender cannot know the entry's id.
         if found and entry and found[1] != entry.name and entry.section not in ("C", "I"):
             yield entry.record()
             entry = None
         if found and (entry is None or found[1] == entry.name):
-            entry = entry or _Entry(line.number, found[1])
+            entry = entry or _Entry(line.number, found[1], is_wrapped=text != line.text)
             entry.section = found[2]
             if entry.section == "Z":
                 yield entry.record()
                 entry = None
         elif entry:
-            entry.add(line)
-        elif line.text.strip():
-            yield unread_line(line.number, line.text.strip(), "it is outside any entry")
+            entry.add(text, line.is_cut)
+        elif text.strip():
+            yield from read_each([line], InputFormat.ACCESS_LOG, log_format)
     if entry:
         yield entry.record()

@@ -26,7 +26,9 @@ def read_har_entry(number: int, leaves: list[Leaf]) -> Record | None:
     record = Record(line=number, kind="HAR")
     objects: dict[Path, dict[str | int, str]] = defaultdict(dict)
     for path, text in leaves:
-        if path and path[0] == "response":
+        if path == ("startedDateTime",):
+            record.time = text
+        elif path and path[0] == "response":
             objects[path[:-1]][path[-1]] = text
         elif path and path[0] in ("request", "_webSocketMessages"):
             if path[-1] in objects[path[:-1]]:

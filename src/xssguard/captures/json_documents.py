@@ -1,6 +1,7 @@
 """JSON documents of any size, HAR among them. Each item of an outermost array is a record."""
 
 from collections.abc import Iterator
+from decimal import Decimal
 from itertools import chain
 from typing import TextIO
 
@@ -12,6 +13,7 @@ from xssguard.captures.json_lines import (
     MAX_LEAVES,
     TOO_BIG,
     TooBigError,
+    keeps_number,
     key_leaves,
     path_key,
     read_json_leaves,
@@ -20,7 +22,6 @@ from xssguard.captures.named import Leaf, Path
 from xssguard.captures.records import Record, unread_line
 from xssguard.inputs.response import MOST_PAGE_BYTES
 from xssguard.limits import MIB
-from xssguard.records.traces import LINE_KEYS
 
 MAX_RECORD_CHARS = 64 * MIB
 _PIECE_CHARS = MIB
@@ -30,6 +31,7 @@ _MOST_RESPONSE_CHARS, _LEAF_CHARS = 2 * MOST_PAGE_BYTES, 100
 _MOST_DIGITS = 2000
 _DIGITS_TO_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
 _HAR_ENTRIES = ("log", "entries")
+_AZURE_BATCH = "records"
 _HAR_STATUS = ["response", "status"]
 _HAR_NOTES = {("log", key) for key in ("version", "creator", "browser", "pages", "comment")}
 
@@ -54,7 +56,8 @@ def starts_document(head: str) -> bool:
     is_har = events[1:3] == [("map_key", "log"), ("start_map", None)] and any(
         ("map_key", key) in events for key in ("entries", "creator", "pages")
     )
-    return is_har or "\n" in text or text.startswith("[")
+    is_batch = events[1:3] == [("map_key", _AZURE_BATCH), ("start_array", None)]
+    return is_har or is_batch or "\n" in text or text.startswith("[")
 
 
 def read_document(file: TextIO) -> Iterator[Record]:
@@ -134,8 +137,8 @@ class _Walker:
                 if event in ("start_map", "start_array"):
                     self._enter(event)
                     continue
-                is_line = isinstance(value, int) and path and path[-1] in LINE_KEYS
-                if isinstance(value, str) or is_line or path[3:] == _HAR_STATUS:
+                is_kept = type(value) in (int, Decimal) and keeps_number(path)
+                if isinstance(value, str) or is_kept or path[3:] == _HAR_STATUS:
                     self._keep([Leaf(tuple(path), str(value))])
             if not path:
                 yield from self.finish()
@@ -202,5 +205,7 @@ class _Walker:
             if record := read_har_entry(self._item_line, entry + response):
                 yield record
                 return
-        inside = [Leaf(path[1:] if isinstance(path[0], int) else path, t) for path, t in leaves]
+        first = leaves[0].path[0]
+        outer = 2 if first == _AZURE_BATCH and leaves[0].path[2:] else isinstance(first, int)
+        inside = [Leaf(path[outer:], text) for path, text in leaves]
         yield read_json_leaves(self._item_line, "JSON", inside)

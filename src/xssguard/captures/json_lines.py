@@ -2,12 +2,13 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
+from urllib.parse import unquote
 
 from xssguard.captures.access import undo_backslashes
 from xssguard.captures.browser_reports import read_browser_report
-from xssguard.captures.named import Leaf, Path, read_named
+from xssguard.captures.named import TIME_NAMES, Leaf, Path, read_named
 from xssguard.captures.records import Record, Value, unread_line
 from xssguard.records.traces import LINE_KEYS
 
@@ -31,6 +32,7 @@ class _Format(NamedTuple):
     kind: str
     marks: tuple[Path, ...]
     left_out: tuple[str, ...] = ()
+    is_escaped_again: bool = False
 
 
 _FORMATS = (
@@ -40,7 +42,9 @@ _FORMATS = (
     ),
     _Format("Google Cloud log", (("httpRequest", "requestUrl"),)),
     _Format("AWS WAF log", (("httpRequest", "httpMethod"),)),
-    _Format("Azure log", (("properties", "requestUri"),)),
+    # Front Door repeats the target as it was passed on.
+    _Format("Azure log", (("properties", "requestUri"),), ("properties.originUrl",)),
+    _Format("CloudFront log", (("x-edge-location",), ("x-edge-request-id",)), (), True),
     _Format("Envoy or Istio JSON log", (("response_flags",), ("downstream_remote_address",))),
     _Format(
         "ModSecurity JSON log",
@@ -86,6 +90,8 @@ def read_json_leaves(number: int, kind: str, leaves: list[Leaf]) -> Record:
     if known := next((each for each in _FORMATS if not paths.isdisjoint(each.marks)), None):
         kind = known.kind
         leaves = [x for x in leaves if not ".".join(map(str, x.path)).startswith(known.left_out)]
+        if known.is_escaped_again:
+            leaves = [Leaf(path, unquote(text, errors="surrogateescape")) for path, text in leaves]
     elif any(x.path == ("logger",) and x.text.startswith("http.log.") for x in leaves):
         kind = "Caddy log"
         leaves = [x for x in leaves if x.path[0] != "resp_headers"]
@@ -113,6 +119,11 @@ def key_leaves(path: Path, key: str) -> list[Leaf]:
     return [] if _PLAIN_KEY.fullmatch(key) else [Leaf((*path, "(key)"), key)]
 
 
+def keeps_number(path: Sequence[str | int]) -> bool:
+    """No number is an attack, but some are a line or a time."""
+    return bool(path) and (path[-1] in LINE_KEYS or str(path[-1]).lower() in TIME_NAMES)
+
+
 def path_key(key: str) -> str:
     # Cutting a long key could leave part of a secret that redaction no longer knows as one.
     return key if len(key) <= _KEY_CHARS else "(long key)"
@@ -124,8 +135,10 @@ def _flatten(node: object, path: Path) -> Iterator[Leaf]:
     if isinstance(node, str):
         # A lone surrogate is valid JSON, but not text.
         yield Leaf(path, node if node.isascii() else node.encode("utf-8", "replace").decode())
-    elif isinstance(node, bytes) and path and path[-1] in LINE_KEYS:
+    elif isinstance(node, bytes) and keeps_number(path):
         yield Leaf(path, node.decode())
+    elif isinstance(node, float) and keeps_number(path):
+        yield Leaf(path, str(node))
     elif isinstance(node, tuple):
         for key, child in node:
             yield from key_leaves(path, key)

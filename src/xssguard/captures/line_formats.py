@@ -1,27 +1,32 @@
 """Text logs of other proxies. Each is a pattern whose groups are named as `named` knows them."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from xssguard.captures.access import undo_backslashes
 from xssguard.captures.named import Leaf, read_named
 from xssguard.captures.records import Record, Value
+from xssguard.captures.times import first_time_in
 
 
 class LineFormat(NamedTuple):
+    """`names` are those of the pattern's groups, if it does not name them itself."""
+
     kind: str
     pattern: re.Pattern[str]
     unescape: Callable[[str], str] = str
+    names: tuple[str, ...] = ()
 
 
-_FORMATS = (
+FORMATS = (
     LineFormat(
         "Envoy or Istio log",
         # Envoy escapes nothing. It puts the peer's address last in X-Forwarded-For.
         re.compile(
-            r'\[\d{4}-\d\d-\d\dT[\d:.]++Z\] "(?P<request>\S++ \S++ [\w/.-]++)" \d{1,3} \S++ '
-            r'(?:\S++ \S++ "[^"]*+" )?\d++ \d++ [\d-]++ [\d-]++ '
+            r'\[(?P<time>\d{4}-\d\d-\d\dT[\d:.]++Z)\] "(?P<request>\S++ \S++ [\w/.-]++)" '
+            # What Istio adds here has changed from release to release.
+            r'\d{1,3} \S++ (?:(?:[^" ]\S*+ \S++ |"[^"]*+" )?"[^"]*+" )?\d++ \d++ [\d-]++ [\d-]++ '
             r'"(?P<x_forwarded_for>(?:[^",]*+, ?)*+(?P<ip>[^"]*+))" "(?P<user_agent>.*)" '
             r'"(?P<request_id>[^"]*+)" "(?P<host>[^"]*+)" "[^"]*+"'
             r"(?: \S++ \S++ \S++ (?P<client_ip>\S++)(?P<extra>.*))?"
@@ -30,26 +35,19 @@ _FORMATS = (
     LineFormat(
         "Squid log",
         re.compile(
-            r"\d{10}\.\d{3} ++\d++ (?P<client_ip>\S++) \w++/\d{3} \d++ (?P<method>\S++) "
-            r"(?P<url>\S++) (?P<user>\S++) \w++/\S++ (?P<extra>.*)"
+            r"(?P<time>\d{10}\.\d{3}) ++-?\d++ (?P<client_ip>\S++) \w++/\d{3} \d++ "
+            r"(?P<method>\S++) (?P<url>\S++) (?P<user>\S++) \w++/\S++ (?P<extra>.*)"
         ),
     ),
     LineFormat(
         "Nginx Proxy Manager log",
         re.compile(
-            r"\[\d\d/\w{3}/\d{4}[\d: +-]++\] [\w ,:-]{1,80}? - (?P<method>\S++) https? "
-            r'(?P<host>\S++) "(?P<request_uri>[^"]*+)" \[Client (?P<client_ip>[^\]]++)\] '
+            r"\[(?P<time>\d\d/\w{3}/\d{4}[\d: +-]++)\] [\w ,:-]{1,80}? - (?P<method>\S++) "
+            r'https? (?P<host>\S++) "(?P<request_uri>[^"]*+)" \[Client (?P<client_ip>[^\]]++)\] '
             r'(?:\[[^\]]*+\] )++"(?P<user_agent>[^"]*+)" "(?P<referer>[^"]*+)"'
         ),
         undo_backslashes,
     ),
-)
-# What Docker Compose, a container runtime or syslog puts before a program's own line.
-WRAPPER = re.compile(
-    r"(?:[\w.-]++ *+\| )?"
-    r"(?:\d{4}-\d\d-\d\dT\S++ std(?:out|err) F "
-    r"|(?:<\d++>)?(?:\w{3} [ \d]\d [\d:]{8}|\d{4}-\d\d-\d\dT\S++) [\w.-]++ [\w./-]++(?:\[\d++\])?: "
-    r"|\d{4}-\d\d-\d\dT\S++ )?"
 )
 # A server's messages about itself. They are inspected all the same.
 OWN_MESSAGE = re.compile(
@@ -61,12 +59,16 @@ _TIME = re.compile(r"\d\d:\d\d:\d\d|\b1\d{9}\b")
 _REQUEST = re.compile(r"\b(?:GET|POST|PUT|HEAD|DELETE|PATCH|OPTIONS)\W{1,3}(?:/|https?://)")
 
 
-def read_listed_line(number: int, prefix: str, line: str) -> Record | None:
+def read_listed_line(
+    number: int, prefix: str, line: str, formats: Iterable[LineFormat]
+) -> Record | None:
     """None if `line`, which stood after `prefix`, is in none of these formats."""
-    for kind, pattern, unescape in _FORMATS:
+    for kind, pattern, unescape, names in formats:
         if found := pattern.fullmatch(line):
-            parts = {name: text for name, text in found.groupdict().items() if text is not None}
-            record = read_named(number, kind, (Leaf((n,), unescape(t)) for n, t in parts.items()))
+            parts = zip(names or pattern.groupindex, found.groups(), strict=True)
+            leaves = (Leaf((name,), unescape(text)) for name, text in parts if text is not None)
+            record = read_named(number, kind, leaves)
+            record.time = record.time or first_time_in(prefix)
             record.add("prefix", prefix)
             # A forged quote could have cut a tag in two.
             record.uncut = Value("", line) if "<" in line and '"' in line else None

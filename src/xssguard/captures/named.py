@@ -10,9 +10,9 @@ from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from xssguard.captures.access import read_access_line
 from xssguard.captures.records import Record, address, is_target, lacking, split_request_line
 from xssguard.captures.saved_requests import starts_request
+from xssguard.captures.times import is_time
 from xssguard.inputs.privacy import Family, described_secrets
 from xssguard.inputs.request import Request
 from xssguard.records.tables import fold_name
@@ -50,7 +50,11 @@ _PREFIXED_HEADER = re.compile(r"http_([a-z0-9_]+)|request_([A-Z][\w-]*)")
 _BARE_PATHS = ("uri", "path", "cs_uri_stem", "clientrequestpath")
 _METHOD = re.compile(r"[A-Z_-]{1,32}")
 _SYNTAX = re.compile(r"""[<>'"`({%&\\=]|script:""")
-WRAPPED_LINES = ("log", "message", "msg", "line")
+# Earlier names win here too.
+TIME_NAMES = (
+    *("edgestarttimestamp", "start_time", "startutc", "time_iso8601", "time_local", "msec"),
+    *("timestamp", "time_stamp", "datetime", "date_time", "timegenerated", "ts", "time", "date"),
+)
 
 COLUMN_NAMES = (*_ROLE_OF, *_HEADER_OF, "text", "value", "payload", "sentence", "label", "raw")
 
@@ -71,7 +75,7 @@ def read_named(number: int, kind: str, leaves: Iterable[Leaf]) -> Record:
     record = Record(line=number, kind=kind)
     roles: dict[str, list[tuple[int, _Named]]] = {role: [] for role in _ROLES}
     headers: list[tuple[str, _Named]] = []
-    leaves = [*leaves]
+    leaves, times = [*leaves], dict[str, str]()
     for path, text in leaves:
         keys = [key for key in path if isinstance(key, str)]
         named = _Named(".".join(keys), text)
@@ -85,11 +89,21 @@ def read_named(number: int, kind: str, leaves: Iterable[Leaf]) -> Record:
             roles[role].append((rank, named))
         else:
             record.add(named.name, named.text)
+            if key in TIME_NAMES:
+                times.setdefault(key, text)
+    if times:
+        # W3C logs, and tables made from them, have the two apart, and in UTC.
+        apart = f"{times.get('date')} {times.get('time')}Z"
+        record.time = next(filter(is_time, [*filter(None, map(times.get, TIME_NAMES)), apart]), "")
     ranked = {role: [named for _, named in sorted(found)] for role, found in roles.items()}
     _add_request(record, ranked, headers)
     if len(leaves) > 1 and any(_SYNTAX.search(value.text) for value in record.values):
         _hide_by_siblings(record, leaves)
     return record
+
+
+def names_target(name: str) -> bool:
+    return _ROLE_OF.get(name, ("",))[0] in ("line", "target")
 
 
 def _hide_by_siblings(record: Record, leaves: list[Leaf]) -> None:
@@ -123,7 +137,7 @@ def _meaning(parent: str, key: str) -> tuple[str, str | None]:
 
 
 def _add_embedded(record: Record, key: str, text: str) -> bool:
-    """A whole request, or a log line that a collector such as Docker wrapped."""
+    """A whole request."""
     if key == "raw_b64":
         try:
             record.requests.append(Request.parse(base64.b64decode(text, validate=True)))
@@ -131,12 +145,6 @@ def _add_embedded(record: Record, key: str, text: str) -> bool:
             return False
     elif key in ("raw", "request") and "\n" in text and starts_request(text):
         record.requests.append(Request.parse(text))
-    elif key in WRAPPED_LINES and (inner := read_access_line(record.line, text)):
-        record.requests += inner.requests
-        record.values += inner.values
-        record.uncut = record.uncut or inner.uncut
-        record.unread = record.unread or inner.unread
-        record.lacks = inner.lacks
     else:
         return False
     return True

@@ -12,6 +12,7 @@ from xssguard.inputs.response import Response
 from xssguard.records.traces import CspReport, Trace
 from xssguard.verdict import Context, Finding, Place
 
+WHOLE_FILE = 0
 REQUEST_PARTS = ("query strings", "Referer", "User-Agent", "other headers", "cookies", "bodies")
 
 _TARGET = re.compile(r"/|[A-Za-z][A-Za-z0-9+.-]{0,16}://")
@@ -72,6 +73,7 @@ class Record:
     nothing, so that a forged delimiter or a wrong guess at the format cannot split an attack.
     `unread` says why the record could not be read in full. `lacks` names the `REQUEST_PARTS` that
     its format does not record. A record with no `kind` is not counted: a table's header, say.
+    `time` is as the log has it.
     """
 
     line: int
@@ -81,6 +83,7 @@ class Record:
     uncut: Value | None = None
     unread: str | None = None
     lacks: tuple[str, ...] = ()
+    time: str = ""
     report: Trace | CspReport | None = None
     exchange: Exchange | None = None
 
@@ -104,6 +107,10 @@ class Record:
 
 def unread_line(line: int, text: str, reason: str, hidden: bool = False) -> Record:
     return Record(line=line, kind="plain text", values=[Value("", text, hidden)], unread=reason)
+
+
+def unread_file(reason: str) -> Record:
+    return Record(line=WHOLE_FILE, kind="", unread=reason)
 
 
 def lacking(recorded: Collection[str]) -> tuple[str, ...]:

@@ -1,28 +1,53 @@
 """Bytes and lines from a file or a pipe, compressed or not, in bounded memory."""
 
 import bz2
+import codecs
 import gzip
 import io
 import lzma
 import re
+import sys
+import zipfile
 import zlib
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, BinaryIO, NamedTuple, TextIO
+from functools import partial
+from typing import TYPE_CHECKING, BinaryIO, NamedTuple, Protocol, Self, TextIO
 
 from xssguard.limits import MIB
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    # Unlike zstandard's reader, it tells a file that is cut short from a whole one.
+    from backports import zstd
 
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
 
 MAX_LINE_CHARS = 16 * MIB
 TOO_LONG = f"the line is over {MAX_LINE_CHARS // MIB} MiB, and only its start was inspected"
+NOT_UTF8 = "it is not UTF-8; save the file as UTF-8"
 _BLOCK = 64 * 1024
 _OPENERS: dict[bytes, Callable[[BinaryIO], io.BufferedIOBase]] = {
     rb"\x1f\x8b": lambda file: gzip.GzipFile(fileobj=file),
     rb"BZh[1-9]1AY&SY": bz2.BZ2File,
     rb"\xfd7zXZ\0": lzma.LZMAFile,
+    rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18": zstd.ZstdFile,
 }
+_UTF16 = re.compile(rb"\xff\xfe(?!\0\0)|\xfe\xff")
 _LONGEST_SIGNATURE = 10
+
+
+class Stream(Protocol):
+    def read(self, size: int, /) -> bytes: ...
+
+    def read1(self, size: int, /) -> bytes: ...
+
+    def readline(self, size: int, /) -> bytes: ...
+
+    def seek(self, offset: int, /) -> int: ...
+
+    def close(self) -> None: ...
 
 
 class Source(io.RawIOBase):
@@ -31,11 +56,24 @@ class Source(io.RawIOBase):
     Raising instead would lose the text that buffers above this one have already taken.
     """
 
-    def __init__(self, read: Callable[[int], bytes]) -> None:
-        self._read = read
+    def __init__(self, read: Callable[[int], bytes], below: "Source | None" = None) -> None:
+        self._read, self._below = read, below
         self._ahead = b""
         self._ended = False
-        self.fault: str | None = None
+        self._fault: str | None = None
+
+    @classmethod
+    def failed(cls, fault: str) -> Self:
+        source = cls(lambda _: b"")
+        source._fault = fault
+        return source
+
+    @property
+    def fault(self) -> str | None:
+        return (self._below and self._below.fault) or self._fault
+
+    def signature(self) -> bytes:
+        return self.look(lambda head: len(head) >= _LONGEST_SIGNATURE or b"\n" in head)
 
     def look(self, is_enough: Callable[[bytes], bool]) -> bytes:
         while len(self._ahead) < _BLOCK and not is_enough(self._ahead):
@@ -49,8 +87,8 @@ class Source(io.RawIOBase):
 
     def readinto(self, buffer: "WriteableBuffer") -> int:
         view = memoryview(buffer)
-        block = self._ahead[: len(view)] or self._next(len(view))
-        self._ahead = self._ahead[len(block) :]
+        data = self._ahead or self._next(len(view))
+        block, self._ahead = data[: len(view)], data[len(view) :]
         view[: len(block)] = block
         return len(block)
 
@@ -59,21 +97,35 @@ class Source(io.RawIOBase):
         try:
             block = b"" if self._ended else self._read(size)
         except EOFError:
-            self.fault = "the compressed data is cut short, so the end is missing"
-        except (OSError, zlib.error, lzma.LZMAError) as error:
+            self._fault = "the compressed data is cut short, so the end is missing"
+        except (OSError, zlib.error, lzma.LZMAError, zstd.ZstdError, zipfile.BadZipFile) as error:
             cause = getattr(error, "strerror", None)
             damaged = "the compressed data is damaged, so the rest was not read"
-            self.fault = f"reading failed: {cause}" if cause else damaged
+            self._fault = f"reading failed: {cause}" if cause else damaged
         self._ended = not block
         return block
 
 
 def decompressed(source: Source) -> Source:
-    head = source.look(lambda head: len(head) >= _LONGEST_SIGNATURE or b"\n" in head)
+    head = source.signature()
     for signature, opener in _OPENERS.items():
         if re.match(signature, head):
-            return Source(opener(io.BufferedReader(source)).read1)
+            return Source(opener(io.BufferedReader(source)).read1, source)
     return source
+
+
+def plain_name(name: str) -> str:
+    """In lower case, and as it was before it was compressed."""
+    return re.sub(r"\.(?:gz|bz2|xz|zst)$", "", name.lower())
+
+
+def as_utf8(source: Source) -> Source:
+    """Decompressed, and recoded if it is UTF-16, as PowerShell writes it."""
+    if not _UTF16.match((source := decompressed(source)).signature()):
+        return source
+    blocks = iter(partial(source.read, _BLOCK), b"")
+    texts = codecs.iterdecode(blocks, "utf-16", "replace")
+    return Source(lambda _: next(texts, "").encode(), source)
 
 
 class Line(NamedTuple):
@@ -99,14 +151,20 @@ def read_lines(file: TextIO, ending: str, lines_before: int = 0) -> Iterator[Lin
         yield Line(number, clean, is_cut, clean == text)
 
 
-def read_whole_lines(file: TextIO, ending: str, least: int) -> str:
-    """Of an endless line, this keeps enough for `read_lines` to cut it as it would in the file."""
-    text = file.read(least)
-    if text and not text.endswith(ending):
-        text += (rest := file.readline(MAX_LINE_CHARS))
-        if len(rest) == MAX_LINE_CHARS and not rest.endswith(ending):
-            text += _skip_line(file, ending) + ending
-    return text
+def read_whole_lines(read: Callable[[int], bytes], ending: bytes, size: int) -> Iterator[bytes]:
+    """Blocks that end where a line does, without waiting for more of a live log.
+
+    Of an endless line, this keeps enough for `read_lines` to cut it as it would the whole.
+    """
+    held = bytearray()
+    while block := read(size):
+        if end := block.rfind(ending) + 1:
+            yield b"".join((held, block[:end]))
+            held = bytearray(block[end:])
+        else:
+            held += block if len(held) <= 4 * MAX_LINE_CHARS else block.lstrip()[:1]
+    if held:
+        yield bytes(held)
 
 
 def _skip_line(file: TextIO, ending: str) -> str:

@@ -1,11 +1,12 @@
 """CSV and TSV files. Every cell is inspected, the header's and the titles' too."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from xssguard.captures.named import COLUMN_NAMES, Leaf, read_named
 from xssguard.captures.records import Record, Value
-from xssguard.records.tables import TableRow, read_table
+from xssguard.captures.streams import NOT_UTF8, TOO_LONG, Line
+from xssguard.records.tables import TableRow, fold_name, read_rows, read_table
 from xssguard.text.secrets import may_be_private_name
 
 _SYNTAX = re.compile(r"""[<'"`({]""")
@@ -23,19 +24,54 @@ def looks_like_table(lines: list[str]) -> bool:
     return regular == len(rows) > 0 and ", " not in table.header.text
 
 
-def read_rows(lines: Iterable[str]) -> Iterator[Record]:
-    table = read_table(lines, COLUMN_NAMES)
-    names = [cell.strip() for cell in table.header.cells] if table.header else []
-    has_secrets = any(map(may_be_private_name, table.columns))
-    for row in [*table.titles, table.header] if table.header else []:
-        record = _read_row(row, [], table.delimiter, has_secrets=False)
-        record.kind, record.unread = "", None
+def find_columns(lines: Iterable[Line]) -> tuple[str, tuple[str, ...]]:
+    """The delimiter, and the columns' names."""
+    table = read_table((line.text for line in lines), COLUMN_NAMES)
+    return table.delimiter, _names(table.header)
+
+
+def _names(header: TableRow | None) -> tuple[str, ...]:
+    return tuple(cell.strip() for cell in header.cells) if header else ()
+
+
+def read_table_lines(
+    lines: Iterable[Line], delimiter: str = "", names: Sequence[str] = ()
+) -> Iterator[Record]:
+    """With a `delimiter`, the lines come from below the header."""
+    faults: dict[int, str] = {}
+
+    def texts() -> Iterator[str]:
+        for line in lines:
+            if line.is_cut or not line.is_utf8:
+                faults[line.number] = TOO_LONG if line.is_cut else NOT_UTF8
+            yield line.text
+
+    for record in _read_rows(texts(), delimiter, names):
+        yield from (
+            Record(line=number, kind="", unread=faults.pop(number))
+            for number in [number for number in faults if number < record.line]
+        )
+        record.unread = faults.pop(record.line, record.unread)
         yield record
-    for row in table.rows:
-        yield _read_row(row, names, table.delimiter, has_secrets)
+    yield from (Record(line=number, kind="", unread=fault) for number, fault in faults.items())
 
 
-def _read_row(row: TableRow, names: list[str], delimiter: str, has_secrets: bool) -> Record:
+def _read_rows(lines: Iterable[str], delimiter: str, names: Sequence[str]) -> Iterator[Record]:
+    if delimiter:
+        rows = read_rows(lines, delimiter)
+    else:
+        table = read_table(lines, COLUMN_NAMES)
+        rows, delimiter, names = table.rows, table.delimiter, _names(table.header)
+        for row in [*table.titles, table.header] if table.header else []:
+            record = _read_row(row, [], delimiter, has_secrets=False)
+            record.kind, record.unread = "", None
+            yield record
+    has_secrets = any(map(may_be_private_name, map(fold_name, names)))
+    for row in rows:
+        yield _read_row(row, names, delimiter, has_secrets)
+
+
+def _read_row(row: TableRow, names: Sequence[str], delimiter: str, has_secrets: bool) -> Record:
     text = row.text.rstrip("\r\n")
     too_wide = bool(names) and any(cell.strip() for cell in row.cells[len(names) :])
     if len(names) == 1 and (too_wide or not row.well_formed):

@@ -7,31 +7,44 @@ from urllib.parse import unquote
 from xssguard.captures.named import Leaf, read_named
 from xssguard.captures.records import Record, Value, unread_line
 from xssguard.captures.streams import TOO_LONG, Line
+from xssguard.captures.wrappers import unwrapped
 
-_FIELDS = "#Fields:"
+FIELDS = "#Fields:"
 _QUOTED_OR_BARE = re.compile(r'"((?:[^"]|"")*+)"(?!\S)|(\S++)')
 _WITH_PLUSES = ("cs(user-agent)", "cs(cookie)")
 
 
 def starts_w3c(lines: list[str]) -> bool:
-    return lines[0].startswith("#") and any(line.startswith(_FIELDS) for line in lines[:10])
+    bare = [*map(_bare, lines[:10])]
+    return bare[0].startswith("#") and any(line.startswith(FIELDS) for line in bare)
 
 
-def read_w3c(lines: Iterable[Line]) -> Iterator[Record]:
-    names: list[str] = []
-    for number, whole, is_cut, _ in lines:
-        text = whole.strip().lstrip("\ufeff")
-        if text.startswith("#"):
-            # IIS writes these again at each restart, perhaps with other columns.
-            names = text.split()[1:] if text.startswith(_FIELDS) else names
-            yield Record(line=number, kind="", values=[Value("", text)])
-        elif is_cut:
-            yield unread_line(number, text, TOO_LONG, hidden=True)
+def columns_after(lines: Iterable[Line], names: tuple[str, ...]) -> tuple[str, ...]:
+    """IIS names them again at each restart, and they may have changed."""
+    for text in (_bare(line.text) for line in lines if FIELDS in line.text):
+        names = tuple(text.split()[1:]) if text.startswith(FIELDS) else names
+    return names
+
+
+def read_w3c(lines: Iterable[Line], names: tuple[str, ...]) -> Iterator[Record]:
+    for line in lines:
+        if (text := _bare(line.text)).startswith("#"):
+            names = columns_after([line], names)
+            yield Record(line=line.number, kind="", values=[Value("", text)])
+        elif line.is_cut:
+            yield unread_line(line.number, text, TOO_LONG, hidden=True)
         elif text:
-            yield _read_row(number, text, names)
+            yield _read_row(line.number, text, names)
 
 
-def _read_row(number: int, text: str, names: list[str]) -> Record:
+def _bare(text: str) -> str:
+    # IIS pads a file that is still open with NULs.
+    return unwrapped(text.lstrip("\ufeff")).strip().strip("\0")
+
+
+def _read_row(number: int, text: str, names: tuple[str, ...]) -> Record:
+    # Syslog writes a tab as `#011`.
+    text = text.replace("#011", "\t") if " " not in text else text
     cells = text.split("\t" if "\t" in text else " ")
     if len(cells) != len(names):
         cells = [

@@ -19,6 +19,7 @@ COMMANDS = (
 EXTRAS = {"serve": "server", "console": "server", "federate": "federation"} | dict.fromkeys(
     ("data", "train", "evaluate", "harden", "experiment", "explain", "mine", "clean"), "train"
 )
+EXTRAS |= dict.fromkeys(("scan", "tune"), "cluster")
 EXIT_ERROR = 2
 
 

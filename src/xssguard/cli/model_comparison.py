@@ -2,14 +2,17 @@
 
 import json
 from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 
 from xssguard.captures.formats import InputFormat
+from xssguard.captures.reader import Reading, read_in_runs, records_of
+from xssguard.captures.records import Record
 from xssguard.guard import Guard
 from xssguard.policy.config import Config, ModelSettings
 from xssguard.policy.config_file import load_config
 from xssguard.scanning.explaining import OUTPUT_VERSION, describe_gap, exit_code
-from xssguard.scanning.files import Reader, find_files
+from xssguard.scanning.files import File, find_files, read_sources
 from xssguard.scanning.judging import Outcome, judge
 from xssguard.terminal import Terminal
 from xssguard.verdict import FindingKind
@@ -28,7 +31,7 @@ def run_comparison(
     results, notes = Terminal(), Terminal(stderr=True)
     counts: Counter[tuple[str, str]] = Counter()
     incomplete = 0
-    for file, record in Reader(files, wanted):
+    for file, record in _records(files, wanted):
         before, after = judge(old_guard, file, record), judge(new_guard, file, record)
         if problem := record.unread or next(map(describe_gap, before.gaps + after.gaps), None):
             incomplete += 1
@@ -52,6 +55,12 @@ def run_comparison(
     if incomplete:
         notes.line(f"  not fully inspected: {incomplete:,}")
     return exit_code(bool(changes), not incomplete)
+
+
+def _records(files: list[File], wanted: InputFormat) -> Iterator[tuple[str, Record]]:
+    for name, source in (each for file in files for each in read_sources(file)):
+        for part in read_in_runs(source, name, Reading(wanted)):
+            yield from ((name, record) for record in records_of(part))
 
 
 def _verdict(outcome: Outcome) -> str:

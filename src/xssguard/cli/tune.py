@@ -5,13 +5,16 @@ from typing import Annotated
 
 import typer
 
+from xssguard.cli.scan import ClusterOption, JobsOption, LogFormatOption
+
 
 def command(
     paths: Annotated[
         list[str],
         typer.Argument(
             metavar="PATH...",
-            help="Logs, captures, alert files and the console's exports, or - for standard input.",
+            help="Logs, captures, alert files and the console's exports, as files, folders or "
+            "URLs, or - for standard input.",
         ),
     ],
     out: Annotated[
@@ -40,6 +43,9 @@ def command(
         str | None,
         typer.Option(metavar="URL", help="Also send the field types to this console, for review."),
     ] = None,
+    log_format: LogFormatOption = "",
+    jobs: JobsOption = 1,
+    cluster: ClusterOption = None,
 ) -> None:
     """Write the narrowest policy under which the honest traffic passes.
 
@@ -53,7 +59,17 @@ def command(
     from xssguard.tuning.support import MANY_SENDERS
 
     console = None if propose is None else proposing.console_at(propose)
-    result = tune(paths, out, config, honest=honest, many=senders or MANY_SENDERS, hosts=host or ())
+    result = tune(
+        paths,
+        out,
+        config,
+        honest=honest,
+        many=senders or MANY_SENDERS,
+        hosts=host or (),
+        log_format=log_format,
+        jobs=jobs,
+        cluster=cluster,
+    )
     report(result, out)
     if console:
         Terminal().line(proposing.propose(result, console))

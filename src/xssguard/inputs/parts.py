@@ -16,7 +16,7 @@ from xssguard.inputs.cookies import cut_cookies
 from xssguard.inputs.head import METHODS, read_header, read_repeated, read_target
 from xssguard.inputs.pairs import cut_pairs
 from xssguard.inputs.parameters import is_usual_type
-from xssguard.inputs.request import HeaderLine, Request, parse_header
+from xssguard.inputs.request import HeaderLine, Request, parse_header, split_origin
 from xssguard.limits import Limits, PastLimitError
 from xssguard.text.octets import percent_decode, to_text
 
@@ -44,12 +44,9 @@ def cut_parts(
     if room < _LONGEST_METHOD or request.method not in METHODS:
         return [], (), False
     try:
-        path, _, query = target.partition(b"?")
-        texts = cut_pairs(query) if query else []
-        if texts is not None and _PLAIN_PATH.fullmatch(path):
-            texts.append(to_text(percent_decode(path)))
-        else:
-            texts = _read(partial(read_target, request.method, target), limits, screen)
+        texts = _cut_url(target) or _read(
+            partial(read_target, request.method, target), limits, screen
+        )
         filed = [*map(screen.harmless_headers.get, lines)]
         new = () if all(filed) else _cut_new_headers(lines, filed, texts, limits, screen)
         headers: dict[str, tuple[bytes, ...]] = dict(filed)  # type: ignore[arg-type]
@@ -80,6 +77,19 @@ def cut_parts(
     return texts, new, in_body is not None
 
 
+def _cut_url(url: bytes) -> list[str] | None:
+    """The texts of a plain path and a regular query, and of the origin before them, if any."""
+    origin, rest = (b"", url) if url[:1] == b"/" else split_origin(url)
+    path, _, query = rest.partition(b"?")
+    texts = cut_pairs(query) if query else []
+    if texts is None or not _PLAIN_PATH.fullmatch(path):
+        return None
+    texts.append(to_text(percent_decode(path)))
+    if origin:
+        texts.append(to_text(percent_decode(origin)))
+    return texts
+
+
 def remember(new: Sequence[tuple[HeaderLine, FiledHeader]], screen: Screen) -> None:
     """For header lines whose texts the screen has cleared."""
     for line, header in new:
@@ -106,6 +116,8 @@ def _cut_new_headers(
             texts.append(to_text(value))
         elif key == "cookie" and (cookies := cut_cookies(to_text(value))):
             texts += cookies
+        elif key == "referer" and (in_url := _cut_url(value)):
+            texts += (to_text(value), *in_url)
         else:
             texts += _read(partial(read_header, header, index), limits, screen)
         filed[index] = known = key.replace("_", "-"), (value,)

@@ -15,7 +15,7 @@ from xssguard.limits import MIB
 
 DELIMITERS = ",\t;"
 MAX_ROW_CHARS = 32 * MIB
-_SAMPLE_LINES = 100
+SAMPLE_LINES = 100
 _SAMPLE_CHARS = MIB
 _MAX_TITLE_ROWS = 10
 _DELIMITER_HINT = re.compile(r'"?sep=(.)"?[,;\t]*\s*', re.IGNORECASE)
@@ -81,7 +81,7 @@ def read_table(lines: Iterable[str], known_columns: Collection[str] = ()) -> Tab
     known = {fold_name(name) for name in known_columns}
     layouts = [_find_layout(sample, d, known) for d in (hint[1] if hint else DELIMITERS)]
     layout = max(layouts, key=lambda layout: layout.fit)
-    rows = _read_rows(chain(sample, rest), layout.delimiter)
+    rows = read_rows(chain(sample, rest), layout.delimiter)
     if layout.header_index is None:
         return Table(delimiter=layout.delimiter, titles=[], header=None, rows=rows)
     *titles, header = islice(rows, layout.header_index + 1)
@@ -106,7 +106,7 @@ def _take_sample(lines: Iterator[str]) -> list[str]:
     for line in lines:
         sample.append(line)
         size += len(line)
-        if len(sample) == _SAMPLE_LINES or size > _SAMPLE_CHARS:
+        if len(sample) == SAMPLE_LINES or size > _SAMPLE_CHARS:
             break
     return sample
 
@@ -118,7 +118,7 @@ class _Layout(NamedTuple):
 
 
 def _find_layout(sample: list[str], delimiter: str, known: set[str]) -> _Layout:
-    rows = list(_read_rows(sample, delimiter))
+    rows = list(read_rows(sample, delimiter))
     widths = Counter(len(row.cells) for row in rows if row.well_formed)
     width = max(widths, key=lambda width: (widths[width], width), default=0)
     regular_rows = widths[width] if width > 1 else 0
@@ -142,7 +142,7 @@ def _is_name(cell: str) -> bool:
     return _COLUMN_NAME.fullmatch(cell.strip()) is not None
 
 
-def _read_rows(lines: Iterable[str], delimiter: str) -> Iterator[TableRow]:
+def read_rows(lines: Iterable[str], delimiter: str) -> Iterator[TableRow]:
     source = iter(lines)
     taken: list[str] = []
     size = 0

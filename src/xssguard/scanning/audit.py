@@ -65,7 +65,7 @@ class Audit:
             elif key not in self._holes or hole.score > self._holes[key].findings[0].score:
                 self._holes[key] = Outcome(
                     outcome.file, outcome.line, "", (), None, (hole,), (), route, None
-                )
+                )._replace(time=outcome.time)
 
     def holes(self) -> Iterator[Outcome]:
         """The live ones first."""

@@ -1,32 +1,39 @@
-"""From the paths on the command line to a stream of records."""
+"""From the paths and URLs on the command line to their bytes."""
 
+import errno
 import os
+import re
 import stat
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import suppress
-from io import BufferedIOBase
+from contextlib import closing, nullcontext, suppress
 from pathlib import Path
-from typing import NamedTuple, TypeVar, cast
+from typing import NamedTuple, cast
 
-from xssguard.captures.formats import InputFormat
-from xssguard.captures.reader import WHOLE_FILE, LineRun, read_in_runs, read_records
-from xssguard.captures.records import Record
+from xssguard.captures.archives import ZIP, read_members
+from xssguard.captures.streams import Source, Stream
 from xssguard.errors import InputError
+from xssguard.limits import MIB
 from xssguard.terminal import safe
 
 STDIN = "-"
-
-_Part = TypeVar("_Part")
-_Read = Callable[[Callable[[int], bytes], str, InputFormat, Path | None], Iterator[_Part]]
+_URL = re.compile(r"(?:\w++::)*+[A-Za-z][\w+.-]++://")
+_FETCHED_AT_ONCE = 4 * MIB
 
 
 class File(NamedTuple):
-    """`size` is None for a pipe. `problem` says why the file will not be read."""
+    """`size` is None for a pipe. `problem` says why the file will not be read.
+
+    One that is not on this machine's disk has a `path` in the file system of its `url`. Its
+    `version` tells it from a later file of the same name.
+    """
 
     name: str
     size: int | None = None
     problem: str | None = None
+    version: object = None
+    url: str = ""
+    path: str = ""
 
 
 def find_files(paths: list[str]) -> list[File]:
@@ -36,9 +43,13 @@ def find_files(paths: list[str]) -> list[File]:
     for stream in (sys.stdout, sys.stderr):
         with suppress(OSError, ValueError):
             seen.add(_identity(os.fstat(stream.fileno())))
+    in_stores: set[tuple[str, str]] = set()
     for path in paths:
         if path == STDIN:
             files.append(File(STDIN))
+            continue
+        if _URL.match(path):
+            files += _find_at_url(path, in_stores)
             continue
         try:
             status = Path(path).stat()
@@ -51,6 +62,15 @@ def find_files(paths: list[str]) -> list[File]:
     if not files:
         raise InputError(f"There are no files to scan in {safe(', '.join(paths))}.")
     return files
+
+
+def _find_at_url(url: str, seen: set[tuple[str, str]]) -> Iterator[File]:
+    from xssguard.scanning.remote import list_url
+
+    for name, path, size, version, store in list_url(url):
+        if (store, path) not in seen:
+            seen.add((store, path))
+            yield File(name, size, None, version, url, path)
 
 
 def _identity(status: os.stat_result) -> tuple[int, int]:
@@ -70,53 +90,55 @@ def _walk(top: str, seen: set[tuple[int, int]]) -> Iterator[File]:
             if stat.S_ISDIR(status.st_mode):
                 stack += sorted(map(str, Path(name).iterdir()), reverse=True)
             elif stat.S_ISREG(status.st_mode):
-                yield File(name, status.st_size)
+                yield File(name, status.st_size, version=status.st_ino)
             else:
                 yield File(name, 0, "it is a pipe, socket or device; name it to have it read")
         except OSError as error:
-            yield File(name, 0, f"it cannot be opened: {error.strerror}")
+            yield File(name, 0, cannot_open(error))
 
 
-class Reader:
-    """Reads files in turn, and knows how far it has come."""
+def cannot_open(error: OSError) -> str:
+    return f"it cannot be opened: {error.strerror}"
 
-    def __init__(
-        self, files: list[File], wanted: InputFormat, baseline: Path | None = None
-    ) -> None:
-        self._files = files
-        self._wanted = wanted
-        self._baseline = baseline
-        self._bytes_read = 0
-        sizes = [file.size for file in files if file.size is not None]
-        self._total = sum(sizes) if len(sizes) == len(files) else 0
 
-    @property
-    def share_read(self) -> float | None:
-        return min(1.0, self._bytes_read / self._total) if self._total else None
+def open_file(file: File, fetched_at_once: int, as_listed: bool = False) -> Stream:
+    """`as_listed` refuses a file that has been rotated or replaced since it was found."""
+    stream: Stream
+    if file.url:
+        from xssguard.scanning.remote import RemoteStream
 
-    def __iter__(self) -> Iterator[tuple[str, Record]]:
-        return ((f.name, record) for f in self._files for record in self._parts(f, read_records))
+        stream = remote = RemoteStream(file.url, file.path, fetched_at_once)
+        version = remote.version or file.version
+    else:
+        stream = local = Path(file.name).open("rb")  # noqa: SIM115
+        version = os.fstat(local.fileno()).st_ino
+    if as_listed and file.version and version != file.version:
+        stream.close()
+        raise OSError(errno.ESTALE, "it was replaced while it was being read")
+    return stream
 
-    def in_runs(self) -> Iterator[tuple[str, Record | LineRun]]:
-        return ((f.name, part) for f in self._files for part in self._parts(f, read_in_runs))
 
-    def _parts(self, file: File, reader: _Read[_Part]) -> Iterator[Record | _Part]:
-        problem = file.problem
-        if file.name == STDIN:
-            yield from self._read(cast(BufferedIOBase, sys.stdin.buffer), "", reader)
-        elif not problem:
-            try:
-                with Path(file.name).open("rb") as stream:
-                    yield from self._read(stream, file.name, reader)
-            except OSError as error:
-                problem = f"it cannot be opened: {error.strerror}"
-        if problem:
-            yield Record(line=WHOLE_FILE, kind="", unread=problem)
+def read_sources(
+    file: File, count: Callable[[int], None] = lambda _: None
+) -> Iterator[tuple[str, Source]]:
+    """The file, or each one in it if it is an archive. `count` is told of bytes as they come."""
 
-    def _read(self, stream: BufferedIOBase, name: str, reader: _Read[_Part]) -> Iterator[_Part]:
-        def read(size: int) -> bytes:
-            block = stream.read1(size)
-            self._bytes_read += len(block)
-            return block
+    def read(size: int) -> bytes:
+        count(len(block := stream.read1(size)))
+        return block
 
-        return reader(read, name, self._wanted, self._baseline)
+    if file.problem:
+        yield file.name, Source.failed(file.problem)
+        return
+    try:
+        is_piped = file.name == STDIN
+        stream = cast(Stream, sys.stdin.buffer) if is_piped else open_file(file, _FETCHED_AT_ONCE)
+        with nullcontext() if is_piped else closing(stream):
+            if (source := Source(read)).signature().startswith(ZIP):
+                yield from ((f"{file.name}/{name}", each) for name, each in read_members(source))
+            else:
+                yield file.name, source
+    except OSError as error:
+        yield file.name, Source.failed(cannot_open(error))
+    except InputError as error:
+        yield file.name, Source.failed(str(error))

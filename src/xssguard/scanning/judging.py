@@ -1,13 +1,19 @@
 """From a record to its outcome."""
 
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
 from xssguard.alerts.redaction import NAME_CHARS, redact_start
+from xssguard.captures.reader import Reading, layout_of_pieces, read_in_runs
 from xssguard.captures.records import Exchange, Record, Value
+from xssguard.captures.runs import Layout, LineRun
+from xssguard.captures.streams import Source
+from xssguard.captures.times import iso_time
 from xssguard.guard import Guard
 from xssguard.inputs.request import Request
 from xssguard.scanning.explaining import ShownFinding, show_finding, show_gap
+from xssguard.scanning.screening import screen
 from xssguard.text.secrets import is_secret_name
 from xssguard.verdict import Finding, FindingKind, Gap
 
@@ -17,9 +23,9 @@ _SHORT_CHARS = 128
 
 
 class Outcome(NamedTuple):
-    """What became of a record. Its text is redacted; `route` and `sender` come with findings.
+    """What became of a record. Its text is redacted. Route, sender and time come with findings.
 
-    One outcome may stand for several `records` in a row that have nothing to report.
+    One outcome may stand for several `records` that have nothing to report. It then has no line.
     """
 
     file: str
@@ -34,6 +40,28 @@ class Outcome(NamedTuple):
     records: int = 1
     # Not redacted, and not shown: it is there to be searched for echoes.
     exchange: Exchange | None = None
+    time: str | None = None
+
+
+class Scan(NamedTuple):
+    """The work of `scan`."""
+
+    reading: Reading
+
+    def read(self, source: Source, name: str) -> Iterator[Record | LineRun]:
+        return read_in_runs(source, name, self.reading)
+
+    def layout_of_pieces(self, source: Source, name: str) -> Layout | None:
+        return layout_of_pieces(source, name, self.reading)
+
+    def do(self, guard: Guard, name: str, parts: list[Record | LineRun]) -> Iterator[Outcome]:
+        records, cleared = screen(guard, parts)
+        for (kind, lacks, _), count in cleared.items():
+            yield Outcome(name, 0, kind, lacks, None, (), (), None, None, count)
+        yield from (judge(guard, name, record) for record in records)
+
+    def moved(self, result: Outcome, lines: int) -> Outcome:
+        return result._replace(line=result.line + lines) if result.line else result
 
 
 def judge(guard: Guard, file: str, record: Record) -> Outcome:
@@ -72,6 +100,7 @@ def judge(guard: Guard, file: str, record: Record) -> Outcome:
         route=route_of(subject) if subject and findings else None,
         sender=guard.sender(subject) if subject and findings else None,
         exchange=record.exchange,
+        time=iso_time(record.time) if findings or record.exchange else None,
     )
 
 

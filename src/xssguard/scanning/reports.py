@@ -45,6 +45,8 @@ class TableReport:
                 facts.append(f"context: {finding.context}")
             if finding.steps:
                 facts.append(f"decoded: {', '.join(finding.steps)}")
+            if outcome.time:
+                facts.append(f"time: {outcome.time}")
             terminal.line(" " * _INDENT, ("; ".join(facts), "dim"))
 
     def finish(self, summary: Summary) -> None:
@@ -63,6 +65,7 @@ class JsonLinesReport:
             "version": OUTPUT_VERSION,
             "file": outcome.file,
             "line": outcome.line,
+            "time": outcome.time,
             "route": outcome.route,
             "sender": outcome.sender,
             "findings": [finding.as_json() for finding in outcome.findings],

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from xssguard.captures.reader import WHOLE_FILE
+from xssguard.captures.records import WHOLE_FILE
 from xssguard.scanning.explaining import describe_gap, exit_code
 from xssguard.scanning.judging import Outcome
 from xssguard.terminal import Terminal
@@ -95,7 +95,7 @@ class Summary:
                     terminal.line((f"{'':>8}  and {len(ranking.counts) - _TOP:,} more", "dim"))
         if self.kinds:
             terminal.line(("Read as", "bold"))
-        for kind, count in self.kinds.items():
+        for kind, count in sorted(self.kinds.items(), key=lambda each: (-each[1], each[0])):
             lacks = ", ".join(self.lacks.get(kind, ()))
             terminal.line(f"{count:>8,}  {kind}", (lacks and f"; does not record {lacks}", "dim"))
         terminal.line()

@@ -3,25 +3,31 @@
 import io
 import json
 import re
-import sys
-from collections.abc import Collection, Iterator
-from contextlib import nullcontext, suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
-from pathlib import Path
-from typing import NamedTuple, TextIO, cast
+from itertools import groupby
+from typing import Any, BinaryIO, NamedTuple
 
 from xssguard.alerts.redaction import CUT
-from xssguard.captures.reader import WHOLE_FILE, read_records
-from xssguard.captures.records import Exchange, Record
-from xssguard.captures.streams import MAX_LINE_CHARS, Source, decompressed, read_lines
+from xssguard.captures.reader import (
+    Reading,
+    layout_of_pieces,
+    read_in_runs,
+    read_records,
+    records_of,
+)
+from xssguard.captures.records import WHOLE_FILE, Exchange, Record
+from xssguard.captures.runs import Layout, LineRun
+from xssguard.captures.streams import MAX_LINE_CHARS, Source, as_utf8, plain_name, read_lines
 from xssguard.errors import InputError
 from xssguard.guard import Guard
 from xssguard.inputs.request import Request
 from xssguard.records.alerts import Alert, AlertExcerpt, AlertFinding
 from xssguard.records.rows import FORMAT_VERSION
 from xssguard.records.tables import read_table
-from xssguard.scanning.files import STDIN, File
+from xssguard.scanning.screening import screen
 from xssguard.tuning.cases import Mark, Position
 from xssguard.verdict import Action, Context, FindingKind, Place, Verdict
 
@@ -67,7 +73,9 @@ class Unread(NamedTuple):
 
 
 class Routeless(NamedTuple):
-    """A value or a browser's report, to which no route applies."""
+    """Values or browsers' reports, to which no route applies."""
+
+    records: int = 1
 
 
 class Elsewhere(NamedTuple):
@@ -76,51 +84,80 @@ class Elsewhere(NamedTuple):
     host: str
 
 
-Item = Elsewhere | Sample | Exchange | Raised | Label | Unread | Routeless
+class Passed(NamedTuple):
+    """Requests that the first stage cleared. No type can refuse them, so they are only counted."""
+
+    requests: int
 
 
-def read_file(file: File, hosts: Collection[str] = ()) -> Iterator[Item]:
-    """`hosts` are the site's, in a HAR. With none, it is the host of the first request."""
-    whole = Position(file.name, WHOLE_FILE)
-    if file.problem:
-        yield Unread(whole, file.problem)
-        return
-    try:
-        with (
-            nullcontext(sys.stdin.buffer) if file.name == STDIN else Path(file.name).open("rb") as f
-        ):
-            raw = Source(cast(io.BufferedIOBase, f).read1)
-            source = decompressed(raw)
-            yield from _read(source, file.name, {*map(_bare, hosts)})
-            if fault := raw.fault or source.fault:
-                yield Unread(whole, fault)
-    except OSError as error:
-        yield Unread(whole, f"it cannot be opened: {error.strerror}")
+Item = Elsewhere | Sample | Exchange | Raised | Label | Unread | Routeless | Passed
 
 
-def _read(source: Source, name: str, hosts: set[str]) -> Iterator[Item]:
+class Gathering(NamedTuple):
+    """The work of `tune`. `hosts` are the site's, in a HAR; with none, that of its first request.
+
+    Honest requests are all kept, since they show where else a field is sent.
+    """
+
+    hosts: tuple[str, ...] = ()
+    is_honest: bool = False
+    log_format: str = ""
+
+    def read(self, source: Source, name: str) -> Iterator[Item | Record | LineRun]:
+        source = as_utf8(source)
+        if read_own := _reader_of_own(source, name):
+            yield from read_own(io.BufferedReader(source), name)
+            if source.fault:
+                yield Unread(Position(name, WHOLE_FILE), source.fault)
+            return
+        hosts = {*map(_bare, self.hosts)}
+        for part in read_in_runs(source, name, Reading(log_format=self.log_format)):
+            if isinstance(part, Record) and part.kind == "HAR":
+                host = _bare(part.requests[0].header("host") or "")
+                is_ours = host in (hosts := hosts or {host})
+                yield from _items_of(part, name) if is_ours else [Elsewhere(host)]
+            else:
+                yield part
+
+    def layout_of_pieces(self, source: Source, name: str) -> Layout | None:
+        reading = Reading(log_format=self.log_format)
+        return None if _reader_of_own(source, name) else layout_of_pieces(source, name, reading)
+
+    def do(self, guard: Guard, name: str, parts: list[Any]) -> Iterator[Item]:
+        for is_item, alike in groupby(parts, lambda part: isinstance(part, Item)):
+            if is_item:
+                yield from alike
+                continue
+            if self.is_honest:
+                records = [record for part in alike for record in records_of(part)]
+            else:
+                records, cleared = screen(guard, alike)
+                for (kind, _, requests), count in cleared.items():
+                    if requests or kind:
+                        yield Passed(requests * count) if requests else Routeless(count)
+            yield from (item for record in records for item in _items_of(record, name))
+
+    def moved(self, result: Item, lines: int) -> Item:
+        if isinstance(result, Sample | Unread) and (line := result.position.line):
+            return result._replace(position=Position(result.position.file, line + lines))
+        return result
+
+
+def _reader_of_own(source: Source, name: str) -> Callable[[BinaryIO, str], Iterable[Item]] | None:
     """A file's start settles what it is, so no sender can slip an alert or a mark into a log."""
     head = source.look(lambda _: False).decode("utf-8-sig", "replace")
-    binary = io.BufferedReader(source)
-    plain_name = name.lower().removesuffix(".gz")
     first_object = next((line for line in head.split("\n") if line.startswith("{")), "")
-    is_review, is_export = plain_name.endswith(_REVIEW_SUFFIX), _is_export(head, plain_name)
     is_alerts = _ALERT.search(first_object) and not _holds_requests(head, name)
     if not is_alerts and _ALERT.search(head) and re.match(r"\s*+(?:\[\s*+\{|\{\s*?\n)", head):
-        yield Unread(Position(name, WHOLE_FILE), "it holds alerts, but not one a line")
-        return
-    if not (is_review or is_export or is_alerts):
-        for record in read_records(binary.read1, "" if name == STDIN else name):
-            if record.kind == "HAR":
-                host = _bare(record.requests[0].header("host") or "")
-                if host not in (hosts := hosts or {host}):
-                    yield Elsewhere(host)
-                    continue
-            yield from _items_of(record, Position(name, record.line))
-        return
-    if is_export:
-        yield from _read_export(io.TextIOWrapper(binary, "utf-8-sig", "replace", newline=""), name)
-        return
+        problem = Unread(Position(name, WHOLE_FILE), "it holds alerts, but not one a line")
+        return lambda *_: [problem]
+    if _is_export(head, plain_name(name)):
+        return _read_export
+    return _read_objects if is_alerts or plain_name(name).endswith(_REVIEW_SUFFIX) else None
+
+
+def _read_objects(binary: BinaryIO, name: str) -> Iterator[Item]:
+    is_review = plain_name(name).endswith(_REVIEW_SUFFIX)
     text = io.TextIOWrapper(binary, "utf-8-sig", "surrogateescape")
     for line in read_lines(text, "\n"):
         position = Position(name, line.number)
@@ -141,7 +178,8 @@ def _holds_requests(head: str, name: str) -> bool:
     return any(r.requests for r in read_records(io.BytesIO(before.encode()).read1, name))
 
 
-def _items_of(record: Record, position: Position) -> Iterator[Item]:
+def _items_of(record: Record, name: str) -> Iterator[Item]:
+    position = Position(name, record.line)
     if record.unread:
         yield Unread(position, record.unread)
     elif record.kind and not record.requests:
@@ -181,7 +219,8 @@ def _is_export(head: str, name: str) -> bool:
     return is_table and len({*_EXPORT_COLUMNS}.difference(table.columns)) <= 1
 
 
-def _read_export(text: TextIO, name: str) -> Iterator[Item]:
+def _read_export(binary: BinaryIO, name: str) -> Iterator[Item]:
+    text = io.TextIOWrapper(binary, "utf-8-sig", "replace", newline="")
     table = read_table(iter(partial(text.readline, MAX_LINE_CHARS), ""), _EXPORT_COLUMNS)
     columns = table.columns
     for row in table.rows:

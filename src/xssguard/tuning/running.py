@@ -3,7 +3,7 @@
 import re
 import stat
 import tomllib
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
@@ -15,13 +15,16 @@ from xssguard.errors import ConfigError, InputError
 from xssguard.guard import Guard
 from xssguard.policy.config import CONFIG_VERSION, Config
 from xssguard.scanning.files import STDIN, find_files
+from xssguard.scanning.progress import Progress
+from xssguard.scanning.spreading import Spreader
+from xssguard.scanning.workers import Workers
 from xssguard.tuning.cases import Position
 from xssguard.tuning.deciding import Decision, decide
 from xssguard.tuning.examining import Examiner
 from xssguard.tuning.explaining import explain
 from xssguard.tuning.placing import place
 from xssguard.tuning.policy_file import with_routes
-from xssguard.tuning.reading import Raised, Sample, read_file
+from xssguard.tuning.reading import Gathering, Item, Raised, Sample
 from xssguard.tuning.support import MANY_SENDERS, Support
 from xssguard.tuning.traffic import Change, Traffic
 
@@ -44,6 +47,9 @@ def tune(
     honest: bool = False,
     many: int = MANY_SENDERS,
     hosts: Collection[str] = (),
+    log_format: str = "",
+    jobs: int = 1,
+    cluster: str | None = None,
 ) -> Result:
     """`out` becomes `config`, or else what it was, with the new entries."""
     config = config or (out if out.exists() else None)
@@ -57,8 +63,9 @@ def tune(
     ]
 
     with Traffic(guard) as traffic:
-        items = (item for file in files for item in read_file(file, hosts))
-        traffic.read(items, Examiner(guard, saved))
+        work = Gathering(tuple(hosts), honest, log_format)
+        with Workers(jobs, cluster, config).spread(files, work, guard) as spreader:
+            traffic.read(_with_progress(spreader, traffic), Examiner(guard, saved))
         if not traffic.counts[Sample] and not traffic.counts[Raised]:
             first = "".join(f" {each.position}: {each.cause}" for each in traffic.unread[:1])
             raise InputError(
@@ -76,6 +83,16 @@ def tune(
         raise ConfigError(f"{config} changed during the run, so nothing was written. Run it again.")
     _write(out, config, written)
     return Result(traffic, support, decision, changes, tuned)
+
+
+def _with_progress(spreader: Spreader[Item], traffic: Traffic) -> Iterator[Item]:
+    progress = Progress(lambda: f"Tuning: {traffic.counts[Sample]:,} requests")
+    try:
+        for item in spreader.results():
+            yield item
+            progress.show(spreader.share_done)
+    finally:
+        progress.clear()
 
 
 def _check_destination(out: Path, config: Path | None, settings: Config) -> None:

@@ -20,7 +20,16 @@ from xssguard.tuning.cases import Case, Hole, Position
 from xssguard.tuning.deciding import Witnesses
 from xssguard.tuning.examining import Examiner
 from xssguard.tuning.marks import join_marks
-from xssguard.tuning.reading import Elsewhere, Item, Label, Raised, Routeless, Sample, Unread
+from xssguard.tuning.reading import (
+    Elsewhere,
+    Item,
+    Label,
+    Passed,
+    Raised,
+    Routeless,
+    Sample,
+    Unread,
+)
 from xssguard.tuning.selectors import Segments, UnwritableError, template_of
 from xssguard.verdict import Action
 
@@ -39,6 +48,7 @@ class Traffic:
     def __init__(self, guard: Guard) -> None:
         self._guard = guard
         self._kept = tempfile.TemporaryFile()  # noqa: SIM115
+        self._number_kept = 0
         self.cases: list[Case] = []
         self.holes: set[Hole] = set()
         self.counts: Counter[type[Item]] = Counter()
@@ -58,11 +68,14 @@ class Traffic:
         labels: list[Label] = []
         audit, is_flagged = Audit(self._guard), False
         for item in items:
-            self.counts[type(item)] += 1
+            self.counts[type(item)] += item.records if isinstance(item, Routeless) else 1
             match item:
+                case Passed(requests):
+                    self.counts[Sample] += requests
                 case Sample():
                     verdict = item.judge(self._guard)
                     pickle.dump((item, verdict.action), self._kept)
+                    self._number_kept += 1
                     if is_flagged := not verdict.is_clean:
                         captured.append(examiner.examine(item, verdict))
                 case Exchange(request):
@@ -113,7 +126,7 @@ class Traffic:
         return found
 
     def changes(self, tuned: Guard) -> dict[Change, list[Position]]:
-        """Every request is judged again, since a type can also refuse what passed before."""
+        """Every kept request is judged again, since a type can also refuse what passed before."""
         found: dict[Change, list[Position]] = defaultdict(list)
         for sample, before in self._replay():
             if (after := sample.judge(tuned).action) is not before:
@@ -124,5 +137,5 @@ class Traffic:
 
     def _replay(self) -> Iterator[tuple[Sample, Action]]:
         self._kept.seek(0)
-        for _ in range(self.counts[Sample]):
+        for _ in range(self._number_kept):
             yield pickle.load(self._kept)

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
-from xssguard.captures.reader import WHOLE_FILE, read_records
-from xssguard.captures.records import Record
+from xssguard.captures.reader import read_records
+from xssguard.captures.records import WHOLE_FILE, Record
 from xssguard.captures.snapshots import KIND as SNAPSHOT
 from xssguard.captures.streams import Source, decompressed
 from xssguard.errors import InputError

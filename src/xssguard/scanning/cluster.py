@@ -1,0 +1,96 @@
+"""Workers on a Dask cluster. It needs the `cluster` extra.
+
+Dask runs a dead worker's tasks again elsewhere, and a task has no effect but its result.
+"""
+
+import hashlib
+import pickle
+import threading
+import time
+from collections.abc import Iterator
+from concurrent.futures import CancelledError
+from contextlib import contextmanager
+from functools import cache, lru_cache
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from distributed import Client, Future, KilledWorker
+
+from xssguard.errors import XssGuardError
+from xssguard.guard import Guard
+from xssguard.scanning.files import File
+from xssguard.scanning.packing import pack_guard
+from xssguard.scanning.tasks import Done, Task, Work
+from xssguard.terminal import Terminal, safe
+
+_COUNT_SECONDS = 2.0
+_unpacking = threading.Lock()
+
+
+class Cluster:
+    def __init__(self, client: Client, kit: bytes, opens_urls: bool) -> None:
+        self._client, self._opens_urls = client, opens_urls
+        # As a task's result, it reaches each worker once, and outlives them all.
+        self._kit = client.submit(bytes, kit, key=f"xssguard-{hashlib.sha256(kit).hexdigest()}")
+        self._workers, self._counted = 0, -_COUNT_SECONDS
+
+    @property
+    def workers(self) -> int:
+        """They come and go."""
+        if time.monotonic() > self._counted + _COUNT_SECONDS:
+            self._workers, self._counted = sum(self._client.nthreads().values()), time.monotonic()
+        return self._workers or 1
+
+    def can_open(self, file: File) -> bool:
+        return self._opens_urls and bool(file.url)
+
+    def submit(self, task: Task) -> Future:
+        # Pickled, because Dask looks inside arguments for tasks of its own.
+        future: Future = self._client.submit(
+            scan_part, _release(), self._kit, pickle.dumps(task), pure=False
+        )
+        return future
+
+
+@contextmanager
+def join_cluster(
+    address: str, work: Work[Any], guard: Guard, model: Path | None, opens_urls: bool
+) -> Iterator[Cluster]:
+    kit = pickle.dumps((work, pack_guard(guard, model)))
+    try:
+        client = Client(address, set_as_default=False)
+    except (OSError, ValueError, TypeError) as error:
+        raise XssGuardError(f"Cannot reach a Dask scheduler at {safe(address)}: {error}") from error
+    with client:
+        if not client.nthreads():
+            Terminal(stderr=True).line("xssguard: the cluster has no worker yet; waiting for one")
+        try:
+            yield Cluster(client, kit, opens_urls)
+        except KilledWorker as error:
+            raise XssGuardError(
+                "Several workers died over one task, so the run is incomplete. "
+                "Their logs say why; they may need more memory."
+            ) from error
+        except CancelledError as error:
+            raise XssGuardError("The scheduler was lost, so the run is incomplete.") from error
+
+
+def scan_part(release: str, kit: bytes, task: bytes) -> Done | None:
+    if release != (own := _release()):
+        raise XssGuardError(f"A worker has xssguard {own}, not {release}. Install the same on all.")
+    with _unpacking:
+        work, guard = _unpack(kit)
+    asked: Task = pickle.loads(task)
+    return asked.run(work, guard)
+
+
+@cache
+def _release() -> str:
+    return version("xssguard")
+
+
+@lru_cache(maxsize=2)
+def _unpack(kit: bytes) -> tuple[Work[Any], Guard]:
+    work, packed = pickle.loads(kit)
+    return work, packed.unpack()

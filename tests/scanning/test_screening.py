@@ -1,0 +1,127 @@
+"""Clearing records in batches changes nothing but the time that a scan takes."""
+
+import base64
+import gzip
+import io
+import json
+import re
+import zlib
+from urllib.parse import quote
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scan_helpers import ATTACK, ENCODED, log_line, records
+from support import CASES, need_corpus
+
+from xssguard import Guard, Request
+from xssguard.captures.access import read_access_line, read_plain_lines
+from xssguard.captures.reader import Reading
+from xssguard.captures.streams import Source
+from xssguard.scanning.judging import Scan, judge
+from xssguard.scanning.summary import Summary
+
+POLICY = """version = 1
+trusted_proxies = ["192.0.2.9"]
+[rules]
+starter = true
+files = ["rules.yar"]
+[intelligence]
+files = ["list.txt"]
+[[routes]]
+path = "/small/*"
+limits = { fields = 2 }
+[[routes]]
+path = "/wiki/*"
+fields = { "query:q" = "html" }
+"""
+RULES = """rule canary { strings: $a = "canary-word" condition: $a }
+rule deleting { strings: $a = "DELETE" condition: $a and place == "method" }"""
+BOMB = quote(base64.b64encode(zlib.compress(b"a" * 2_000_000)), safe="")
+WORDS = [
+    *("a", "a=b", "&", "?", "/", "=", ";", "#", ":", "+", " ", "%", "%3C", "%22", "'", "(", "<b"),
+    *('"', r"\x22", "\\", "é", "\t", "\r", "-", "java", "script:go(1)", "on", "load=", "${a()}"),
+    *(ATTACK, ENCODED, quote(ENCODED), base64.b64encode(ATTACK.encode()).decode()),
+    *("canary-", "word", "canary-word", "https://bad.example/a", "//", "a=1&b=2&c=3", BOMB),
+]
+texts = st.lists(st.sampled_from(WORDS), max_size=3).map("".join)
+lines = st.builds(
+    lambda method, *parts: log_line(*parts).replace("GET", method, 1),
+    st.sampled_from(["GET", "GET", "DELETE", "PROPFIND"]),
+    st.tuples(st.sampled_from(["/", "/?q=", "/wiki/a?q=", "/small/a?", "http://a/"]), texts).map(
+        "".join
+    ),
+    st.sampled_from(["-"] * 6 + ["sam", ATTACK]),
+    st.just("-") | texts | texts.map("https://a.example/?q={}".format),
+    st.sampled_from(["curl/8.5.0", "-", ""]) | texts,
+    st.sampled_from([""] * 5 + [' "-"', ' "203.0.113.7"', ' "1.1, x"', f' "{ENCODED}"', "\r"]),
+    st.sampled_from(["192.0.2.1", "192.0.2.9", "203.0.113.7", "::ffff:cb00:7107", "1.2.3", "a"]),
+)
+
+
+@pytest.fixture(scope="module", params=["default", "configured"])
+def guards(request, tmp_path_factory):
+    """Two, so that neither remembers what the other has cleared."""
+    folder = tmp_path_factory.mktemp("policy")
+    (folder / "rules.yar").write_text(RULES)
+    (folder / "list.txt").write_text("203.0.113.7\nbad.example\n")
+    (folder / "xssguard.toml").write_text(POLICY)
+    config = folder / "xssguard.toml" if request.param == "configured" else None
+    return Guard(config), Guard(config)
+
+
+def told(outcomes):
+    summary = Summary(1)
+    for outcome in outcomes:
+        summary.add(outcome)
+    shown = [each for each in outcomes if each.findings or each.gaps or each.unread]
+    return shown, summary.records, summary.kinds, summary.lacks, summary.problems
+
+
+def check(guards, text):
+    """Returns the share of records that were cleared together."""
+    work = Scan(Reading())
+    parts = [*work.read(Source(io.BytesIO(text.encode()).read1), "a")]
+    together = [*work.do(guards[0], "a", parts)]
+    alone = [judge(guards[1], "a", record) for record in records(text)]
+    assert told(together) == told(alone)
+    return sum(each.records for each in together if not each.line) / len(alone)
+
+
+@settings(max_examples=300)
+@given(lines, st.booleans())
+def test_a_plain_line_is_read_as_the_general_reader_reads_it(line, is_common):
+    line = re.sub(' 512 ".*', " 512", line) if is_common else line
+    [plain] = read_plain_lines(line.encode())
+    if plain:
+        record = read_access_line(1, line.strip())
+        assert (record.requests, record.lacks) == ([plain[0]], plain[1])
+        assert (record.values, record.uncut, record.unread) == ([], None, None)
+
+
+@settings(max_examples=80)
+@given(st.lists(lines | texts.map(lambda text: json.dumps({"ip": "::1", "a": text}) + "\n")))
+def test_any_lines_give_the_same_findings_and_counts(guards, some):
+    check(guards, log_line() + "".join(some).removesuffix("\n"))
+
+
+def as_logged(requests):
+    def escaped(data):
+        return re.sub(rb'[^ -~]|["\\]', lambda found: b"\\x%02X" % ord(found[0]), data).decode()
+
+    for request in requests:
+        referer, agent = (request.header(name) or "-" for name in ("referer", "user-agent"))
+        yield log_line(
+            escaped(request.target), "-", *map(escaped, map(str.encode, (referer, agent)))
+        )
+
+
+def test_the_cases_give_the_same_findings(guards):
+    requests = (Request.parse(case.raw) for case in CASES if len(case.raw) < 2000)
+    check(guards, "".join(as_logged(requests)))
+
+
+def test_real_requests_give_the_same_findings_and_most_are_cleared_together(guards):
+    rows = gzip.decompress((need_corpus() / "requests/blazehttp.jsonl.gz").read_bytes())
+    raws = (json.loads(row).get("raw", "GET / HTTP/1.1") for row in rows.splitlines()[::8])
+    assert check(guards, "".join(as_logged(map(Request.parse, raws)))) > 0.9
