@@ -15,8 +15,10 @@ from scan_helpers import ATTACK, ENCODED, log_line, records
 from support import CASES, need_corpus
 
 from xssguard import Guard, Request
-from xssguard.captures.access import read_access_line, read_plain_lines
+from xssguard.captures.access import read_plain_lines
+from xssguard.captures.lines import read_structured
 from xssguard.captures.reader import Reading
+from xssguard.captures.records import Value
 from xssguard.captures.streams import Source
 from xssguard.scanning.judging import Scan, judge
 from xssguard.scanning.summary import Summary
@@ -44,9 +46,12 @@ WORDS = [
     *(ATTACK, ENCODED, quote(ENCODED), base64.b64encode(ATTACK.encode()).decode()),
     *("canary-", "word", "canary-word", "https://bad.example/a", "//", "a=1&b=2&c=3", BOMB),
 ]
+PREFIXES = ["web-1  | ", "a:443 ", "2030-01-05T10:00:00Z ", "10.0.0.1 ", "- ", "[a] ", "a[1]: "]
+PREFIXES += ["javascript:go ", "canary-word ", "1893837600.123 4 ", "a/200 "]
 texts = st.lists(st.sampled_from(WORDS), max_size=3).map("".join)
 lines = st.builds(
-    lambda method, *parts: log_line(*parts).replace("GET", method, 1),
+    lambda prefix, method, *parts: prefix + log_line(*parts).replace("GET", method, 1),
+    st.just("") | st.lists(st.sampled_from(PREFIXES), max_size=3).map("".join),
     st.sampled_from(["GET", "GET", "DELETE", "PROPFIND"]),
     st.tuples(st.sampled_from(["/", "/?q=", "/wiki/a?q=", "/small/a?", "http://a/"]), texts).map(
         "".join
@@ -94,9 +99,10 @@ def test_a_plain_line_is_read_as_the_general_reader_reads_it(line, is_common):
     line = re.sub(' 512 ".*', " 512", line) if is_common else line
     [plain] = read_plain_lines(line.encode())
     if plain:
-        record = read_access_line(1, line.strip())
+        record = read_structured(1, line.strip())
         assert (record.requests, record.lacks) == ([plain[0]], plain[1])
-        assert (record.values, record.uncut, record.unread) == ([], None, None)
+        assert (record.uncut, record.unread) == (None, None)
+        assert record.values in ([], [Value("prefix", plain[2].decode())])
 
 
 @settings(max_examples=80)

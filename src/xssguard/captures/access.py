@@ -43,6 +43,8 @@ COMMON_KIND = "nginx or Apache log"
 # Nearly all of its lines are just a request: they have no user, escape, tag or extra field.
 _PLAIN_VALUE = r'"([ !#-;=-\[\]-~]{0,8000}+)"'
 _PLAIN_LINE = (
+    # A virtual host or a wrapper may come first.
+    r"((?:(?:\w[\w.:/+\[\]-]{0,255}+|\|) {1,64}+){0,6}?)"
     rf'([\da-f.:]{{2,45}}+) - - \[{_DATE} [+-]\d{{4}}\] "([A-Z]{{1,32}}+) '
     r'(/[!#-;=-\[\]-~]{0,8000}+) HTTP/[\d.]{1,3}" \d{3} (?:\d{1,20}+|-)'
     rf'(?: {_PLAIN_VALUE} ({_PLAIN_VALUE})(?: "(?:-|(\d++\.[\d., ]{{1,200}}+))")?)?\r?'
@@ -50,16 +52,15 @@ _PLAIN_LINE = (
 _EACH_LINE = re.compile(rf"(?:{_PLAIN_LINE}|.*+)\n".encode())
 _PLAIN_LACKS = lacking(["query strings"]), lacking(["query strings", "Referer", "User-Agent"])
 _ABSENT = (b"", b"-")
+# The request, what its record lacks, and the words before the sender.
+PlainLine = tuple[Request, tuple[str, ...], bytes]
 
 
-def read_plain_lines(data: bytes) -> list[tuple[Request, tuple[str, ...]] | None]:
-    """For each line that ends in a line feed: its request and what it lacks, if that is all of it.
-
-    They are what `read_access_line` gives, many times as quickly.
-    """
-    found: list[tuple[Request, tuple[str, ...]] | None] = []
+def read_plain_lines(data: bytes) -> list[PlainLine | None]:
+    """What `read_access_line` gives for each plain line that has ended, many times as quickly."""
+    found: list[PlainLine | None] = []
     lines = _EACH_LINE.findall(data, 0, data.rfind(b"\n") + 1)
-    for peer, method, target, referer, has_headers, agent, forwarded in lines:
+    for prefix, peer, method, target, referer, has_headers, agent, forwarded in lines:
         if not (client := address(peer.decode())):
             found.append(None)
             continue
@@ -69,7 +70,7 @@ def read_plain_lines(data: bytes) -> list[tuple[Request, tuple[str, ...]] | None
         if forwarded:
             headers.append((b"X-Forwarded-For", forwarded))
         request = Request.without_body(method.decode(), target, tuple(headers), client)
-        found.append((request, _PLAIN_LACKS[bool(has_headers)]))
+        found.append((request, _PLAIN_LACKS[bool(has_headers)], prefix))
     return found
 
 
@@ -147,11 +148,14 @@ def _finish(
     headers: list[tuple[str, str]] = []
     while extra := _EXTRA.match(text, position):
         position = extra.end()
-        value = undo_backslashes(extra["bare"] or extra["quoted"])
-        if extra["bare"]:
+        label, quoted, bare = extra.groups()
+        if quoted == "-" and len(headers) >= len(columns):
+            continue
+        value = undo_backslashes(bare or quoted)
+        if bare:
             record.add("extra", value, hidden=bool(_COOKIE_LIKE.match(value)))
-        elif extra["label"]:
-            record.add(extra["label"], value)
+        elif label:
+            record.add(label, value)
         elif len(headers) < len(columns):
             headers.append((columns[len(headers)], value))
         elif len(headers) == 2 and _ADDRESS_LIST.fullmatch(value):
@@ -168,7 +172,8 @@ def _finish(
     )
     record.lacks = lacking(["query strings", *(name for name, _ in headers)])
 
-    pieces = [line, *(value for _, value in headers), *(value.text for value in record.values)]
+    pieces = [line, *[value for _, value in headers], *[value.text for value in record.values]]
+    pieces = pieces if "<" in "".join(pieces) else []
     if position < len(text) or _SECOND_STATUS.search(text, found.end()):
         record.unread = "its quotes do not pair up as the server writes them"
     elif not any(_TAG.search(piece, piece.rfind(">") + 1) for piece in pieces):

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import unquote
 
@@ -89,7 +90,7 @@ def read_json_leaves(number: int, kind: str, leaves: list[Leaf]) -> Record:
     paths = {leaf.path[:length] for leaf in leaves for length in (1, 2)}
     if known := next((each for each in _FORMATS if not paths.isdisjoint(each.marks)), None):
         kind = known.kind
-        leaves = [x for x in leaves if not ".".join(map(str, x.path)).startswith(known.left_out)]
+        leaves = [x for x in leaves if not _is_under(x.path, known.left_out)]
         if known.is_escaped_again:
             leaves = [Leaf(path, unquote(text, errors="surrogateescape")) for path, text in leaves]
     elif any(x.path == ("logger",) and x.text.startswith("http.log.") for x in leaves):
@@ -102,6 +103,11 @@ def read_json_leaves(number: int, kind: str, leaves: list[Leaf]) -> Record:
         # Caddy logs every header that was sent, but blanks the cookies.
         record.lacks = tuple(part for part in record.lacks if part in ("cookies", "bodies"))
     return record
+
+
+@lru_cache(maxsize=1024)
+def _is_under(path: Path, starts: tuple[str, ...]) -> bool:
+    return ".".join(map(str, path)).startswith(starts)
 
 
 def _with_named_headers(leaves: list[Leaf]) -> list[Leaf]:

@@ -5,7 +5,7 @@ Fields that name a part of a request are put back together as one. The rest are 
 
 import base64
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import unquote
@@ -48,6 +48,7 @@ _HEADER_OF = {
 _PART_OF = {"referer": "Referer", "user-agent": "User-Agent", "cookie": "cookies"}
 _PREFIXED_HEADER = re.compile(r"http_([a-z0-9_]+)|request_([A-Z][\w-]*)")
 _BARE_PATHS = ("uri", "path", "cs_uri_stem", "clientrequestpath")
+_EMBEDDING = ("raw_b64", "raw", "request")
 _METHOD = re.compile(r"[A-Z_-]{1,32}")
 _SYNTAX = re.compile(r"""[<>'"`({%&\\=]|script:""")
 # Earlier names win here too.
@@ -57,6 +58,8 @@ TIME_NAMES = (
 )
 
 COLUMN_NAMES = (*_ROLE_OF, *_HEADER_OF, "text", "value", "payload", "sentence", "label", "raw")
+
+_fold = lru_cache(maxsize=256)(fold_name)
 
 
 class Leaf(NamedTuple):
@@ -73,29 +76,29 @@ class _Named(NamedTuple):
 
 def read_named(number: int, kind: str, leaves: Iterable[Leaf]) -> Record:
     record = Record(line=number, kind=kind)
-    roles: dict[str, list[tuple[int, _Named]]] = {role: [] for role in _ROLES}
+    roles: dict[str, list[tuple[int, _Named]]] = {}
     headers: list[tuple[str, _Named]] = []
     leaves, times = [*leaves], dict[str, str]()
     for path, text in leaves:
-        keys = [key for key in path if isinstance(key, str)]
-        named = _Named(".".join(keys), text)
-        key, header = _meaning(*["", "", *keys][-2:])
+        name, key, header = _meaning(path)
         if header:
-            headers.append((header, named))
-        elif _add_embedded(record, key, text):
+            headers.append((header, _Named(name, text)))
+        elif key in _EMBEDDING and _add_embedded(record, key, text):
             continue
         elif key in _ROLE_OF:
             role, rank = _ROLE_OF[key]
-            roles[role].append((rank, named))
+            roles.setdefault(role, []).append((rank, _Named(name, text)))
         else:
-            record.add(named.name, named.text)
+            record.add(name, text)
             if key in TIME_NAMES:
                 times.setdefault(key, text)
     if times:
         # W3C logs, and tables made from them, have the two apart, and in UTC.
         apart = f"{times.get('date')} {times.get('time')}Z"
         record.time = next(filter(is_time, [*filter(None, map(times.get, TIME_NAMES)), apart]), "")
-    ranked = {role: [named for _, named in sorted(found)] for role, found in roles.items()}
+    ranked: dict[str, Sequence[_Named]] = dict.fromkeys(_ROLES, ())
+    for role, found in roles.items():
+        ranked[role] = [named for _, named in sorted(found)]
     _add_request(record, ranked, headers)
     if len(leaves) > 1 and any(_SYNTAX.search(value.text) for value in record.values):
         _hide_by_siblings(record, leaves)
@@ -123,8 +126,14 @@ def _hide_by_siblings(record: Record, leaves: list[Leaf]) -> None:
 
 
 @lru_cache(maxsize=1024)
-def _meaning(parent: str, key: str) -> tuple[str, str | None]:
-    """The folded key, and the request header that it stands for, if any."""
+def _meaning(path: Path) -> tuple[str, str, str | None]:
+    """The name, its folded last key, and the request header that it stands for, if any."""
+    keys = [key for key in path if isinstance(key, str)]
+    return ".".join(keys), *_meaning_of_key(*["", "", *keys][-2:])
+
+
+@lru_cache(maxsize=1024)
+def _meaning_of_key(parent: str, key: str) -> tuple[str, str | None]:
     folded = fold_name(key)
     if fold_name(parent) in ("headers", "request_headers", "requestheaders"):
         return folded, key.lower()
@@ -151,7 +160,7 @@ def _add_embedded(record: Record, key: str, text: str) -> bool:
 
 
 def _add_request(
-    record: Record, roles: dict[str, list[_Named]], headers: list[tuple[str, _Named]]
+    record: Record, roles: dict[str, Sequence[_Named]], headers: list[tuple[str, _Named]]
 ) -> None:
     line = next(filter(None, (split_request_line(n.text) for n in roles["line"])), None)
     target = line[1] if line else next((n.text for n in roles["target"] if is_target(n.text)), "")
@@ -182,7 +191,7 @@ def _add_request(
     recorded = {_PART_OF.get(h, "other headers") for h, n in headers if h != "host"}
     if roles["body"]:
         recorded.add("bodies")
-    is_whole = any(fold_name(n.name) not in _BARE_PATHS for n in roles["target"])
+    is_whole = any(_fold(n.name) not in _BARE_PATHS for n in roles["target"])
     if is_whole or roles["line"] or roles["query"] or "?" in target:
         recorded.add("query strings")
     record.lacks = lacking(recorded)

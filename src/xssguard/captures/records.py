@@ -18,7 +18,7 @@ REQUEST_PARTS = ("query strings", "Referer", "User-Agent", "other headers", "coo
 _TARGET = re.compile(r"/|[A-Za-z][A-Za-z0-9+.-]{0,16}://")
 _REQUEST_LINE = re.compile(r"([A-Za-z_-]{1,32}) (?:(\S.*) HTTP/[\d.]{1,3}|(\S.*))", re.DOTALL)
 _OCTET = "(?:25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])"
-_IPV4 = re.compile(rf"{_OCTET}(?:\.{_OCTET}){{3}}")
+_IPV4 = re.compile(rf"({_OCTET}(?:\.{_OCTET}){{3}})(:[0-9]{{1,5}})?")
 _NUMBER_OR_TIME = re.compile(r"[\d.,:+/TZ -]*+")
 
 
@@ -129,9 +129,9 @@ def split_request_line(text: str) -> tuple[str, str] | None:
 
 def address(text: str, has_port: bool = False) -> str | None:
     """The IP address in `text`, which may end in a port."""
-    if not has_port and _IPV4.fullmatch(text):
+    if found := _IPV4.fullmatch(text):
         # A busy site has more senders than the cache holds, and `ipaddress` is slow.
-        return text
+        return found[1] if found[2] or not has_port else None
     return _address(text, has_port) if len(text) < 64 and "%" not in text else None
 
 

@@ -17,7 +17,7 @@ from xssguard.limits import MIB
 from xssguard.terminal import safe
 
 STDIN = "-"
-_URL = re.compile(r"(?:\w++::)*+[A-Za-z][\w+.-]++://")
+is_url = re.compile(r"(?:\w++::)*+[A-Za-z][\w+.-]++://").match
 _FETCHED_AT_ONCE = 4 * MIB
 
 
@@ -48,7 +48,7 @@ def find_files(paths: list[str]) -> list[File]:
         if path == STDIN:
             files.append(File(STDIN))
             continue
-        if _URL.match(path):
+        if is_url(path):
             files += _find_at_url(path, in_stores)
             continue
         try:

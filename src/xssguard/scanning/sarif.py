@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from xssguard.scanning.explaining import ShownFinding
-from xssguard.scanning.files import STDIN
+from xssguard.scanning.files import STDIN, is_url
 from xssguard.scanning.judging import Outcome
 from xssguard.scanning.sarif_regions import Regions
 from xssguard.scanning.summary import Summary
@@ -121,7 +121,8 @@ class SarifReport:
             "partialFingerprints": {
                 "primaryLocationLineHash": f"{digest}:{self._repeats[outcome.file, digest]}"
             },
-            "properties": {"route": outcome.route, "sender": outcome.sender} | finding.as_json(),
+            "properties": {"route": outcome.route, "sender": outcome.sender, "time": outcome.time}
+            | finding.as_json(),
         }
 
     def _write(self, result: dict[str, Any]) -> None:
@@ -197,5 +198,7 @@ def _message(text: str) -> dict[str, str]:
 def _location(file: str, region: dict[str, int]) -> dict[str, object]:
     path = Path("stdin" if file == STDIN else file)
     uri = path.as_uri() if path.is_absolute() else quote(os.fsencode(path.as_posix()))
+    if is_url(file):
+        uri = quote(file, safe="/:", errors="surrogateescape")
     place = {"region": region} if region else {}
     return {"physicalLocation": {"artifactLocation": {"uri": uri}, **place}}

@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from heapq import merge
-from itertools import islice
-from operator import attrgetter
+from itertools import compress, islice
+from operator import attrgetter, not_
 from typing import NamedTuple
 
 from xssguard.captures.access import COMMON_KIND, read_plain_lines
@@ -46,12 +46,14 @@ def _screen_run(guard: Guard, run: LineRun, cleared: Counter[Cleared]) -> list[R
     if not any(lines):
         return _screen_records(guard, [*run.records()], cleared)
     is_plain = iter(guard.find_plain([line[0] for line in lines if line]))
+    prefixes = [*{line[2] for line in lines if line and line[2]}]
+    odd = {*compress(prefixes, map(not_, guard.find_plain([*map(bytes.decode, prefixes)])))}
     counts: Counter[tuple[str, ...]] = Counter()
     suspects, others = [], []
     for index, line in enumerate(lines):
         if line is None:
             others.append(index)
-        elif next(is_plain):
+        elif next(is_plain) and line[2] not in odd:
             counts[line[1]] += 1
         else:
             suspects.append(index)
