@@ -30,6 +30,9 @@ def command(
     rows_per_sender: Annotated[
         int, typer.Option(min=1, help="The most rows that one address may add.")
     ] = 200,
+    honest: Annotated[
+        bool, typer.Option("--honest", help="Vouch that the traffic holds no attack.")
+    ] = False,
 ) -> None:
     """Turn logs and captures into a redacted, weakly labelled data set, or join data sets.
 
@@ -46,14 +49,19 @@ def command(
     traffic = [path for path in paths if is_traffic(path, label is not None)]
     if traffic and label:
         raise InputError(
-            f"{traffic[0]} holds traffic, which the detector labels. Import it without --label."
+            f"{traffic[0]} holds traffic, which the detector labels. Import it without --label. "
+            "If it holds no attack, pass --honest."
         )
     rows = list(read_files([path for path in paths if path not in traffic], label))
     if traffic:
-        weak = _label_traffic(traffic, config, model, rows_per_sender)
+        weak = _label_traffic(traffic, config, model, rows_per_sender, honest)
         earlier = list(read_rows(review)) if review.exists() else []
         reviewed = [row for row in earlier if not row.doubtful]
-        weak = without(weak, [*earlier, *rows])
+        weak = without(weak, [*reviewed, *rows])
+        # What awaited a review may since have been proven, or vouched for.
+        settled = [row for row in weak if not row.doubtful]
+        earlier = without(earlier, settled)
+        weak = without(weak, earlier)
         rows = [*reviewed, *without(rows, reviewed), *(row for row in weak if not row.doubtful)]
         aside = [*earlier, *(row for row in weak if row.doubtful)]
         write_rows(review, aside)
@@ -67,13 +75,18 @@ def command(
 
 
 def _label_traffic(
-    paths: Sequence[Path], config: Path | None, model: Path | None, rows_per_sender: int
+    paths: Sequence[Path],
+    config: Path | None,
+    model: Path | None,
+    rows_per_sender: int,
+    honest: bool,
 ) -> list[Row]:
     from xssguard.guard import Guard
     from xssguard.learn.data.importing.labelling import Labeller
     from xssguard.learn.data.importing.traffic import read_traffic
 
-    labeller, notes = Labeller(Guard(config, model), rows_per_sender), Terminal(stderr=True)
+    labeller = Labeller(Guard(config, model), rows_per_sender, honest)
+    notes = Terminal(stderr=True)
     for path in paths:
         read, unread = 0, []
         for record in read_traffic(path):

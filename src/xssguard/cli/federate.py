@@ -1,12 +1,13 @@
 """`xssguard federate`: train one detector across organisations."""
 
 import time
+from datetime import timedelta
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from xssguard.cli import federate_local, federate_members
+from xssguard.cli import federate_candidates, federate_local, federate_members
 from xssguard.cli.federate_options import (
     CoordinatorArgument,
     Rounds,
@@ -21,6 +22,7 @@ from xssguard.terminal import Terminal
 
 app = typer.Typer(no_args_is_help=True, help="Train one detector across organisations.")
 app.add_typer(federate_members.app)
+app.add_typer(federate_candidates.app)
 app.add_typer(federate_local.app)
 
 
@@ -40,9 +42,12 @@ def site(folder: SiteArgument) -> None:
     """Take part in a federation's runs until interrupted."""
     from xssguard.federation.flare.services import serve_site
     from xssguard.federation.folders import SiteFolder
+    from xssguard.federation.site.loading import describe_data, read_site_data
 
     home = SiteFolder.open(folder)
     home.check_ready()
+    for line in describe_data(home, read_site_data(home)):
+        Terminal(stderr=True).line(line)
     where = f"{home.invitation.host}:{home.invitation.port}"
     Terminal(stderr=True).line(f"Connecting to {where} as {home.settings.name}.")
     serve_site(home)
@@ -56,14 +61,29 @@ def run(
     settings: SettingsFile = None,
     start: Start = None,
     wait: Annotated[float, typer.Option(min=0, help="Seconds to wait for absent sites.")] = 30,
+    every: Annotated[
+        float | None,
+        typer.Option(
+            metavar="DAYS", min=1e-4, max=3650, help="Go on for good, as NAME-1, NAME-2 and so on."
+        ),
+    ] = None,
 ) -> None:
-    """Train, and offer the signed result to the sites. Repeat the command to resume."""
+    """Learn from the sites, and offer them the signed result. Repeat the command to resume."""
+    from xssguard.federation.coordinator.schedule import keep_running
     from xssguard.federation.flare.driving import drive
     from xssguard.federation.folders import CoordinatorFolder
 
     home = CoordinatorFolder.open(folder)
-    chosen = run_settings(home.run(name), settings, rounds, start)
-    summarise(drive(home, name, chosen, wait, show_round), home.run(name))
+
+    def play(name: str) -> None:
+        chosen = run_settings(home.run(name), settings, rounds, start)
+        summarise(drive(home, name, chosen, wait, show_round), home.run(name))
+
+    if every:
+        # A fault in the settings shows now, and not when the next run is due.
+        run_settings(None, settings, rounds, start)
+        keep_running(home, name, timedelta(days=every), play, Terminal(stderr=True).line)
+    play(name)
 
 
 @app.command()
@@ -71,19 +91,20 @@ def status(
     folder: Annotated[Path, typer.Argument(help="A coordinator's or a site's folder.")],
     watch: Annotated[bool, typer.Option(help="Follow the newest run until it ends.")] = False,
 ) -> None:
-    """Show a coordinator's members and runs, or a site's budget and decisions."""
-    if (folder / "site.toml").exists():
-        _site_status(folder)
-        return
+    """Show connections, certificates, budgets, and how each candidate did."""
     from xssguard.federation.coordinator.report_page import round_line
-    from xssguard.federation.folders import CoordinatorFolder
+    from xssguard.federation.folders import CoordinatorFolder, SiteFolder
+    from xssguard.federation.status import coordinator_status, site_status
     from xssguard.records.runs import list_reports, read_report
 
-    home, terminal = CoordinatorFolder.open(folder), Terminal()
-    terminal.line(f"Members: {', '.join(home.members()) or 'none'}")
-    for report in list_reports(home.runs)[::-1]:
-        progress = f"{report.state}, {report.rounds_done} of {report.planned_rounds} rounds"
-        terminal.line((f"{report.name}: ", "bold"), f"{progress}. {report.note}".strip())
+    terminal = Terminal()
+    if (folder / "site.toml").exists():
+        for line in site_status(SiteFolder.open(folder)):
+            terminal.line(line)
+        return
+    home = CoordinatorFolder.open(folder)
+    for line in coordinator_status(home):
+        terminal.line(line)
     for newest in list_reports(home.runs)[:1]:
         shown = 0
         while True:
@@ -95,24 +116,3 @@ def status(
             if not (watch and driven):
                 break
             time.sleep(1)
-
-
-def _site_status(folder: Path) -> None:
-    from xssguard.detect.model.signing import key_id
-    from xssguard.federation.folders import SiteFolder
-    from xssguard.federation.site.decisions import read_decisions
-    from xssguard.federation.site.ledger import Ledger
-
-    home, terminal = SiteFolder.open(folder), Terminal()
-    identity, privacy = home.identity(), home.settings.privacy
-    standing = "a member" if home.kit.exists() else "not a member"
-    terminal.line(f"{identity.name} is {standing} of {home.invitation.name}.")
-    terminal.line(f"Its key: {key_id(identity.key.public_key())}")
-    for name, key in sorted(identity.peers.items()):
-        terminal.line(f"Pinned for {name}: {key_id(key)}")
-    if (spent := Ledger(home.ledger, privacy).epsilon()) is None:
-        terminal.line("It has trained without differential privacy, so no bound on ε holds.")
-    else:
-        terminal.line(f"Spent ε = {spent:.2f} of {privacy.epsilon:g}, at δ = {privacy.delta:g}.")
-    for decision in read_decisions(home):
-        terminal.line(f"{decision.time:%Y-%m-%d %H:%M} {decision}")

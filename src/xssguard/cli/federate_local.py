@@ -21,16 +21,16 @@ from xssguard.terminal import Terminal
 
 app = typer.Typer()
 _TEST_SHARE = 0.2
-_GENERATED_A_SITE = 500
+_GENERATED_A_SITE, _OF_A_NEW_FAMILY = 500, 200
 
 
 @app.command()
 def demo(
     out: Out,
     sites: Annotated[int, typer.Option(min=3, max=20)] = 3,
-    rounds: Annotated[int, typer.Option(min=1, max=100)] = 2,
+    rounds: Annotated[int, typer.Option(min=1, max=100)] = 3,
 ) -> None:
-    """Run a real FLARE federation on loopback, with generated data and default privacy."""
+    """Run a real FLARE federation on loopback, in which all sites learn what one has met."""
     from xssguard.federation.simulation.demo import run_demo
 
     summarise(run_demo(sites, rounds, out, Terminal(stderr=True).line), out, bundle=out)
@@ -48,13 +48,14 @@ def simulate(
     alpha: Annotated[
         float, typer.Option(min=0.01, max=1e6, help="The Dirichlet draw's concentration.")
     ] = 0.5,
-    epsilon: Annotated[float, typer.Option(min=1, max=100, help="Each site's budget.")] = 8,
+    epsilon: Annotated[float, typer.Option(min=1, max=100, help="Each site's budget.")] = 2,
     rounds: Rounds = None,
     settings: SettingsFile = None,
     start: Start = None,
 ) -> None:
     """Run the same rounds in one process. Repeat the command to resume."""
     from xssguard.federation.simulation import rehearsal
+    from xssguard.federation.simulation.families import members
     from xssguard.learn.data.corpus import data_files
     from xssguard.learn.data.generate import generate_rows
     from xssguard.learn.data.splits import deduplicate, split_at_random
@@ -65,6 +66,7 @@ def simulate(
     else:
         # The coordinator generates with the run's own seed.
         rows = generate_rows(_GENERATED_A_SITE * sites, chosen.seed + 1)
+        rows += members("style-theft", _OF_A_NEW_FAMILY, chosen.seed)
     sides = split_at_random(deduplicate(rows), _TEST_SHARE, chosen.seed)
     hands = partition(sides.train, sites, split, chosen.seed, alpha)
     summarise(rehearsal.simulate(hands, sides.held_out, chosen, out, epsilon, show_round), out)
@@ -81,16 +83,15 @@ def dry_run(
     """Play one round against stand-ins, and show every message that would leave the site."""
     from xssguard.federation.folders import SiteFolder, make_private_folder
     from xssguard.federation.simulation import rehearsal
+    from xssguard.federation.site.loading import describe_data
 
     site, terminal = SiteFolder.open(folder), Terminal()
     if out:
         make_private_folder(out)
     result = rehearsal.dry_run(site, run_settings(None, settings, None, None))
-    terminal.line(
-        f"Stays here: {result.training_values:,} training values "
-        f"({site.settings.declared_values:,} declared) and {result.held_out_values:,} held out."
-    )
-    terminal.line("Would leave in one round, and last in answer to a candidate:")
+    for line in describe_data(site, result.data):
+        terminal.line(line)
+    terminal.line("Would leave in one round and the vote, and last in answer to a candidate:")
     for number, message in enumerate(result.sent, 1):
         terminal.line(f"{number:>3}. {rehearsal.describe_message(message)}")
         if out:
@@ -105,10 +106,12 @@ def experiment(
     only: Annotated[
         list[str] | None,
         typer.Option(
-            metavar="NAME", help="comparison, compression, membership, poisoning or layers."
+            metavar="NAME",
+            help="families, scale, together or unchanged. For the hybrid: comparison, "
+            "compression, membership, poisoning or layers.",
         ),
     ] = None,
-    seeds: Annotated[int, typer.Option(min=1, help="Repeats of each federated run.")] = 2,
+    seeds: Annotated[int, typer.Option(min=1, help="Repeats of each federated run.")] = 3,
 ) -> None:
     """Measure federation on real sources, and print the tables. Repeat the command to resume."""
     from xssguard.experiments.federation.tables import run_experiments

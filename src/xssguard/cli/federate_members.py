@@ -1,4 +1,4 @@
-"""`xssguard federate`: creating, joining and leaving."""
+"""`xssguard federate`: creating, joining, keys and leaving."""
 
 from pathlib import Path
 from typing import Annotated
@@ -34,7 +34,7 @@ def join(
     invitation: Annotated[Path, typer.Argument(help="The coordinator's invitation.json.")],
     name: Annotated[str, typer.Option(help="This site's name.")],
     declared_values: Annotated[
-        int, typer.Option(min=1, max=10**9, help="About how many values it trains on. Public.")
+        int, typer.Option(min=1, max=10**9, help="About how many labelled values it holds. Public.")
     ] = 1000,
 ) -> None:
     """Make a site with its own keys, and its request to join."""
@@ -49,12 +49,15 @@ def join(
 def approve(
     folder: CoordinatorArgument,
     request: Annotated[Path, typer.Argument(help="A site's NAME.request.zip.")],
+    renew: Annotated[
+        bool, typer.Option("--renew", help="Replace, and so revoke, the certificate of that name.")
+    ] = False,
 ) -> None:
     """Sign a site's certificate, and make it a member."""
     from xssguard.federation import membership
     from xssguard.federation.folders import CoordinatorFolder
 
-    name, approval = membership.approve(CoordinatorFolder.open(folder), request)
+    name, approval = membership.approve(CoordinatorFolder.open(folder), request, renew)
     Terminal().line(f"Approved {name}. Send it {approval}.")
 
 
@@ -75,13 +78,54 @@ def accept(
 def trust(
     folder: SiteArgument,
     keys: Annotated[list[Path], typer.Argument(metavar="KEY...", help="Peers' NAME.pub files.")],
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Take a new key for a peer that has one pinned.")
+    ] = False,
 ) -> None:
     """Pin other sites' keys. A site sums with no peer whose key it has not pinned."""
     from xssguard.federation import membership
     from xssguard.federation.folders import SiteFolder
 
     for key in keys:
-        Terminal().line(f"Pinned {membership.trust(SiteFolder.open(folder), key)} for {key.stem}.")
+        pinned = membership.trust(SiteFolder.open(folder), key, replace)
+        Terminal().line(f"Pinned {pinned} for {key.stem}.")
+
+
+@app.command()
+def untrust(folder: SiteArgument, name: Annotated[str, typer.Argument(help="The peer.")]) -> None:
+    """Unpin a peer's key, and so sum with it no more."""
+    from xssguard.federation import membership
+    from xssguard.federation.folders import SiteFolder
+
+    membership.untrust(SiteFolder.open(folder), name)
+    Terminal().line(f"Unpinned {name}.")
+
+
+@app.command()
+def rotate(folder: SiteArgument) -> None:
+    """Replace the site's signing key. Its ledger and its models stay."""
+    from xssguard.federation import membership
+    from xssguard.federation.folders import SiteFolder
+
+    key = membership.rotate(SiteFolder.open(folder))
+    Terminal().line(f"Send {key} to the other sites, for `federate trust --replace`.")
+    Terminal().line("This site is left out of runs until they have pinned it.")
+
+
+@app.command()
+def renew(
+    folder: Annotated[Path, typer.Argument(help="A coordinator's or a site's folder.")],
+) -> None:
+    """Ask for a site's next certificate, or replace a stopped coordinator's own."""
+    from xssguard.federation import membership
+    from xssguard.federation.folders import CoordinatorFolder, SiteFolder
+
+    if (folder / "site.toml").exists():
+        request = membership.request_certificate(SiteFolder.open(folder))
+        Terminal().line(f"Send {request} to the coordinator, for `federate approve --renew`.")
+    else:
+        membership.renew_own_certificates(CoordinatorFolder.open(folder))
+        Terminal().line("Renewed. The sites need to change nothing.")
 
 
 @app.command()
@@ -96,9 +140,9 @@ def leave(folder: SiteArgument) -> None:
 
 @app.command()
 def remove(folder: CoordinatorArgument, name: Annotated[str, typer.Argument()]) -> None:
-    """Ask nothing more of a site, from the next round on."""
+    """Revoke a site's certificate, and ask nothing more of it."""
     from xssguard.federation import membership
     from xssguard.federation.folders import CoordinatorFolder
 
     membership.remove(CoordinatorFolder.open(folder), name)
-    Terminal().line(f"Removed {name}.")
+    Terminal().line(f"Removed {name}, and revoked its certificate.")

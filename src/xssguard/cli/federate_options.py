@@ -14,12 +14,18 @@ if TYPE_CHECKING:
 CoordinatorArgument = Annotated[Path, typer.Argument(help="The coordinator's folder.")]
 SiteArgument = Annotated[Path, typer.Argument(help="The site's folder.")]
 Out = Annotated[Path, typer.Option(metavar="DIR", help="The folder to write.")]
-Rounds = Annotated[int | None, typer.Option(min=1, max=10_000, help="Rounds in all. Default: 10.")]
+Rounds = Annotated[
+    int | None,
+    typer.Option(min=1, max=10_000, help="Rounds in all. Default: 3, or 10 for the hybrid."),
+]
 SettingsFile = Annotated[
     Path | None, typer.Option(metavar="FILE", help="The run's settings, in TOML.")
 ]
 Start = Annotated[
-    Path | None, typer.Option(metavar="DIR", help="The bundle to start from. Default: our own.")
+    Path | None,
+    typer.Option(
+        metavar="DIR", help="The bundle to start from, or `bundled`. Default: the last offered."
+    ),
 ]
 
 
@@ -27,6 +33,7 @@ def run_settings(
     run: Path | None, file: Path | None, rounds: int | None, start: Path | None
 ) -> "RunSettings":
     """The options, over the file's settings or else those of the run to resume."""
+    from xssguard.detect.bundle import BUNDLED
     from xssguard.federation.coordinator.run_folder import stored_settings
     from xssguard.federation.protocol.settings import RunSettings
     from xssguard.federation.storage import read_model
@@ -41,7 +48,7 @@ def run_settings(
     else:
         settings = (run and stored_settings(run)) or RunSettings()
     plan = settings.plan.model_copy(update={"rounds": rounds or settings.plan.rounds})
-    first = start.resolve() if start else settings.start
+    first = BUNDLED if str(start) == "bundled" else start.resolve() if start else settings.start
     return settings.model_copy(update={"plan": plan, "start": first})
 
 
@@ -52,11 +59,14 @@ def show_round(entry: "RoundReport") -> None:
 
 
 def summarise(report: "RunReport", folder: Path, bundle: Path | None = None) -> None:
-    from xssguard.federation.coordinator.report_page import PAGE
+    from xssguard.federation.coordinator.report_page import PAGE, candidate_lines
     from xssguard.federation.coordinator.run_folder import BUNDLE
 
-    terminal, kept = Terminal(), sum(entry.kept for entry in report.rounds[1:])
-    if report.note:
-        Terminal(stderr=True).line(report.note)
-    terminal.line(f"Kept {kept} of {report.rounds_done} rounds. Report: {folder / PAGE}")
-    terminal.line(f"Signed bundle {report.candidate}: {bundle or folder / BUNDLE}")
+    terminal = Terminal()
+    for line in filter(None, (report.note, *candidate_lines(report))):
+        terminal.line(line)
+    terminal.line(f"Report on {report.rounds_done} rounds: {folder / PAGE}")
+    if report.candidate:
+        terminal.line(f"Signed bundle {report.candidate}: {bundle or folder / BUNDLE}")
+    else:
+        terminal.line(f"Nothing was offered. {bundle or folder / BUNDLE} is the starting model.")

@@ -9,7 +9,8 @@ from typing import Any, Self
 from xssguard.detect.analysis import ENCODING_VERSION
 from xssguard.errors import BundleError
 
-FORMAT_VERSION = 1
+# A release that knows no lessons must refuse a bundle that has some, not serve it without them.
+WITHOUT_LESSONS, WITH_LESSONS = 1, 2
 BUNDLED = Path(__file__).parent / "bundled"
 MANIFEST = "manifest.json"
 NETWORK = "model.onnx"
@@ -18,6 +19,7 @@ TEACHER_NETWORK = "teacher.onnx"
 TEACHER_WEIGHTS = "teacher.safetensors"
 # A network that reads words has a lexicon: its vocabulary and, for a graph, the ontology's tables.
 LEXICON_OF = {NETWORK: "model.lexicon.json", TEACHER_NETWORK: "teacher.lexicon.json"}
+LESSONS = "lessons.json"
 REFERENCE = "reference.json"
 CARD = "MODEL_CARD.md"
 
@@ -28,7 +30,7 @@ _REMEDY = "Copy the bundle again, or omit the model setting to use the bundled m
 class Manifest:
     """`files` maps each name to its SHA-256. `training` is for people; serving ignores it."""
 
-    format_version: int = FORMAT_VERSION
+    format_version: int = WITHOUT_LESSONS
     encoding_version: int = ENCODING_VERSION
     model: str
     teacher: str | None = None
@@ -88,10 +90,10 @@ def _parse_manifest(data: bytes, folder: Path) -> Manifest:
     damaged = f"{folder} is damaged: {MANIFEST}"
     try:
         entries = json.loads(data)
-        if (version := entries["format_version"]) != FORMAT_VERSION:
+        if (version := entries["format_version"]) not in (WITHOUT_LESSONS, WITH_LESSONS):
             raise BundleError(
-                f"{folder} has bundle format version {version!r}, but this release reads version "
-                f"{FORMAT_VERSION}. It comes from a newer release: upgrade xssguard."
+                f"{folder} has bundle format version {version!r}, but this release reads up to "
+                f"{WITH_LESSONS}. It comes from a newer release: upgrade xssguard."
             )
         manifest = Manifest(**entries)
         if not 0 < manifest.threshold < 1:

@@ -14,7 +14,7 @@ from xssguard.federation.errors import FederationError
 from xssguard.federation.protocol.secure_sum import Identity
 from xssguard.federation.protocol.settings import Name, SiteSettings, Strict
 from xssguard.federation.site.ledger_file import LedgerFile
-from xssguard.federation.storage import FORMAT_VERSION, locked, read_model, validated
+from xssguard.federation.storage import FORMAT_VERSION, is_locked, read_model, validated
 from xssguard.learn.data.importing.reviews import data_set_files
 
 INVITATION = "invitation.json"
@@ -60,6 +60,9 @@ class _Folder:
     def kit(self) -> Path:
         return self.path / "kit"
 
+    def is_running(self) -> bool:
+        return self.kit.is_dir() and is_locked(self.kit)
+
     @property
     def invitation(self) -> Invitation:
         return read_model(self.path / INVITATION, Invitation)
@@ -84,14 +87,15 @@ class CoordinatorFolder(_Folder):
         return self.runs / checked_name(name)
 
     def is_training(self) -> bool:
-        try:
-            with locked(self.runs, busy="in use"):
-                return False
-        except FederationError:
-            return True
+        return is_locked(self.runs)
 
     def member(self, name: str) -> Path:
+        """It holds the one certificate that is admitted. An empty file admits any in that name."""
         return self.path / "members" / checked_name(name)
+
+    def seen(self, name: str) -> Path:
+        """The certificate with which the site last signed in. Each heartbeat dates the file."""
+        return self.path / "seen" / checked_name(name)
 
     def members(self) -> list[str]:
         return sorted(path.name for path in (self.path / "members").iterdir())
@@ -129,12 +133,25 @@ class SiteFolder(_Folder):
         return self.path / "models"
 
     @property
+    def candidate(self) -> Path:
+        return self.models / "candidate"
+
+    @property
+    def offers(self) -> Path:
+        return self.path / "offers"
+
+    @property
+    def connected(self) -> Path:
+        """Touched while the site has a connection to the coordinator."""
+        return self.path / "connected"
+
+    @property
     def decisions(self) -> Path:
         return self.path / "decisions.jsonl"
 
     def data_files(self) -> list[Path]:
         path = self.path / self.settings.data
-        if not (files := data_set_files(path)):
+        if not ((files := data_set_files(path)) or self.settings.privacy.not_private):
             raise FederationError(
                 f"{path} holds no data set. Make one with `xssguard data import`."
             )
@@ -154,9 +171,9 @@ class SiteFolder(_Folder):
                 f"{self.path} needs the keys of {privacy.fewest_sites - 1} peers, and has "
                 f"{len(peers)}. Pin them with `federate trust`."
             )
-        for name in self.settings.traffic:
+        for name in (*self.settings.traffic, *privacy.not_private):
             if not (self.path / name).is_file():
-                raise FederationError(f"site.toml's traffic names {name}, which is not a file.")
+                raise FederationError(f"site.toml names {name}, which is not a file.")
 
     def identity(self) -> Identity:
         key = None

@@ -1,4 +1,4 @@
-"""Create a federation, join it and leave it. Private keys are made where they stay."""
+"""Create a federation, join it, change keys and leave it. Private keys are made where they stay."""
 
 import json
 import shutil
@@ -7,8 +7,12 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
-from xssguard.detect.model.signing import generate_key, key_id, read_public_key
+from xssguard.atomic import write_atomically
+from xssguard.detect.bundle import Bundle
+from xssguard.detect.model.signing import generate_key, key_id, read_public_key, sign
+from xssguard.federation.certificates import certificate_in
 from xssguard.federation.errors import FederationError
 from xssguard.federation.flare import hardening, provisioning
 from xssguard.federation.folders import (
@@ -25,24 +29,27 @@ from xssguard.federation.storage import read_model, write_model
 # FLARE's own name for the coordinator.
 _RESERVED = "server"
 _SITE_FILE = """\
-format_version = 1
+format_version = 2
 name = "{name}"
-# Public: the site's weight, and the size that its noise is scaled for.
-# `xssguard federate dry-run` counts the true number. Give a round figure near it.
+# Public. `xssguard federate status` counts the true number. Give a round figure near it.
 declared_values = {declared}
 # A folder of data sets, or one file.
 data = "data"
-# Logs or captures on which the site sets its own threshold.
+# Logs or captures on which each candidate is tried.
 traffic = []
-false_alarm_rate = 0.0002
 
 # Minimums. The site refuses any job that asks for less.
 [privacy]
 differential_privacy = true
-epsilon = 8.0
+epsilon = 2.0
 delta = 1e-5
+period_days = 7
 secure_sum = true
 fewest_sites = 3
+# With true, the bound holds even if all other sites collude, but everyone learns less.
+own_noise = false
+# Data sets of reviewed attacks that may be shared without noise. Honest rows in them stay private.
+not_private = []
 """
 
 
@@ -81,12 +88,24 @@ def join(path: Path, invitation_file: Path, name: str, declared: int) -> tuple[P
         generate_key(site.signing_key, path / f"{name}.pub")
         site.peers.mkdir()
         (path / "data").mkdir()
-        participant = {"name": name, "type": "client"}
-        request = provisioning.request(site.path / "request", invitation.name, participant)
-        return request.replace(path / request.name), path / f"{name}.pub"
+        return path / request_certificate(site).name, path / f"{name}.pub"
 
 
-def approve(folder: CoordinatorFolder, request: Path) -> tuple[str, Path]:
+def request_certificate(site: SiteFolder) -> Path:
+    """With a new key. The old certificate serves until the coordinator approves this request."""
+    shutil.rmtree(site.path / "request", ignore_errors=True)
+    participant = {"name": site.settings.name, "type": "client"}
+    request = provisioning.request(site.path / "request", site.invitation.name, participant)
+    return request.replace(site.path / request.name)
+
+
+def renew_own_certificates(folder: CoordinatorFolder) -> None:
+    _require_stopped(folder)
+    provisioning.make_own_kits(folder)
+
+
+def approve(folder: CoordinatorFolder, request: Path, renew: bool = False) -> tuple[str, Path]:
+    """Renewing revokes the site's earlier certificate."""
     try:
         with zipfile.ZipFile(request) as archive, archive.open("request.json") as file:
             asked = json.loads(file.read(1 << 16))
@@ -98,37 +117,61 @@ def approve(folder: CoordinatorFolder, request: Path) -> tuple[str, Path]:
     if checked_name(name) in (_RESERVED, folder.invitation.host):
         raise FederationError(f"{request} asks for the coordinator's name.")
     approval = folder.path / "approvals" / f"{name}.signed.zip"
-    if approval.exists():
-        raise FederationError(f"{name} was approved before. A name is given out only once.")
+    if approval.exists() and not renew:
+        raise FederationError(
+            f"{name} was approved before. If this request is surely that site's, pass --renew."
+        )
     approval.parent.mkdir(exist_ok=True)
-    provisioning.approve(folder, request, approval)
-    folder.member(name).touch()
+    with TemporaryDirectory(dir=folder.path) as scratch:
+        provisioning.approve(folder, request, made := Path(scratch, approval.name))
+        made.replace(approval)
+    write_atomically(folder.member(name), certificate_in(approval))
     return name, approval
 
 
 def accept(site: SiteFolder, approval: Path) -> None:
-    if site.kit.exists():
-        raise FederationError(f"{site.path} has its kit already.")
+    if not (site.path / "request").exists():
+        raise FederationError(f"{site.path} awaits no approval. Ask for one with `federate renew`.")
+    _require_stopped(site)
     kit = provisioning.package(site.path / "request", approval, site.invitation)
     hardening.harden_site(kit)
+    shutil.rmtree(site.kit, ignore_errors=True)
     kit.rename(site.kit)
     shutil.rmtree(site.path / "request")
 
 
-def trust(site: SiteFolder, key: Path) -> str:
+def trust(site: SiteFolder, key: Path, replace: bool = False) -> str:
     """Pin a peer's key under its file's name, and return the key's id."""
     offered, pinned = read_public_key(key), site.peers / f"{checked_name(key.stem)}.pub"
-    if pinned.exists() and read_public_key(pinned) != offered:
+    if pinned.exists() and read_public_key(pinned) != offered and not replace:
         raise FederationError(
-            f"Another key is pinned for {key.stem}. To replace it, delete {pinned}."
+            f"Another key is pinned for {key.stem}. If this one is surely its own, pass --replace."
         )
     identity = site.identity()
     for name, known in (*identity.peers.items(), (identity.name, identity.key.public_key())):
         if known == offered and name != key.stem:
             raise FederationError(f"{key} holds {name}'s key. One site cannot count as two.")
-    if not pinned.exists():
-        shutil.copyfile(key, pinned)
+    write_atomically(pinned, key.read_bytes())
     return key_id(offered)
+
+
+def untrust(site: SiteFolder, name: str) -> None:
+    if not (pinned := site.peers / f"{checked_name(name)}.pub").exists():
+        raise FederationError(f"No key is pinned for {name}.")
+    pinned.unlink()
+
+
+def rotate(site: SiteFolder) -> Path:
+    """Make a new signing key, and return its public half. The ledger is not touched."""
+    public = site.path / f"{site.settings.name}.pub"
+    with TemporaryDirectory(dir=site.path) as scratch:
+        generate_key(new := Path(scratch, "key"), new_public := Path(scratch, "pub"))
+        # A guard that trusts the public key's file must still take these.
+        for folder in (*site.models.glob("[0-9]*/bundle"), *site.models.glob(site.candidate.name)):
+            sign(Bundle.load(folder), new)
+        new.replace(site.signing_key)
+        new_public.replace(public)
+    return public
 
 
 def leave(site: SiteFolder) -> None:
@@ -143,6 +186,11 @@ def remove(folder: CoordinatorFolder, name: str) -> None:
     if name not in folder.members():
         raise FederationError(f"{name!r} is not a member.")
     folder.member(name).unlink()
+
+
+def _require_stopped(folder: CoordinatorFolder | SiteFolder) -> None:
+    if folder.is_running():
+        raise FederationError(f"{folder.path} is running. Stop it first, and start it afterwards.")
 
 
 @contextmanager

@@ -14,7 +14,7 @@ from pydantic import BaseModel, ValidationError
 from xssguard.atomic import write_atomically
 from xssguard.federation.errors import FederationError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 Model = TypeVar("Model", bound=BaseModel)
 
 
@@ -57,6 +57,14 @@ def locked(folder: Path, busy: str | None = None) -> Iterator[None]:
         except BlockingIOError as error:
             raise FederationError(busy) from error
         yield
+
+
+def is_locked(folder: Path) -> bool:
+    try:
+        with locked(folder, busy="in use"):
+            return False
+    except FederationError:
+        return True
 
 
 @contextmanager

@@ -201,6 +201,7 @@ class Profile(_Section):
 class ModelSettings(_Section):
     path: Path | None = None
     trusted_keys: tuple[Path, ...] = ()
+    shadow: Path | None = None
 
 
 class RuleSettings(_Section):

@@ -46,7 +46,10 @@ class RoundReport(BaseModel):
 
 
 class RunReport(BaseModel):
-    """Round 0 describes the starting model. `note` says why a stopped run stopped."""
+    """Round 0 describes the starting model. `note` says why a run stopped, or offers nothing.
+
+    `before` and `after` are the coordinator's own checks of the candidate.
+    """
 
     format_version: int = FORMAT_VERSION
     name: str
@@ -59,6 +62,9 @@ class RunReport(BaseModel):
     settings: dict[str, Any] = {}
     start_model: str = ""
     candidate: str | None = None
+    before: dict[str, int] = {}
+    after: dict[str, int] = {}
+    offered_to: list[str] = []
     rounds: list[RoundReport] = []
     sites: dict[str, SiteReport] = {}
 

@@ -29,6 +29,7 @@ from xssguard.transport.browser_endpoint import BrowserEndpoint
 from xssguard.transport.observing import Observer
 from xssguard.transport.refusals import OVERLOADED, Refusal, RefusalWriter, refusal_status
 from xssguard.transport.scheduler import scheduler
+from xssguard.transport.shadow import Shadow
 from xssguard.transport.spool import Spool
 from xssguard.transport.turns import OverloadedError
 from xssguard.verdict import Action, Gap, GapKind, Verdict
@@ -62,6 +63,7 @@ class Enforcer:
         self._refusals = RefusalWriter(self.settings)
         self._observer = Observer(self.guard, self._report_holes)
         self.browser = BrowserEndpoint(self.guard, self._publish)
+        self._shadow = Shadow()
         self._watchers: dict[int, threading.Thread] = {}
 
     @property
@@ -90,6 +92,7 @@ class Enforcer:
 
     def route(self, head: Request) -> RoutePolicy:
         self.watch_files()
+        self._shadow.count()
         try:
             return self.guard.route(head)
         except Exception as error:
@@ -116,6 +119,7 @@ class Enforcer:
                 return self._verdict_for(gap, route), None
             request = _with_body(head, body.view() if isinstance(body, Spool) else body)
             verdict, rewritten = self.guard.inspect(request), None
+            self._shadow.compare(verdict, lambda guard: guard.inspect(request))
             if gap:
                 action = route.on_gap if verdict.action is Action.ALLOW else verdict.action
                 verdict = replace(verdict, action=action, gaps=(gap, *verdict.gaps))
@@ -149,7 +153,9 @@ class Enforcer:
         route = self.route(handshake)
 
         def inspect() -> tuple[Verdict, None]:
-            return self.guard.inspect_message(handshake, message), None
+            verdict = self.guard.inspect_message(handshake, message)
+            self._shadow.compare(verdict, lambda guard: guard.inspect_message(handshake, message))
+            return verdict, None
 
         return self._rule(inspect, handshake, route, "websocket", len(message), has_left)
 
@@ -193,6 +199,7 @@ class Enforcer:
             notice(f"Reloading failed with {trace(error)}")
         if is_worker:
             self._dispatcher.resume()
+            self._shadow.keep_up(self.guard)
 
     def _rule(
         self,

@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from xssguard.detect.analysis import SIGNS
-from xssguard.detect.bundle import LEXICON_OF, NETWORK, REFERENCE, Bundle
+from xssguard.detect.bundle import LESSONS, LEXICON_OF, NETWORK, REFERENCE, Bundle
+from xssguard.detect.model.lessons import Lesson, Lessons, from_json
 from xssguard.errors import BundleError
 from xssguard.text.windows import WINDOW
 
@@ -51,6 +52,12 @@ def read_lexicon(bundle: Bundle, network: str = NETWORK) -> "Lexicon | None":
     return Lexicon.from_json(bundle.read(name), f"{bundle.path}: {name}")
 
 
+def lessons_in(bundle: Bundle) -> list[Lesson]:
+    if LESSONS not in bundle.manifest.files:
+        return []
+    return from_json(bundle.read(LESSONS), f"{bundle.path}: {LESSONS}")
+
+
 class Scorer:
     """Starts no threads of its own, so it survives a fork."""
 
@@ -62,6 +69,8 @@ class Scorer:
         self._lexicon = read_lexicon(bundle, network)
         name = bundle.manifest.model if network == NETWORK else bundle.manifest.teacher
         self.relative_cost = _RELATIVE_COSTS.get(str(name), max(_RELATIVE_COSTS.values()))
+        lessons = lessons_in(bundle) if network == NETWORK else []
+        self._lessons, self._threshold = lessons and Lessons(lessons), bundle.manifest.threshold
         try:
             self._session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
             vectors = json.loads(reference)
@@ -88,4 +97,8 @@ class Scorer:
 
     def score(self, inputs: Sequence[NetworkInput]) -> list[float]:
         scores: list[float] = to_scores(self.logits(inputs)).tolist()
+        if self._lessons:
+            for index, (tokens, _) in enumerate(inputs):
+                if scores[index] < self._threshold and self._lessons.flag(tokens):
+                    scores[index] = (1 + self._threshold) / 2
         return scores

@@ -42,7 +42,7 @@ def generate_key(private: Path, public: Path) -> str:
 
 def sign(bundle: Bundle, private: Path) -> str:
     """Other keys' signatures stay, so that a key can be replaced without a flag day."""
-    key = _read_private_key(private)
+    key = read_private_key(private)
     signer = key_id(key.public_key())
     signatures = read_signatures(bundle) | {signer: Purpose.BUNDLE.sign(key, bundle.manifest_bytes)}
     document = {
@@ -97,7 +97,7 @@ def read_public_key(path: Path) -> Ed25519PublicKey:
     return key
 
 
-def _read_private_key(path: Path) -> Ed25519PrivateKey:
+def read_private_key(path: Path) -> Ed25519PrivateKey:
     problem = f"{path} is not an unencrypted Ed25519 private key. Name keygen's .key file."
     try:
         key = serialization.load_pem_private_key(read_text(path).encode(), password=None)

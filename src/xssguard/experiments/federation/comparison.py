@@ -9,20 +9,27 @@ from statistics import fmean
 from torch import nn
 
 from xssguard.experiments.federation.membership import membership_auc
-from xssguard.experiments.federation.trials import Result, Trials, federate, measure, table
+from xssguard.experiments.federation.trials import (
+    Result,
+    Trials,
+    federate,
+    hybrid_plan,
+    measure,
+    table,
+)
 from xssguard.experiments.federation.world import World
-from xssguard.federation.coordinator.distillation import distil
-from xssguard.federation.protocol.settings import Plan, RunSettings
+from xssguard.federation.coordinator.distillation import distil_change
+from xssguard.federation.protocol.settings import RunSettings
 from xssguard.federation.site.values import Value
 from xssguard.learn.training.batches import ExampleSet
 from xssguard.learn.training.loop import Schedule, fit
 
 PLANS = {
-    "federated": Plan(differential_privacy=False),
-    "private": Plan(),
-    "float32": Plan(differential_privacy=False, bits=32, kept_share=1),
-    "private-encoder": Plan(frozen=("bilstm",), private_learning_rate=0.15),
-    "private-bilstm": Plan(frozen=(), private_learning_rate=0.15),
+    "federated": hybrid_plan(differential_privacy=False),
+    "private": hybrid_plan(),
+    "float32": hybrid_plan(differential_privacy=False, bits=32, kept_share=1),
+    "private-encoder": hybrid_plan(frozen=("bilstm",), private_learning_rate=0.15),
+    "private-bilstm": hybrid_plan(frozen=(), private_learning_rate=0.15),
 }
 
 
@@ -31,7 +38,7 @@ def comparison(trials: Trials, seeds: range) -> list[str]:
     results = {
         "starting model": [trials.result("start", lambda world: measure(world, world.hybrid))],
         "federated": _runs(trials, "federated", seeds),
-        "federated, default privacy": _runs(trials, "private", seeds),
+        "federated, ε = 8": _runs(trials, "private", seeds),
         "pooled data": [trials.result("pooled", _pooled)],
         "each site alone": trials.result("alone", _alone)["sites"],
     }
@@ -57,7 +64,7 @@ def comparison(trials: Trials, seeds: range) -> list[str]:
     students = {
         "starting model": trials.result("start-student", lambda w: measure(w, w.student)),
         "federated": results["federated"][0]["student"],
-        "federated, default privacy": results["federated, default privacy"][0]["student"],
+        "federated, ε = 8": results["federated, ε = 8"][0]["student"],
     }
     privacy = [
         (name, f"{_mean(results[name], 'membership_auc'):.3f}") for name in list(students)[1:]
@@ -89,7 +96,7 @@ def layers(trials: Trials, seeds: range) -> list[str]:
         "everything": _runs(trials, "private-bilstm", seeds[:1]),
     }
     rows = [(name, _spread(r), f"{_mean(r, 'seconds'):.0f}") for name, r in runs.items()]
-    return table(("trained, with default privacy", "recall", "CPU seconds a run"), rows)
+    return table(("trained, with ε = 8", "recall", "CPU seconds a run"), rows)
 
 
 def _runs(trials: Trials, name: str, seeds: range) -> list[Result]:
@@ -110,7 +117,7 @@ def _federated(name: str, seed: int, world: World) -> Result:
         result["membership_auc"] = membership_auc(world, run.model)
         if seed == 0:
             student = copy.deepcopy(world.student)
-            distil(student, run.model, world.public, settings)
+            distil_change(student, world.hybrid, run.model, world.public, settings)
             result["student"] = measure(world, student)
     return result
 
@@ -120,7 +127,7 @@ def _central(world: World, values: Sequence[Value]) -> nn.Module:
     model = copy.deepcopy(world.hybrid)
     clean = ExampleSet([value.clean for value in values])
     variants = ExampleSet([value.variant for value in values if value.variant])
-    schedule = Schedule(epochs=Plan().rounds, batch_size=32, learning_rate=1e-3)
+    schedule = Schedule(epochs=hybrid_plan().rounds, batch_size=32, learning_rate=1e-3)
     fit(model, clean, variants, schedule)
     return model
 

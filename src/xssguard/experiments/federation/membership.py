@@ -14,9 +14,9 @@ from scipy.special import logit
 from sklearn.metrics import roc_auc_score
 from torch import nn
 
-from xssguard.experiments.federation.trials import Result, Trials, federate, table
+from xssguard.experiments.federation.trials import Result, Trials, federate, hybrid_plan, table
 from xssguard.experiments.federation.world import World
-from xssguard.federation.protocol.settings import Plan, RunSettings
+from xssguard.federation.protocol.settings import RunSettings
 from xssguard.federation.site.values import SiteData, Value, to_example
 from xssguard.learn.training.calibration import score_rows
 from xssguard.learn.training.examples import Encoded, Example, encode
@@ -63,7 +63,7 @@ def _canaries(private: bool, world: World) -> Result:
         real = rng.sample(site.training, min(len(site.training), _VALUES_A_SITE))
         data[name] = SiteData(real + planted, [])
     settings = RunSettings(
-        plan=Plan(differential_privacy=private, local_epochs=3),
+        plan=hybrid_plan(differential_privacy=private, local_epochs=3),
         refine=False,
         public_check=False,
         cross_validation=False,

@@ -7,13 +7,21 @@ from functools import partial
 import numpy as np
 from torch import nn
 
-from xssguard.experiments.federation.trials import Result, Trials, federate, measure, table
+from xssguard.experiments.federation.trials import (
+    Result,
+    Trials,
+    federate,
+    hybrid_plan,
+    measure,
+    table,
+)
 from xssguard.experiments.federation.world import World
+from xssguard.federation.checks import Contender, Scores, results_of
 from xssguard.federation.protocol import messages as m
 from xssguard.federation.protocol.masks import Ring
-from xssguard.federation.protocol.settings import Plan, RunSettings
+from xssguard.federation.protocol.settings import RunSettings
 from xssguard.federation.simulation.partitions import Partition, partition
-from xssguard.federation.site.checks import Contender, Scores, results_of
+from xssguard.federation.site.hybrid_steps import HybridSteps
 from xssguard.federation.site.participant import Site
 from xssguard.federation.site.values import (
     SiteData,
@@ -42,7 +50,7 @@ _SITES, _ROUNDS = 15, 4
 
 
 @dataclasses.dataclass
-class _Poisoner(Site):
+class _Poisoner(HybridSteps):
     """Ignores the quantiser's limit, and never objects."""
 
     boost: int = 1
@@ -81,13 +89,13 @@ def _trial(attack: str, defence: str, world: World) -> Result:
         data[name] = _poisoned(own, rows, attack) if name in POISONERS else own
 
     def alter(site: Site) -> Site:
-        if attack == "none" or site.settings.name not in POISONERS:
-            return site
-        return _Poisoner(**vars(site), boost=ATTACKS[attack])
+        if attack != "none" and site.settings.name in POISONERS:
+            site.hybrid = _Poisoner(**vars(site.hybrid), boost=ATTACKS[attack])
+        return site
 
     median, checked = DEFENCES[defence]
     settings = RunSettings(
-        plan=Plan(rounds=_ROUNDS, differential_privacy=False),
+        plan=hybrid_plan(rounds=_ROUNDS, differential_privacy=False),
         median=median,
         refine=checked,
         public_check=checked,

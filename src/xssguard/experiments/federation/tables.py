@@ -5,13 +5,14 @@ from pathlib import Path
 
 from xssguard.experiments.federation.comparison import comparison, compression, layers
 from xssguard.experiments.federation.membership import membership
+from xssguard.experiments.federation.new_families import families, scale, together, unchanged
 from xssguard.experiments.federation.poisoning import poisoning
 from xssguard.experiments.federation.trials import Trials
 from xssguard.federation.errors import FederationError
 
-EXPERIMENTS = {
-    run.__name__: run for run in (comparison, compression, membership, poisoning, layers)
-}
+_OF_LESSONS = (families, scale, together, unchanged)
+_OF_THE_HYBRID = (comparison, compression, membership, poisoning, layers)
+EXPERIMENTS = {run.__name__: run for run in (*_OF_LESSONS, *_OF_THE_HYBRID)}
 
 
 def run_experiments(

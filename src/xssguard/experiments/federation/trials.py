@@ -16,9 +16,9 @@ from torch import nn
 from xssguard.atomic import write_atomically
 from xssguard.experiments.cache import kept
 from xssguard.experiments.federation.world import World, build_world
-from xssguard.federation.coordinator.rounds import Coordinator
+from xssguard.federation.coordinator.hybrid_rounds import HybridCoordinator
 from xssguard.federation.errors import FederationError
-from xssguard.federation.protocol.settings import RunSettings
+from xssguard.federation.protocol.settings import Plan, RunSettings
 from xssguard.federation.simulation.network import LocalTransport, build_sites, first_score_to_pass
 from xssguard.federation.site.participant import Site
 from xssguard.federation.site.values import SiteData
@@ -27,11 +27,13 @@ from xssguard.learn.training.calibration import score_rows
 from xssguard.records.runs import RunReport
 
 Result = dict[str, Any]
+# At the default of 2, the noise on the hybrid's many weights leaves little to measure.
+_HYBRID_EPSILON = 8.0
 
 
 class Trials:
     def __init__(self, corpus: Path, folder: Path, say: Callable[[str], None]) -> None:
-        self._corpus, self._folder, self._say = corpus, folder, say
+        self.corpus, self._folder, self._say = corpus, folder, say
         digest, stamp = hashlib.sha256(), folder / "corpus.sha256"
         for source in read_sources(corpus):
             digest.update(source.path.read_bytes())
@@ -44,13 +46,16 @@ class Trials:
     @cached_property
     def world(self) -> World:
         self._say("Reading the sources, and training the starting model on generated rows.")
-        return build_world(self._corpus, self._folder)
+        return build_world(self.corpus, self._folder)
 
     def result(self, name: str, trial: Callable[[World], Result]) -> Result:
+        return self.kept(name, lambda: trial(self.world))
+
+    def kept(self, name: str, trial: Callable[[], Result]) -> Result:
         def run() -> bytes:
-            world, began = self.world, time.process_time()
+            began = time.process_time()
             self._say(f"Running {name}.")
-            result = trial(world) | {"cpu_seconds": round(time.process_time() - began)}
+            result = trial() | {"cpu_seconds": round(time.process_time() - began)}
             self._claim()
             return json.dumps(result).encode()
 
@@ -58,18 +63,24 @@ class Trials:
         return stored
 
 
+def hybrid_plan(**changes: Any) -> Plan:
+    return Plan.model_validate({"method": "hybrid", "budget_share": 1} | changes)
+
+
 def federate(
     world: World,
     data: Mapping[str, SiteData],
     settings: RunSettings,
     alter: Callable[[Site], Site] = lambda site: site,
-) -> Coordinator:
+) -> HybridCoordinator:
     torch.manual_seed(settings.seed)
     with TemporaryDirectory() as scratch:
-        sites = build_sites(data, settings, Path(scratch, "ledgers"))
+        sites = build_sites(data, settings, Path(scratch, "ledgers"), _HYBRID_EPSILON)
         transport = LocalTransport({name: alter(site) for name, site in sites.items()})
         report = RunReport(name="trial", kind="simulated", planned_rounds=settings.plan.rounds)
-        run = Coordinator(Path(scratch), report, settings, world.hybrid, world.public, transport)
+        run = HybridCoordinator(
+            Path(scratch), report, settings, world.hybrid, world.public, transport
+        )
         for _ in range(settings.plan.rounds):
             run.play_round(list(sites))
     return run

@@ -17,7 +17,7 @@ CHECKPOINT = "checkpoint.msgpack"
 
 @dataclass
 class RunState:
-    """`model` is the hybrid, as safetensors. `pace` scales the next step."""
+    """`model` is the evidence for lessons, or the hybrid as safetensors. `pace` scales its step."""
 
     report: RunReport
     model: bytes

@@ -4,45 +4,49 @@ Public rows look little like a site's, so on them alone the teacher shows little
 learned. Pieces of them, joined anew and mixed with random text, draw more of it out.
 """
 
+import math
 import random
 import string
 from collections.abc import Sequence
 
+import torch
 from torch import nn
+from torch.nn.functional import binary_cross_entropy_with_logits
 
 from xssguard.detect.model.scorer import NetworkInput
 from xssguard.federation.coordinator.public import PublicData
 from xssguard.federation.protocol.settings import RunSettings
-from xssguard.learn.training.batches import ExampleSet, predict, to_tensors
-from xssguard.learn.training.examples import Example
-from xssguard.learn.training.loop import Schedule, fit
+from xssguard.learn.training.batches import predict, to_tensors
 from xssguard.text.windows import END, PAD, START, cut_window
 
-_TEACHER_WEIGHT = 2.0
+_TEMPERATURE, _RATE, _BATCH = 2.0, 1e-3, 64
 _PROBES_AN_EXAMPLE = 2
 _FILLERS = (string.ascii_lowercase, string.punctuation + "    ", string.printable)
 
 
-def distil(
-    student: nn.Module, teacher: nn.Module, public: PublicData, settings: RunSettings
+def distil_change(
+    student: nn.Module, old: nn.Module, new: nn.Module, public: PublicData, settings: RunSettings
 ) -> None:
+    """Move the student's logits as the teacher's moved. Where those stayed, so do the student's."""
     known = [*public.lessons.clean, *public.lessons.adversarial]
     rng = random.Random(settings.seed)
     windows = [window for example in known for window in example.windows]
     probes = [_probe(windows, rng) for _ in range(_PROBES_AN_EXAMPLE * len(known))]
-    logits = predict(teacher, *to_tensors(probes)).tolist()
-    taught = ExampleSet(
-        [*known, *(Example((p,), int(z > 0)) for p, z in zip(probes, logits, strict=True))]
-    )
-    taught.learn_from(teacher)
-    schedule = Schedule(
-        epochs=settings.distillation_epochs,
-        learning_rate=2e-3,
-        distillation_weight=_TEACHER_WEIGHT,
-        withheld_signs=0.1,
-        seed=settings.seed,
-    )
-    fit(student, taught, None, schedule)
+    tokens, signs = to_tensors([*windows, *probes])
+    own, before, after = (predict(model, tokens, signs) for model in (student, old, new))
+    targets = torch.sigmoid((own + after - before) / _TEMPERATURE)
+    batches = math.ceil(len(tokens) / _BATCH)
+    steps = settings.distillation_epochs * batches
+    optimiser = torch.optim.Adam(student.parameters(), _RATE)
+    rates = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, steps)
+    order = torch.Generator().manual_seed(settings.seed)
+    for _ in range(settings.distillation_epochs):
+        for chosen in torch.randperm(len(tokens), generator=order).tensor_split(batches):
+            logits = student(tokens[chosen].long(), signs[chosen]) / _TEMPERATURE
+            optimiser.zero_grad()
+            torch.autograd.backward(binary_cross_entropy_with_logits(logits, targets[chosen]))
+            optimiser.step()
+            rates.step()
 
 
 def _probe(windows: Sequence[NetworkInput], rng: random.Random) -> NetworkInput:

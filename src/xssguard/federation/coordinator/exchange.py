@@ -1,7 +1,7 @@
 """The coordinator's side of the conversation: asking sites, and running one sum."""
 
-import hashlib
-from collections.abc import Callable, Mapping, Sequence
+import math
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import NamedTuple, TypeVar
 
@@ -19,12 +19,11 @@ Expected = TypeVar("Expected", bound=m.Reply)
 
 
 class Sum(NamedTuple):
+    """`noise` is the deviation that the sites say they added to it, all together."""
+
     total: Ring
     contributors: list[str]
-
-
-def model_hashes(models: Sequence[bytes]) -> tuple[bytes, ...]:
-    return tuple(hashlib.sha256(model).digest() for model in models)
+    noise: float
 
 
 class Exchange:
@@ -43,7 +42,9 @@ class Exchange:
         slow: bool = False,
         valid: Callable[[str, Expected], bool] = lambda name, reply: True,
     ) -> dict[str, Expected]:
-        packed = {name: m.pack(request) for name, request in requests.items()}
+        once = {id(request): request for request in requests.values()}
+        as_bytes = {key: m.pack(request) for key, request in once.items()}
+        packed = {name: as_bytes[id(request)] for name, request in requests.items()}
         seconds = self._settings.training_seconds if slow else self._settings.reply_seconds
         answers = self._transport(packed, seconds)
         replies: dict[str, Expected] = {}
@@ -70,8 +71,9 @@ class Exchange:
         opening = dict.fromkeys(terms.roster, m.Open(terms=terms))
         if not terms.plan.secure_sum:
             ready = _enough(terms, self.ask(opening, m.Received))
-            plain = self._uploads(terms, models, length, {name: {} for name in ready})
-            return Sum(np.sum(list(plain.values()), axis=0, dtype=ring_type(terms)), list(plain))
+            plain, noise = self._uploads(terms, models, length, {name: {} for name in ready})
+            total = np.sum(list(plain.values()), axis=0, dtype=ring_type(terms))
+            return Sum(total, list(plain), noise)
 
         adverts = _enough(terms, self.ask(opening, m.Advert))
         sealed = self.ask(
@@ -83,7 +85,7 @@ class Exchange:
             name: {sender: boxes.to[name] for sender, boxes in sealed.items() if sender != name}
             for name in _enough(terms, sealed)
         }
-        uploads = self._uploads(terms, models, length, mail)
+        uploads, noise = self._uploads(terms, models, length, mail)
         survivors = tuple(uploads)
         confirmed = self.ask(dict.fromkeys(uploads, m.Confirm(survivors=survivors)), m.Confirmation)
         request = m.Unmask(
@@ -98,7 +100,7 @@ class Exchange:
         )
         shares = {name: reply.shares for name, reply in _enough(terms, revealed).items()}
         total = unmask(terms, {name: adverts[name] for name in sealed}, uploads, shares)
-        return Sum(total, list(survivors))
+        return Sum(total, list(survivors), noise)
 
     def _uploads(
         self,
@@ -106,7 +108,7 @@ class Exchange:
         models: tuple[bytes, ...],
         length: int,
         mail: Mapping[str, dict[str, bytes]],
-    ) -> dict[str, Ring]:
+    ) -> tuple[dict[str, Ring], float]:
         ring = ring_type(terms)
         uploads = self.ask(
             {name: m.Contribute(models=models, sealed=sealed) for name, sealed in mail.items()},
@@ -116,7 +118,8 @@ class Exchange:
         )
         for name, upload in uploads.items():
             self.sites[name].epsilon = upload.epsilon
-        return {name: np.frombuffer(u.vector, ring) for name, u in _enough(terms, uploads).items()}
+        vectors = {n: np.frombuffer(u.vector, ring) for n, u in _enough(terms, uploads).items()}
+        return vectors, math.hypot(*(upload.noise for upload in uploads.values()))
 
 
 def _enough(terms: m.Terms, replies: dict[str, Expected]) -> dict[str, Expected]:

@@ -2,16 +2,15 @@
 
 import copy
 import random
+from functools import partial
 from typing import NamedTuple
 
-import numpy as np
 from torch import nn
 
+from xssguard.federation.checks import Standing, standing_of
 from xssguard.federation.protocol.settings import RunSettings
-from xssguard.federation.site.checks import generated_checks
 from xssguard.learn.training.batches import ExampleSet
 from xssguard.learn.training.calibration import score_rows
-from xssguard.learn.training.examples import Encoded
 from xssguard.learn.training.loop import Schedule, fit
 from xssguard.learn.training.pipeline import Lessons, prepare
 from xssguard.learn.training.training_set import Origins, gather
@@ -22,11 +21,6 @@ _REFINING_EXAMPLES = 256
 _TEACHER_WEIGHT = 0.5
 
 
-class Standing(NamedTuple):
-    loss: float
-    auc: float
-
-
 class Refined(NamedTuple):
     model: nn.Module
     rate: float
@@ -34,22 +28,16 @@ class Refined(NamedTuple):
 
 
 class PublicData:
-    """`checks` are rows that the network decides, and that nothing here is trained on."""
-
-    def __init__(self, lessons: Lessons, checks: list[Encoded]) -> None:
-        self.lessons, self._checks = lessons, checks
-        self._labels = np.array([row.label for row in checks], bool)
+    def __init__(self, lessons: Lessons) -> None:
+        self.lessons = lessons
 
     @classmethod
     def gather(cls, settings: RunSettings) -> "PublicData":
         origins = Origins(files=settings.public, generated=settings.generated)
-        return cls(prepare(gather(origins, settings.seed), settings.seed), generated_checks())
+        return cls(prepare(gather(origins, settings.seed), settings.seed))
 
     def standing(self, model: nn.Module) -> Standing:
-        scores = score_rows(model, self._checks)
-        attacks, benign = scores[self._labels], scores[~self._labels]
-        loss = -np.log(np.concatenate([attacks, 1 - benign])).mean()
-        return Standing(float(loss), float((np.sign(attacks[:, None] - benign).mean() + 1) / 2))
+        return standing_of(partial(score_rows, model))
 
     def refine(
         self,

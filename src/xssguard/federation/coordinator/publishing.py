@@ -1,54 +1,53 @@
-"""The end of a run: distil the student, export and sign the bundle, and offer it to the sites."""
+"""The end of a run: check the candidate as a site would, sign it, and offer it."""
 
+import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
-
-from xssguard.detect.bundle import MANIFEST, Bundle
+from xssguard.detect.bundle import WEIGHTS, Bundle
 from xssguard.detect.model import signing
-from xssguard.federation.coordinator.distillation import distil
+from xssguard.detect.model.amending import amend
+from xssguard.detect.model.lessons import to_json
+from xssguard.detect.model.scorer import lessons_in
+from xssguard.federation.checks import Contender, bundled, objection, results_of
 from xssguard.federation.coordinator.report_page import write_page
 from xssguard.federation.coordinator.rounds import Coordinator
 from xssguard.federation.coordinator.run_folder import BUNDLE
 from xssguard.federation.protocol import messages as m
-from xssguard.learn.training.calibration import choose_threshold, score_rows
-from xssguard.learn.training.export import Network, export_bundle, load_network
-from xssguard.learn.training.pipeline import Plan
 
 
-def publish(coordinator: Coordinator, start: Bundle, key: Path, members: Sequence[str]) -> Bundle:
-    report, public, teacher = coordinator.report, coordinator.public, coordinator.model
-    student = load_network(start, "student")
-    distil(student, teacher, public, coordinator.settings)
-    benign = [row for row in public.lessons.validation if not row.label]
-    # The starting threshold rests on more benign rows than a coordinator usually has.
-    threshold = max(
-        start.manifest.threshold,
-        choose_threshold(np.asarray(score_rows(student, benign)), Plan().false_alarm_rate),
-    )
-    credits = (*public.lessons.credits, *start.manifest.training.get("sources", []))
-    sources = {credit["name"]: credit for credit in credits}
-    sources["federation"] = {
-        "name": "federation",
-        "use": "training",
-        "labelled_by": "each site",
-        "upstream": f"{len(report.sites)} sites, {report.rounds_done} rounds",
-    }
-    training = {
-        "started_from": start.model_id,
-        "federation": {"run": report.name, "plan": coordinator.settings.plan.model_dump()},
-        "sources": [sources[name] for name in sorted(sources)],
-    }
-    folder = coordinator.folder / BUNDLE
-    networks = Network("student", student), Network("hybrid", teacher)
-    bundle = export_bundle(folder, *networks, threshold, training)
-    signing.sign(bundle, key)
-
-    names = (*bundle.manifest.files, MANIFEST, signing.SIGNATURES)
-    offer = m.Offer(files={name: (folder / name).read_bytes() for name in names})
-    coordinator.exchange.ask(dict.fromkeys(members, offer), m.Received, slow=True)
-    report.state, report.candidate = "finished", bundle.model_id
+def publish(coordinator: Coordinator, start: Bundle, key: Path, members: Sequence[str]) -> None:
+    """With nothing to offer, the run's bundle is the starting model, unchanged."""
+    report, folder = coordinator.report, coordinator.folder / BUNDLE
+    if candidate := coordinator.build_candidate(start, folder, members):
+        rows = coordinator.public_rows()
+        before, after = (results_of(Contender.of(bundle), rows) for bundle in (start, candidate))
+        report.before, report.after = before._asdict(), after._asdict()
+        rivals = {"the starting model": before, "the bundled model": results_of(bundled(), rows)}
+        if why := objection(after, rivals):
+            report.note, candidate = f"The candidate was withheld: {why}.", None
+    report.candidate, report.offered_to = candidate.model_id if candidate else None, []
+    if candidate:
+        offer = _offer(candidate, coordinator, key)
+        took_part = {name for entry in report.rounds for name in entry.contributed}
+        asked = [name for name in members if name in took_part or name in coordinator.present]
+        received = coordinator.exchange.ask(dict.fromkeys(asked, offer), m.Received, slow=True)
+        report.offered_to = sorted(received)
+    else:
+        shutil.rmtree(folder, ignore_errors=True)
+    signing.sign(candidate or amend(start, folder, lessons_in(start)), key)
+    report.state = "finished"
     write_page(coordinator.folder, report)
     coordinator.state.save(coordinator.folder)
-    return bundle
+
+
+def _offer(candidate: Bundle, coordinator: Coordinator, key: Path) -> m.Offer:
+    is_hybrid = coordinator.settings.plan.method == "hybrid"
+    offer = m.Offer(
+        run=coordinator.report.name,
+        lessons=to_json(lessons_in(candidate)),
+        student=candidate.read(WEIGHTS) if is_hybrid else None,
+        threshold=candidate.manifest.threshold,
+    )
+    signature = signing.read_private_key(key).sign(offer.statement())
+    return offer.model_copy(update={"signature": signature})

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from xssguard.federation.checks import describe_change
 from xssguard.records.runs import RoundReport, RunReport
 
 PAGE, CURVES = "report.md", "curves.png"
@@ -18,6 +19,15 @@ def round_line(entry: RoundReport) -> str:
         parts.append(f"ε {entry.epsilon:.2f}")
     dropped = "".join(f"; dropped {name} ({why})" for name, why in sorted(entry.dropped.items()))
     return ", ".join(parts) + dropped
+
+
+def candidate_lines(report: RunReport) -> list[str]:
+    lines = [f"Checks: {describe_change(report.before, report.after)}."] if report.after else []
+    if report.offered_to:
+        lines.append(
+            f"Offered to {len(report.offered_to)} sites, each of which decides for itself."
+        )
+    return lines
 
 
 def write_page(folder: Path, report: RunReport) -> None:
@@ -44,6 +54,7 @@ def write_page(folder: Path, report: RunReport) -> None:
         f"{report.state.capitalize()}: {report.rounds_done} of {report.planned_rounds} rounds.",
         *filter(None, [report.note]),
         f"Started from `{report.start_model}`. Candidate: `{report.candidate or 'none'}`.",
+        *candidate_lines(report),
         "",
         f"![Learning curves]({CURVES})",
         "",
@@ -56,7 +67,7 @@ def write_page(folder: Path, report: RunReport) -> None:
         "",
         "## Sites",
         "",
-        "ε covers all that a site has ever sent. A dash means that no bound holds.",
+        "ε is the most that any value at a site has paid. A dash means that no bound holds.",
         "",
         "| site | declared values | bytes sent | bytes received | ε | δ |",
         "|---" * 6 + "|",

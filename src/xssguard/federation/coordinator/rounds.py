@@ -1,17 +1,16 @@
-"""The round: select, sum, average, refine, check and keep. It knows no engine."""
+"""What every round has: a roll call, a choice of sites, sums and a checkpoint."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Literal
+from typing import TypeVar
 
-import numpy as np
-from torch import nn
-
+from xssguard.detect.bundle import Bundle
+from xssguard.federation.checks import Score, standing_of
 from xssguard.federation.coordinator.checkpoint import RunState
-from xssguard.federation.coordinator.exchange import Exchange, Sum, Transport, model_hashes
-from xssguard.federation.coordinator.public import PublicData
-from xssguard.federation.coordinator.selection import form_groups, select_sites, takes_median
+from xssguard.federation.coordinator.exchange import Exchange, Sum, Transport
+from xssguard.federation.coordinator.selection import mutually_pinned, select_sites
 from xssguard.federation.errors import (
     BUDGET_SPENT,
     BudgetsSpentError,
@@ -19,45 +18,50 @@ from xssguard.federation.errors import (
     SumFailedError,
 )
 from xssguard.federation.protocol import messages as m
-from xssguard.federation.protocol import weights
-from xssguard.federation.protocol.compression import Codec, Vector, effective_sizes, site_weights
-from xssguard.federation.protocol.settings import RunSettings
-from xssguard.records.runs import RoundReport, RunReport
+from xssguard.federation.protocol.settings import LEAST_NOISE, RunSettings
+from xssguard.learn.training.examples import Encoded
+from xssguard.records.runs import RoundReport
 
 _ATTEMPTS = 3
-# Sites pull the model away from the public data, so some loss there is the price of learning.
-_AUC_LOSS_TO_REFINE, _AUC_LOSS_TO_UNDO = 0.04, 0.07
+# Gives a simulation's recall on held-out rows. A real coordinator has none.
+Measure = Callable[[Score], float | None]
+Result = TypeVar("Result")
 
 
-class Coordinator:
-    """Goes on from the checkpoint in `folder`, if there is one.
-
-    `measure` gives a simulation's recall on held-out rows. A real coordinator has none.
-    """
+class Coordinator(ABC):
+    """Goes on from the checkpoint in `folder`, if there is one, and else from `fresh`."""
 
     def __init__(
         self,
         folder: Path,
-        report: RunReport,
+        fresh: RunState,
         settings: RunSettings,
-        start: nn.Module,
-        public: PublicData,
         transport: Transport,
-        measure: Callable[[nn.Module], float | None] = lambda model: None,
+        measure: Measure,
     ) -> None:
-        self.folder, self.settings, self.public, self._measure = folder, settings, public, measure
-        if (state := RunState.load(folder)) is None:
-            velocity = np.zeros_like(weights.flatten(start, settings.plan))
-            state = RunState(report, weights.to_bytes(start), velocity)
-            report.rounds = [RoundReport(number=0, kept=True, outcome="start")]
-            report.rounds[0].public_loss, report.rounds[0].public_auc = public.standing(start)
-            report.rounds[0].held_out_recall = measure(start)
-        self.state, self.report, self._start = state, state.report, start
+        self.folder, self.settings, self._measure = folder, settings, measure
+        self.state = RunState.load(folder) or fresh
+        self.report = self.state.report
         self.exchange = Exchange(transport, settings, self.report.sites)
+        self.present: dict[str, m.Present] = {}
+        if self.state is fresh:
+            self.report.rounds = [RoundReport(number=0, kept=True, outcome="start")]
+            self._note_standing(self.report.rounds[0], self._score())
 
-    @property
-    def model(self) -> nn.Module:
-        return weights.from_bytes(self.state.model)
+    @abstractmethod
+    def build_candidate(self, start: Bundle, folder: Path, members: Sequence[str]) -> Bundle | None:
+        """None if the run has changed nothing. The report's note then says why."""
+
+    @abstractmethod
+    def public_rows(self) -> Sequence[Encoded]:
+        """What the coordinator has in place of a site's own values, to check a candidate on."""
+
+    @abstractmethod
+    def _play(self, entry: RoundReport, members: Sequence[str]) -> None: ...
+
+    @abstractmethod
+    def _score(self) -> Score:
+        """Of the model as it now stands."""
 
     def play_round(self, members: Sequence[str]) -> RoundReport:
         began, sent = time.monotonic(), self._bytes_sent()
@@ -65,10 +69,9 @@ class Coordinator:
         entry = RoundReport(number=last.number + 1)
         entry.public_loss, entry.public_auc = last.public_loss, last.public_auc
         entry.held_out_recall = last.held_out_recall
-        self._step(entry, self._gather_update(entry, members))
+        self._play(entry, members)
         entry.dropped = self.exchange.dropped | entry.dropped
         entry.bytes_sent = self._bytes_sent() - sent
-        entry.float32_bytes = len(entry.contributed) * self.state.velocity.nbytes
         if self.settings.plan.differential_privacy:
             spent = (site.epsilon for site in self.report.sites.values())
             entry.epsilon = max(filter(None, spent), default=None)
@@ -78,112 +81,74 @@ class Coordinator:
         self.state.save(self.folder)
         return entry
 
-    def _gather_update(self, entry: RoundReport, members: Sequence[str]) -> Vector:
+    def _gather(
+        self,
+        entry: RoundReport,
+        members: Sequence[str],
+        bytes_a_site: int,
+        attempt: Callable[[], Result | None],
+        purpose: m.Purpose = "update",
+    ) -> Result:
+        """Choose sites into `entry`, and try again with others until `attempt` gives a result."""
+        fewest = self.settings.plan.fewest_sites
         for _ in range(_ATTEMPTS):
             self.exchange.dropped = {}
-            present = self._call_roll(members)
-            if len(present) < self.settings.plan.fewest_sites:
-                entry.dropped |= self.exchange.dropped
-                break
-            history = [*self.report.rounds, entry]
-            entry.selected = select_sites(present, history, self.settings, self._cost())
-            if (update := self._average(entry)) is not None:
-                return update
+            self._call_roll(members, purpose)
+            if len(self.present) >= fewest:
+                history = [*self.report.rounds, entry]
+                entry.selected = select_sites(self.present, history, self.settings, bytes_a_site)
+                if (result := attempt()) is not None:
+                    return result
             entry.dropped |= self.exchange.dropped
+            if len(self.present) < fewest:
+                break
         reasons = "".join(f" {name}: {why}." for name, why in sorted(entry.dropped.items()))
         spent = sum(why.endswith(BUDGET_SPENT) for why in self.exchange.dropped.values())
-        for_good = spent and len(members) - spent < self.settings.plan.fewest_sites
-        raise (BudgetsSpentError if for_good else FederationError)(
-            f"Round {entry.number} needs {self.settings.plan.fewest_sites} sites, and over two "
-            f"thirds of a group, to finish it.{reasons}"
+        raise (BudgetsSpentError if spent and len(members) - spent < fewest else FederationError)(
+            f"Round {entry.number} needs {fewest} sites, and over two thirds of a group, to "
+            f"finish it.{reasons}"
         )
 
-    def _call_roll(self, members: Sequence[str]) -> list[str]:
-        call = m.RollCall(run=self.report.name, plan=self.settings.plan)
-        # A site reads its data when it is first called.
-        present = self.exchange.ask(dict.fromkeys(members, call), m.Present, slow=True)
-        for name, reply in present.items():
+    def _call_roll(self, members: Sequence[str], purpose: m.Purpose) -> None:
+        call = m.RollCall(run=self.report.name, plan=self.settings.plan, purpose=purpose)
+        self.present = self.exchange.ask(dict.fromkeys(members, call), m.Present, slow=True)
+        for name, reply in self.present.items():
             site = self.report.sites[name]
             site.declared_values = reply.declared_values
             site.epsilon, site.delta = reply.epsilon, reply.delta
-        return list(present)
+        if self.settings.plan.secure_sum:
+            self.present, left_out = mutually_pinned(self.present)
+            self.exchange.dropped |= left_out
 
-    def _average(self, entry: RoundReport) -> Vector | None:
-        """FedAvg (eq. 4) within each group; then the median of the groups, or their mean."""
-        length = len(self.state.velocity)
-        means, sizes = [], []
-        for terms, result in self._sums("update", entry.number, entry.selected, self.state.model):
-            shares = site_weights(terms)
-            arrived = sum(shares[name] for name in result.contributors)
-            means.append(Codec(terms, length).decode(result.total) / arrived)
-            sizes.append(sum(map(effective_sizes(terms).__getitem__, result.contributors)))
-            entry.contributed = sorted([*entry.contributed, *result.contributors])
-        entry.groups = len(means)
-        if not means:
+    def _sum(
+        self,
+        purpose: m.Purpose,
+        number: int,
+        group: Sequence[str],
+        models: tuple[bytes, ...],
+        length: int,
+        noise: float = LEAST_NOISE,
+    ) -> tuple[m.Terms, Sum] | None:
+        terms = m.Terms(
+            run=self.report.name,
+            round=number,
+            purpose=purpose,
+            plan=self.settings.plan,
+            seed=self.settings.seed,
+            models=m.model_hashes(models),
+            roster={name: self.report.sites[name].declared_values for name in group},
+            noise=noise,
+        )
+        try:
+            return terms, self.exchange.add_up(terms, models, length)
+        except SumFailedError as error:
+            for name in group:
+                self.exchange.dropped.setdefault(name, f"its group failed: {error}")
             return None
-        if takes_median(len(entry.selected), self.settings):
-            return np.asarray(np.median(means, axis=0), np.float32)
-        return np.asarray(np.average(means, axis=0, weights=sizes), np.float32)
 
-    def _step(self, entry: RoundReport, update: Vector) -> None:
-        state, settings = self.state, self.settings
-        velocity: Vector = np.float32(settings.momentum) * state.velocity + update
-        proposal = self.model
-        weights.add_update(proposal, settings.plan, np.float32(state.pace) * velocity)
-        at_first = self.report.rounds[0].public_auc
-        goal = at_first - _AUC_LOSS_TO_REFINE if settings.refine else 0.0
-        refined = self.public.refine(proposal, self._start, goal, settings, entry.number)
-        proposal, entry.refining_rate, standing = refined
-        if settings.public_check and not standing.auc >= at_first - _AUC_LOSS_TO_UNDO:
-            entry.outcome = "undone: worse on public data"
-        elif settings.cross_validation and self._is_outvoted(entry, weights.to_bytes(proposal)):
-            entry.outcome = "undone: worse at half of the sites"
-        else:
-            entry.kept, entry.outcome = True, "kept"
-            entry.public_loss, entry.public_auc = standing
-            entry.held_out_recall = self._measure(proposal)
-            state.model, state.velocity = weights.to_bytes(proposal), velocity
-            state.pace = min(1.0, 2 * state.pace)
-            return
-        state.velocity, state.pace = np.zeros_like(velocity), state.pace / 2
-
-    def _is_outvoted(self, entry: RoundReport, proposal: bytes) -> bool:
-        """Cross-client validation: one site, one vote, whatever its size."""
-        voters = [name for name in entry.contributed if name not in self.exchange.dropped]
-        if len(voters) < self.settings.plan.fewest_sites:
-            return False
-        objections = votes = 0
-        for _, result in self._sums("vote", entry.number, voters, self.state.model, proposal):
-            votes += len(result.contributors)
-            objections += int(np.clip(result.total[0], 0, len(result.contributors)))
-        entry.objections = objections if votes else None
-        return 2 * objections >= votes > 0
-
-    def _sums(
-        self, purpose: Literal["update", "vote"], number: int, names: list[str], *models: bytes
-    ) -> Iterator[tuple[m.Terms, Sum]]:
-        for group in form_groups(names, self.settings, number):
-            terms = m.Terms(
-                run=self.report.name,
-                round=number,
-                purpose=purpose,
-                plan=self.settings.plan,
-                seed=self.settings.seed,
-                models=model_hashes(models),
-                roster={name: self.report.sites[name].declared_values for name in group},
-            )
-            length = self.settings.plan.kept(len(self.state.velocity)) if purpose == "update" else 1
-            try:
-                yield terms, self.exchange.add_up(terms, models, length)
-            except SumFailedError as error:
-                for name in group:
-                    self.exchange.dropped.setdefault(name, f"its group failed: {error}")
-
-    def _cost(self) -> int:
-        """The bytes that one site moves in a round, leaving out keys and shares."""
-        plan, downloads = self.settings.plan, 3 if self.settings.cross_validation else 1
-        upload = plan.kept(len(self.state.velocity)) * plan.bits // 8
-        return downloads * len(self.state.model) + upload
+    def _note_standing(self, entry: RoundReport, score: Score) -> None:
+        entry.public_loss, entry.public_auc = standing_of(score)
+        entry.held_out_recall = self._measure(score)
 
     def _bytes_sent(self) -> int:
         return sum(site.bytes_sent for site in self.report.sites.values())

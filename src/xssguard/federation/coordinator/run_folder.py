@@ -10,7 +10,7 @@ from xssguard.federation.errors import FederationError
 from xssguard.federation.folders import RUN_SETTINGS
 from xssguard.federation.protocol.settings import RunSettings
 from xssguard.federation.storage import read_model, write_model
-from xssguard.records.runs import REPORT, RunReport, read_report, write_report
+from xssguard.records.runs import REPORT, RunReport, list_reports, read_report, write_report
 
 START, BUNDLE = "start", "bundle"
 
@@ -33,7 +33,7 @@ def prepare_run(
         if report.state == "stopped" or settings.plan.rounds > report.rounds_done:
             report.state = "running"
     else:
-        start = _starting_bundle(settings.start)
+        start = _starting_bundle(settings, folder.parent if kind == "federated" else None)
         if missing := [path for path in settings.public if not path.exists()]:
             raise FederationError(f"The public data {missing[0]} does not exist.")
         # A copy, so that an upgrade or a moved folder cannot change a run halfway.
@@ -53,11 +53,19 @@ def mark_stopped(folder: Path, why: str) -> None:
         write_report(folder, report)
 
 
-def _starting_bundle(path: Path | None) -> Bundle:
+def _starting_bundle(settings: RunSettings, runs: Path | None) -> Bundle:
+    """By default, lessons go on from the last run that offered any."""
+    path, learns_lessons = settings.start, settings.plan.method == "lessons"
+    if path is None and runs and learns_lessons:
+        offered = (
+            runs / report.name / BUNDLE for report in list_reports(runs) if report.offered_to
+        )
+        path = next(offered, None)
     bundle = Bundle.load(path)
-    if (bundle.manifest.model, bundle.manifest.teacher) != ("student", "hybrid"):
+    networks = (bundle.manifest.model, bundle.manifest.teacher)
+    if not learns_lessons and networks != ("student", "hybrid"):
         raise BundleError(
-            f"{bundle.path} cannot start a federation, which needs a student and its hybrid. "
+            f"{bundle.path} cannot start a run of the hybrid, which needs it and its student. "
             "Train it with --model student."
         )
     return bundle

@@ -3,21 +3,38 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from torch import nn
-
 from xssguard.detect.bundle import Bundle
 from xssguard.federation.coordinator.exchange import Transport
-from xssguard.federation.coordinator.public import PublicData
+from xssguard.federation.coordinator.lesson_rounds import LessonCoordinator, honest_rows
 from xssguard.federation.coordinator.publishing import publish
 from xssguard.federation.coordinator.report_page import write_page
-from xssguard.federation.coordinator.rounds import Coordinator
+from xssguard.federation.coordinator.rounds import Coordinator, Measure
 from xssguard.federation.coordinator.run_folder import START
 from xssguard.federation.errors import BudgetsSpentError
 from xssguard.federation.folders import RUN_SETTINGS
 from xssguard.federation.protocol.settings import RunSettings
 from xssguard.federation.storage import read_model
-from xssguard.learn.training.export import load_network
-from xssguard.records.runs import RoundReport, read_report
+from xssguard.records.runs import RoundReport, RunReport, read_report
+
+
+def open_coordinator(
+    folder: Path,
+    report: RunReport,
+    settings: RunSettings,
+    start: Bundle,
+    transport: Transport,
+    measure: Measure = lambda score: None,
+) -> Coordinator:
+    if settings.plan.method == "lessons":
+        rows = honest_rows(settings)
+        return LessonCoordinator(folder, report, settings, start, rows, transport, measure)
+    # Only these need PyTorch, which takes seconds to load.
+    from xssguard.federation.coordinator.hybrid_rounds import HybridCoordinator
+    from xssguard.federation.coordinator.public import PublicData
+    from xssguard.learn.training.export import load_network
+
+    hybrid, public = load_network(start, "hybrid"), PublicData.gather(settings)
+    return HybridCoordinator(folder, report, settings, hybrid, public, transport, measure)
 
 
 def advance(
@@ -27,16 +44,13 @@ def advance(
     key: Path,
     *,
     most_rounds: int | None = None,
-    measure: Callable[[nn.Module], float | None] = lambda model: None,
+    measure: Measure = lambda score: None,
     show: Callable[[RoundReport], None] = lambda entry: None,
 ) -> None:
     """Play the rounds that are left, or `most_rounds` of them. After the last, publish."""
     settings = read_model(folder / RUN_SETTINGS, RunSettings)
     start = Bundle.load(folder / START)
-    hybrid, public = load_network(start, "hybrid"), PublicData.gather(settings)
-    coordinator = Coordinator(
-        folder, read_report(folder), settings, hybrid, public, transport, measure
-    )
+    coordinator = open_coordinator(folder, read_report(folder), settings, start, transport, measure)
     report = coordinator.report
     report.planned_rounds, report.settings = settings.plan.rounds, settings.model_dump(mode="json")
     report.note = ""

@@ -2,8 +2,9 @@
 
 import math
 import random
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
+from xssguard.federation.protocol.messages import Present
 from xssguard.federation.protocol.settings import RunSettings
 from xssguard.records.runs import RoundReport
 
@@ -11,8 +12,28 @@ from xssguard.records.runs import RoundReport
 _REMEMBERED_ROUNDS = 5
 # The median of five groups withstands two poisoned ones.
 _FEWEST_MEDIAN_GROUPS = 5
-# Recovering the masks takes time cubic in a group's size.
+# Each site of a group takes levels from the ring, and 8 bits leave 9 for each of this many.
 _LARGEST_GROUP = 14
+_MOST_NAMED = 5
+
+
+def mutually_pinned(present: Mapping[str, Present]) -> tuple[dict[str, Present], dict[str, str]]:
+    """Sites that have all pinned each other, and why each of the others is left out."""
+    pins = {name: set(reply.pins) for name, reply in present.items()}
+
+    def are_paired(one: str, other: str) -> bool:
+        return one == other or (present[one].key in pins[other] and present[other].key in pins[one])
+
+    strangers = {name: {n for n in present if not are_paired(name, n)} for name in present}
+    left_out = {}
+    while any(strangers.values()):
+        name = max(sorted(strangers), key=lambda name: len(strangers[name]))
+        others = sorted(strangers.pop(name))
+        named = ", ".join(others[:_MOST_NAMED]) + (" and others" if others[_MOST_NAMED:] else "")
+        left_out[name] = f"keys are not pinned both ways with {named}"
+        for other in others:
+            strangers[other].discard(name)
+    return {name: present[name] for name in strangers}, left_out
 
 
 def reliability(name: str, history: Sequence[RoundReport]) -> float:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from xssguard.federation.flare.jobs import CONTROLLER, EXECUTOR
+from xssguard.federation.protocol.settings import MOST_SITES
 
 _NEVER = ("byoc", "shell_commands", "operate", "clone_job", "download_job")
 HEARTBEAT_SECONDS = 3
@@ -20,6 +21,7 @@ def harden_coordinator(kit: Path) -> None:
     _authorise(kit, manage_job="n:submitter")
     resources = _restricted(kit, CONTROLLER)
     resources["servers"][0]["heart_beat_timeout"] = 20 * HEARTBEAT_SECONDS
+    resources["servers"][0]["max_num_clients"] = MOST_SITES
     # Both stores default to one temporary folder that all users share.
     stores = kit.resolve() / "stores"
     resources["snapshot_persistor"]["args"]["storage"]["args"]["root_dir"] = f"{stores}/snapshots"

@@ -40,9 +40,12 @@ def make_own_kits(folder: CoordinatorFolder) -> None:
     }
     for kit, participant in participants.items():
         scratch = folder.path / "request"
+        shutil.rmtree(scratch, ignore_errors=True)
         approval = scratch / "approval.signed.zip"
         approve(folder, request(scratch, invitation.name, participant), approval)
-        package(scratch, approval, invitation).rename(kit)
+        made = package(scratch, approval, invitation)
+        shutil.rmtree(kit, ignore_errors=True)
+        made.rename(kit)
         shutil.rmtree(scratch)
     hardening.harden_coordinator(folder.kit)
 

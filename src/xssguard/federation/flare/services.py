@@ -3,6 +3,8 @@
 import argparse
 import os
 import signal
+import subprocess
+import sys
 import threading
 import time
 import uuid
@@ -20,9 +22,11 @@ from nvflare.private.fed.app.server import server_train
 from nvflare.private.fed.client import scheduler_cmds, training_cmds
 from nvflare.private.fed.client.client_req_processors import ClientRequestProcessors
 
+from xssguard.federation.flare.admission import admit_only_members
 from xssguard.federation.flare.hardening import HEARTBEAT_SECONDS
 from xssguard.federation.flare.jobs import is_site_app
 from xssguard.federation.folders import CoordinatorFolder, SiteFolder
+from xssguard.federation.site.offers import waiting_files
 from xssguard.federation.storage import locked
 
 NOT_OUR_JOB = "this site runs only xssguard's own job"
@@ -51,6 +55,7 @@ def site_processors() -> list[Any]:
 
 
 def serve_coordinator(folder: CoordinatorFolder) -> NoReturn:
+    admit_only_members(folder)
     arguments = argparse.Namespace(fed_server="fed_server.json", set=_OPTIONS)
     _serve(folder.kit, server_train.main, arguments)
 
@@ -59,6 +64,7 @@ def serve_site(folder: SiteFolder) -> NoReturn:
     ClientRequestProcessors.request_processors[:] = site_processors()
     options = [*_OPTIONS, f"uid={folder.settings.name}", f"heart_beat_interval={HEARTBEAT_SECONDS}"]
     arguments = argparse.Namespace(fed_client="fed_client.json", set=options, local_rank=0)
+    threading.Thread(target=_look_after, args=(folder,), daemon=True).start()
     _serve(folder.kit, client_train.main, arguments)
 
 
@@ -80,6 +86,22 @@ def _serve(kit: Path, main: Callable[..., None], arguments: argparse.Namespace) 
         MainProcessMonitor.run(main_func=main, run_dir=str(kit), args=arguments)
         # FLARE returns only when it has failed, and has logged why.
         _stop(2)
+
+
+def _look_after(site: SiteFolder) -> None:
+    """Offers are tested in another process, so that no heartbeat waits on the site's data."""
+    port, tried = site.invitation.port, set[Path]()
+    command = [sys.executable, "-m", "xssguard", "federate", "review", str(site.path)]
+    while True:
+        time.sleep(1)
+        with suppress(OSError, psutil.Error):
+            links = psutil.Process().net_connections()
+            if any(c.status == psutil.CONN_ESTABLISHED and c.raddr.port == port for c in links):
+                site.connected.touch()
+            if new := set(waiting_files(site)) - tried:
+                tried |= new
+                with suppress(psutil.NoSuchProcess):
+                    psutil.Popen(command, stdin=subprocess.DEVNULL).nice(10)
 
 
 def _stop_when_gone(path: Path) -> None:

@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from Crypto.Protocol.SecretSharing import Shamir
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey, X25519PublicKey
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms
 from cryptography.hazmat.primitives.hashes import SHA256
@@ -13,6 +12,7 @@ from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 from numpy.typing import NDArray
 
 from xssguard.federation.errors import SumFailedError
+from xssguard.federation.protocol import shamir
 from xssguard.federation.protocol.messages import Advert, Terms, digest_of
 
 # Integers that wrap round, in 8, 16 or 32 bits.
@@ -20,7 +20,7 @@ Ring = NDArray[np.signedinteger[Any]]
 
 
 def ring_type(terms: Terms) -> np.dtype[np.signedinteger[Any]]:
-    return np.dtype(f"<i{terms.plan.bits // 8}")
+    return np.dtype(f"<i{terms.plan.bits // 8 if terms.plan.method == 'hybrid' else 4}")
 
 
 def agree(own: X25519PrivateKey, peer: bytes, *context: object) -> bytes:
@@ -41,8 +41,8 @@ def pair_mask(own: str, key: X25519PrivateKey, peer: str, advert: Advert, like: 
 
 
 def split_secret(secret: bytes, terms: Terms) -> dict[str, bytes]:
-    shares = Shamir.split(terms.quorum, len(terms.roster), secret)
-    return {name: share for name, (_, share) in zip(sorted(terms.roster), shares, strict=True)}
+    shares = shamir.split(secret, terms.quorum, len(terms.roster))
+    return dict(zip(sorted(terms.roster), shares, strict=True))
 
 
 def unmask(
@@ -54,9 +54,10 @@ def unmask(
     """The sum of the uploads' contents. `adverts` holds every site that handed out shares."""
     places = {name: place for place, name in enumerate(sorted(terms.roster), 1)}
     holders = sorted(revealed)[: terms.quorum]
+    factors = shamir.recovery_factors([places[holder] for holder in holders])
     total: Ring = np.sum(list(uploads.values()), axis=0, dtype=ring_type(terms))
     for name, advert in adverts.items():
-        secret = Shamir.combine([(places[holder], revealed[holder][name]) for holder in holders])
+        secret = shamir.combine([revealed[holder][name] for holder in holders], factors)
         if name in uploads:
             genuine = hashlib.sha256(secret).digest() == advert.seed_hash
             total -= expand(secret, total)

@@ -1,45 +1,71 @@
 """Everything that passes between the coordinator and a site, and its form on the wire."""
 
 import hashlib
+from collections.abc import Sequence
 from typing import Annotated, Literal
 
 import msgpack
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 from pydantic import Field, TypeAdapter
 
-from xssguard.federation.protocol.settings import MOST_SITES, Name, Plan, Size, Strict
+from xssguard.federation.protocol.settings import (
+    LEAST_NOISE,
+    MOST_NOISE,
+    MOST_SITES,
+    Name,
+    Plan,
+    Size,
+    Strict,
+)
+from xssguard.federation.protocol.shamir import SHARE_BYTES
 
-PROTOCOL_VERSION = 1
+PROTOCOL_VERSION = 2
 Key = Annotated[bytes, Field(min_length=32, max_length=32)]
 Signature = Annotated[bytes, Field(min_length=64, max_length=64)]
+Pin = Annotated[bytes, Field(min_length=8, max_length=8)]
+Noise = Annotated[float, Field(ge=0, le=MOST_NOISE)]
+Purpose = Literal["update", "vote"]
 
 
 class Terms(Strict):
     """What all sites of one sum must have seen alike.
 
-    The plan, round and seed fix the coordinates. The roster holds the declared sizes.
+    The plan, round and seed fix the coordinates. The roster holds the declared sizes. For
+    lessons, `models` holds the question, and `noise` is what the `trusted` sites must reach.
     """
 
     run: Name
     round: int = Field(ge=1)
-    purpose: Literal["update", "vote"]
+    purpose: Purpose
     plan: Plan
     seed: int = Field(ge=0, lt=2**31)
     models: tuple[Key, ...] = Field(min_length=1, max_length=2)
     roster: dict[Name, Size] = Field(max_length=MOST_SITES)
+    noise: Noise = Field(default=LEAST_NOISE, ge=LEAST_NOISE)
 
     @property
     def quorum(self) -> int:
         return max(self.plan.fewest_sites, 2 * len(self.roster) // 3 + 1)
+
+    @property
+    def trusted(self) -> int:
+        """The sites whose noise stays hidden when the most drop out, and a third collude."""
+        return max(1, self.quorum - max(1, (len(self.roster) - 1) // 3))
 
     def digest(self) -> bytes:
         return digest_of(PROTOCOL_VERSION, self.model_dump())
 
 
 class Present(Strict):
+    """`noise_needed` is None if the site can use no private value. `pins` are its peers' keys."""
+
     kind: Literal["present"] = "present"
     declared_values: Size
     epsilon: float | None
     delta: float
+    noise_needed: Noise | None
+    key: Pin
+    pins: tuple[Pin, ...]
 
 
 class Advert(Strict):
@@ -61,6 +87,7 @@ class Upload(Strict):
     kind: Literal["upload"] = "upload"
     vector: bytes
     epsilon: float | None
+    noise: Noise = 0.0
 
 
 class Confirmation(Strict):
@@ -70,7 +97,7 @@ class Confirmation(Strict):
 
 class Revealed(Strict):
     kind: Literal["revealed"] = "revealed"
-    shares: dict[Name, Key]
+    shares: dict[Name, Annotated[bytes, Field(min_length=SHARE_BYTES, max_length=SHARE_BYTES)]]
 
 
 class Received(Strict):
@@ -86,6 +113,7 @@ class RollCall(Strict):
     kind: Literal["roll-call"] = "roll-call"
     run: Name
     plan: Plan
+    purpose: Purpose = "update"
 
 
 class Open(Strict):
@@ -99,7 +127,7 @@ class Share(Strict):
 
 
 class Contribute(Strict):
-    """`models` holds the weights to train from or, for a vote, the old and the proposed ones."""
+    """`models` holds a question, or the hybrid's weights: for a vote, the old and the proposed."""
 
     kind: Literal["contribute"] = "contribute"
     models: tuple[bytes, ...]
@@ -119,10 +147,17 @@ class Unmask(Strict):
 
 
 class Offer(Strict):
+    """Numbers only: `lessons` as JSON and, after a run of the hybrid, the student's weights."""
+
     kind: Literal["offer"] = "offer"
-    files: dict[Annotated[str, Field(pattern=r"^[A-Za-z][\w.]{0,40}$")], bytes] = Field(
-        max_length=16
-    )
+    run: Name
+    lessons: bytes = Field(max_length=1 << 25)
+    student: bytes | None = Field(default=None, max_length=1 << 22)
+    threshold: float = Field(gt=0, lt=1)
+    signature: Signature = bytes(64)
+
+    def statement(self) -> bytes:
+        return digest_of("xssguard offer", self.model_dump(exclude={"signature"}))
 
 
 Request = RollCall | Open | Share | Contribute | Confirm | Unmask | Offer
@@ -148,6 +183,15 @@ def unpack_reply(data: bytes) -> Reply:
 def digest_of(*parts: object) -> bytes:
     """The packing is self-delimiting, so different parts never give the same bytes."""
     return hashlib.sha256(msgpack.packb(parts)).digest()
+
+
+def model_hashes(models: Sequence[bytes]) -> tuple[bytes, ...]:
+    return tuple(hashlib.sha256(model).digest() for model in models)
+
+
+def pin_of(name: str, key: Ed25519PublicKey) -> bytes:
+    """Enough to plan a group by. A sum itself checks whole keys."""
+    return digest_of("xssguard pin", name, key.public_bytes_raw())[:8]
 
 
 def _unpack(data: bytes) -> object:

@@ -21,6 +21,7 @@ from xssguard.federation.protocol.messages import (
     Unmask,
     digest_of,
 )
+from xssguard.federation.protocol.shamir import SHARE_BYTES
 
 _STAGES = ("share", "receive", "mask", "confirm", "reveal")
 # Each channel key seals one message in one direction.
@@ -41,6 +42,7 @@ class SecureSum:
         self._name, self._key, self._terms = identity.name, identity.key, terms
         self._peers = {**identity.peers, identity.name: identity.key.public_key()}
         self._stage: int | None = 0
+        self._terms_digest = terms.digest()
         self._require_quorum(terms.roster, terms.roster)
         if strangers := sorted(terms.roster.keys() - self._peers.keys()):
             raise RefusalError(f"no key is pinned for {strangers[0]}")
@@ -118,11 +120,14 @@ class SecureSum:
         if seeds_of != self._survivors or keys_of != self._held.keys() - self._survivors:
             raise RefusalError("the secrets asked for do not match the confirmed survivors")
         self._require_quorum(request.confirmations, self._survivors)
+        outcome = self._outcome()
         for name, signature in request.confirmations.items():
-            if not self._is_signed(name, signature, self._outcome()):
+            if not self._is_signed(name, signature, outcome):
                 raise RefusalError(f"{name} confirmed other survivors")
-        held = self._held.items()
-        return Revealed(shares={n: both[:32] if n in seeds_of else both[32:] for n, both in held})
+        seed, key = slice(SHARE_BYTES), slice(SHARE_BYTES, None)
+        return Revealed(
+            shares={n: s[seed if n in seeds_of else key] for n, s in self._held.items()}
+        )
 
     def _enter(self, stage: str) -> None:
         expected, self._stage = self._stage, None
@@ -139,7 +144,7 @@ class SecureSum:
             raise RefusalError(f"the group has {len(names)} sites and needs {self._terms.quorum}")
 
     def _advertised(self, name: str, *keys: bytes) -> bytes:
-        return digest_of("xssguard advert", self._terms.digest(), name, keys)
+        return digest_of("xssguard advert", self._terms_digest, name, keys)
 
     def _outcome(self) -> bytes:
         sharers, survivors = sorted(self._held), sorted(self._survivors)

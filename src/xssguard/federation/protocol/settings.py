@@ -2,19 +2,23 @@
 
 import math
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from xssguard.federation.errors import RefusalError
 from xssguard.federation.storage import FORMAT_VERSION
 
 FEWEST_SITES = 3
-MOST_SITES = 100
+MOST_SITES = 1000
+# As multiples of what one value can change.
+LEAST_NOISE, MOST_NOISE = 0.5, 1e5
 # Names become file names, certificate subjects and table cells.
 Name = Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9-]{0,39}$")]
 Layer = Literal["embedding", "stem", "position", "encoder", "norm", "bilstm"]
 Size = Annotated[int, Field(ge=1, le=10**9)]
+_COMMON_TO_PLANS = {"rounds", "differential_privacy", "budget_share", "secure_sum", "fewest_sites"}
+_OF_THE_HYBRID = {"median", "momentum", "refine", "public_check", "distillation_epochs"}
 
 
 class Strict(BaseModel):
@@ -24,9 +28,10 @@ class Strict(BaseModel):
 class Plan(Strict):
     """The part of a run's settings that sites see and sign."""
 
-    rounds: int = Field(default=10, ge=1, le=10_000)
+    method: Literal["lessons", "hybrid"] = "lessons"
+    rounds: int = Field(default=3, ge=1, le=10_000)
     differential_privacy: bool = True
-    budget_share: float = Field(default=1.0, ge=0.001, le=1)
+    budget_share: float = Field(default=0.7, ge=0.001, le=1)
     secure_sum: bool = True
     fewest_sites: int = Field(default=FEWEST_SITES, ge=1, le=MOST_SITES)
     update_noise: float = Field(default=0.0, ge=0, le=1)
@@ -41,6 +46,16 @@ class Plan(Strict):
     weight_cap: float = Field(default=3.0, ge=1, le=100)
     bits: Literal[8, 16, 32] = 8
     kept_share: float = Field(default=0.75, ge=0.01, le=1)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _choose_method(cls, given: Any) -> Any:
+        """A setting that only the hybrid has chooses it, and the hybrid needs more rounds."""
+        if not isinstance(given, dict):
+            return given
+        if given.get("method", "hybrid" if given.keys() - _COMMON_TO_PLANS else None) == "hybrid":
+            return {"method": "hybrid", "rounds": 10} | given
+        return given
 
     def trains(self, weight: str) -> bool:
         """Each trained weight takes noise, and the encoder's many gain less than they lose."""
@@ -75,13 +90,24 @@ class RunSettings(Strict):
     training_seconds: float = Field(default=900, gt=0)
     seed: int = Field(default=0, ge=0, lt=2**31)
 
+    @model_validator(mode="before")
+    @classmethod
+    def _choose_method(cls, given: Any) -> Any:
+        is_hybrid = isinstance(given, dict) and given.keys() & _OF_THE_HYBRID
+        if is_hybrid and isinstance(plan := given.get("plan", {}), dict):
+            return given | {"plan": {"method": "hybrid"} | plan}
+        return given
+
 
 class Privacy(Strict):
-    """A site's minimums. It works out its own noise: no request can name ε or δ."""
+    """A site's minimums. It works out the noise that it needs: no request can name ε or δ."""
 
     differential_privacy: bool = True
-    epsilon: float = Field(default=8.0, ge=1, le=100)
+    epsilon: float = Field(default=2.0, ge=0.5, le=100)
     delta: float = Field(default=1e-5, ge=1e-12, le=1e-2)
+    period_days: float = Field(default=7, gt=0, le=36_500)
+    own_noise: bool = False
+    not_private: tuple[Path, ...] = ()
     secure_sum: bool = True
     fewest_sites: int = Field(default=FEWEST_SITES, ge=FEWEST_SITES, le=MOST_SITES)
 
@@ -103,4 +129,21 @@ class SiteSettings(Strict):
     data: Path = Path("data")
     traffic: tuple[Path, ...] = ()
     false_alarm_rate: float = Field(default=0.0002, gt=0, lt=1)
+    baseline: Path | None = None
+    answer_seconds: float | None = Field(default=None, ge=0, le=3600)
     privacy: Privacy = Privacy()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _migrate(cls, given: Any) -> Any:
+        """Version 1 promised a bound that rests on no other site. An upgrade never loosens it."""
+        is_first = isinstance(given, dict) and given.get("format_version", 1) == 1
+        if is_first and isinstance(privacy := given.get("privacy", {}), dict):
+            return given | {"privacy": {"own_noise": True} | privacy}
+        return given
+
+    def answer_time(self, plan: Plan | None = None) -> float:
+        """It follows from public figures only."""
+        usual = min(200.0, 10 + self.declared_values / 200)
+        seconds = usual if self.answer_seconds is None else self.answer_seconds
+        return seconds * (4 if plan and plan.method == "hybrid" else 1)

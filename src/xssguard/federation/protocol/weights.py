@@ -1,4 +1,6 @@
-"""The hybrid's weights as bytes for the wire, and as one vector for arithmetic."""
+"""A network's weights as bytes for the wire, and as one vector for arithmetic."""
+
+from typing import TypeVar
 
 import torch
 from safetensors import SafetensorError
@@ -10,17 +12,22 @@ from xssguard.federation.protocol.compression import Vector
 from xssguard.federation.protocol.settings import Plan
 from xssguard.learn.models.hybrid import Hybrid
 
+Model = TypeVar("Model", bound=nn.Module)
+
 
 def to_bytes(model: nn.Module) -> bytes:
     return save({name: part.cpu().contiguous() for name, part in model.state_dict().items()})
 
 
 def from_bytes(data: bytes) -> Hybrid:
-    model = Hybrid()
+    return filled(Hybrid(), data)
+
+
+def filled(model: Model, data: bytes) -> Model:
     try:
         model.load_state_dict(load(data))
     except (SafetensorError, RuntimeError, KeyError):
-        raise RefusalError("the weights are not those of this release's hybrid") from None
+        raise RefusalError("the weights are not those of this release's network") from None
     if not all(part.isfinite().all() for part in model.parameters()):
         raise RefusalError("the weights are not finite")
     return model.eval()

@@ -11,21 +11,20 @@ from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 from xssguard.detect.bundle import Bundle
+from xssguard.detect.model.lessons import Lesson
 from xssguard.detect.model.signing import generate_key
-from xssguard.federation.coordinator.public import PublicData
-from xssguard.federation.coordinator.rounds import Coordinator
+from xssguard.federation.coordinator.lesson_rounds import LessonCoordinator
 from xssguard.federation.coordinator.run_folder import prepare_run
-from xssguard.federation.coordinator.running import advance
+from xssguard.federation.coordinator.running import advance, open_coordinator
 from xssguard.federation.errors import FederationError
 from xssguard.federation.folders import SiteFolder
 from xssguard.federation.protocol import messages as m
 from xssguard.federation.protocol.settings import RunSettings
 from xssguard.federation.simulation.network import LocalTransport, build_sites, recall
 from xssguard.federation.site.ledger import Ledger
-from xssguard.federation.site.loading import open_site
+from xssguard.federation.site.loading import read_site_data
 from xssguard.federation.site.values import SiteData, prepare_site_data
 from xssguard.learn.training.examples import encode
-from xssguard.learn.training.export import load_network
 from xssguard.records.rows import Row
 from xssguard.records.runs import RoundReport, RunReport, read_report
 
@@ -60,24 +59,20 @@ class DryRun(NamedTuple):
     """`sent` holds each message exactly as it would leave."""
 
     sent: list[bytes]
-    training_values: int
-    held_out_values: int
+    data: SiteData
 
 
 def dry_run(folder: SiteFolder, settings: RunSettings) -> DryRun:
-    """One real round with empty stand-in peers, charged to a copy of the ledger."""
-    site = open_site(folder)
-    name, plan = site.settings.name, settings.plan
+    """One real round and a vote, with empty stand-in peers, charged to a copy of the ledger."""
+    data, own = read_site_data(folder), folder.settings.model_copy(update={"answer_seconds": 0})
+    name, plan = own.name, settings.plan
     sent: list[bytes] = []
     with TemporaryDirectory() as scratch:
         stand_ins = [f"stand-in-{n}" for n in range(1, max(3, plan.fewest_sites))]
-        empty = dict.fromkeys((name, *stand_ins), SiteData([], []))
-        sites = build_sites(empty, settings, Path(scratch))
-        site.ledger.charges()
-        ledger = Path(shutil.copy(folder.ledger, Path(scratch, f"{name}.json")))
-        sites[name] = dataclasses.replace(
-            site, identity=sites[name].identity, ledger=Ledger(ledger, site.settings.privacy)
-        )
+        everyone = dict.fromkeys(stand_ins, SiteData()) | {name: data}
+        sites = build_sites(everyone, settings, Path(scratch), own.privacy.epsilon)
+        ledger = Ledger(Path(shutil.copy(folder.ledger, f"{scratch}/{name}.json")), own.privacy)
+        sites[name] = dataclasses.replace(sites[name], settings=own, ledger=ledger)
 
         def transport(requests: Mapping[str, bytes], seconds: float) -> dict[str, bytes]:
             replies = LocalTransport(sites)(requests, seconds)
@@ -88,12 +83,13 @@ def dry_run(folder: SiteFolder, settings: RunSettings) -> DryRun:
         brief = {"refine": False, "public_check": False, "generated": 200, "public": ()}
         settings = settings.model_copy(update=brief | {"sites_per_round": None, "bandwidth": None})
         report = RunReport(name="dry-run", kind="simulated", planned_rounds=plan.rounds)
-        start = load_network(Bundle.load(settings.start), "hybrid")
-        public = PublicData.gather(settings)
-        coordinator = Coordinator(Path(scratch), report, settings, start, public, transport)
+        start = Bundle.load(settings.start)
+        coordinator = open_coordinator(Path(scratch), report, settings, start, transport)
         coordinator.play_round(list(sites))
+        if isinstance(coordinator, LessonCoordinator):
+            coordinator.unvetoed([Lesson("dry-run", {0: 1.0})], list(sites))
     sent.append(m.pack(m.Received()))
-    return DryRun(sent, len(site.data.training), len(site.data.held_out))
+    return DryRun(sent, data)
 
 
 def describe_message(message: bytes) -> str:

@@ -1,120 +1,171 @@
-"""A site's privacy ledger: what it has spent, for good, and the noise that it can afford.
+"""A site's privacy ledger: what it has spent, for good, and what it can still afford.
 
-Training values and held-out values are disjoint, so each account has the whole budget. Spending
-is limited at one Rényi order that follows from ε and δ alone. That keeps the bound valid although
-each round's noise is chosen after the rounds before it.
+A value belongs to the period and the account in which it was first used, and is used in no other.
+So each account of each period has the whole budget, and no value ever pays more than that.
 """
 
-import math
-import warnings
-from collections.abc import Iterable
-from functools import cache
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import Literal
-
-import numpy as np
-from numpy.typing import NDArray
-from opacus.accountants.analysis import rdp
-from scipy.optimize import brentq
+from typing import NamedTuple
 
 from xssguard.federation.errors import BUDGET_SPENT, FederationError, RefusalError
 from xssguard.federation.protocol.messages import Terms
 from xssguard.federation.protocol.settings import Plan, Privacy
-from xssguard.federation.site.ledger_file import Charge, LedgerFile
-from xssguard.federation.storage import locked, read_model, write_model
+from xssguard.federation.site.accounting import Allowance, Costs, step_cost, to_epsilon, total
+from xssguard.federation.site.ledger_file import Account, Charge, LedgerFile
+from xssguard.federation.storage import FORMAT_VERSION, locked, read_model, write_model
 
-Account = Literal["update", "vote"]
-ORDERS = (2, 3, 4, 5, 6, 8, 12, 16, 24, 32, 48)
-_LEAST_NOISE, _MOST_NOISE = 0.5, 1e5
 # Less than this share of the budget buys nothing but noise.
 _CRUMBS = 1e-4
 
 
-class Ledger:
-    def __init__(self, path: Path, privacy: Privacy) -> None:
-        self._path, self._privacy = path, privacy
-        allowances = [privacy.epsilon - _conversion(order, privacy.delta) for order in ORDERS]
-        # Gaussian noise costs in proportion to the order, so this one buys the most steps.
-        self._order = max(range(len(ORDERS)), key=lambda i: allowances[i] / ORDERS[i])
-        self._budget = allowances[self._order]
+class Grant(NamedTuple):
+    """Leave to use the values with these digests, if the site adds this much noise."""
 
-    def charges(self) -> tuple[Charge, ...]:
+    noise: float
+    digests: set[str]
+
+
+class Ledger:
+    def __init__(
+        self, path: Path, privacy: Privacy, now: Callable[[], datetime] = lambda: datetime.now(UTC)
+    ) -> None:
+        self._path, self._privacy, self._now = path, privacy, now
+        self._allowance = Allowance(privacy.epsilon, privacy.delta)
+
+    def read(self) -> LedgerFile:
         try:
-            return read_model(self._path, LedgerFile).charges
+            return read_model(self._path, LedgerFile)
         except FileNotFoundError as error:
             raise FederationError(
                 f"{self._path} is missing, so what this site has spent is unknown. Restore it."
             ) from error
 
-    def epsilon(self) -> float | None:
-        """None once anything has left without noise: no bound holds then."""
-        charges = self.charges()
-        if any(not charge.noise for charge in charges):
+    def charges(self) -> tuple[Charge, ...]:
+        return self.read().charges
+
+    def migrate(self, digests: Iterable[str]) -> None:
+        """Version 1 did not say which values it had used, so all that the site holds count."""
+        with locked(self._path.parent):
+            if (book := self.read()).values is None and book.charges:
+                self._write(book, values=dict.fromkeys(digests, (0, "update")))
+
+    def epsilon(self, period: int | None = None, *, trusting: bool = True) -> float | None:
+        """The most that any value has paid. None once anything has left without noise.
+
+        Without `trusting`, only the noise that this site added itself is counted.
+        """
+        accounts = defaultdict(list)
+        for charge in self.charges():
+            if charge.steps and period in (None, charge.period):
+                if not charge.noise:
+                    return None
+                noise = charge.noise if trusting else charge.own_noise or charge.noise
+                accounts[charge.period, charge.account].append(_cost(charge, noise))
+        spent = (to_epsilon(total(costs), self._privacy.delta) for costs in accounts.values())
+        return max(spent, default=0.0)
+
+    def period_end(self, book: LedgerFile) -> datetime | None:
+        """None if no period is open. The next begins when a value is next used."""
+        if not book.periods:
             return None
-        spent = [_cost(c for c in charges if c.account == name) for name in ("update", "vote")]
-        if not charges:
-            return 0.0
-        with warnings.catch_warnings(action="ignore"):
-            epsilon, _ = rdp.get_privacy_spent(
-                orders=ORDERS, rdp=np.maximum(*spent), delta=self._privacy.delta
-            )
-        return max(0.0, float(epsilon))
+        end = book.periods[-1] + timedelta(days=self._privacy.period_days)
+        return end if end > self._now() else None
 
     def allowance(self, account: Account, run: str, plan: Plan) -> float:
-        """What the run may still spend."""
-        charges = [c for c in self.charges() if c.account == account and c.noise]
-        in_all = self._budget - _cost(charges)[self._order]
-        by_run = _cost(c for c in charges if c.run == run)[self._order]
-        left = float(min(in_all, plan.budget_share * self._budget - by_run))
-        if left < _CRUMBS * self._budget:
+        """What a run that trains the hybrid may still spend."""
+        book, whole = self.read(), self._allowance.whole
+        in_all, by_run = self._spent(book, account, run)
+        if (left := min(whole - in_all, plan.budget_share * whole - by_run)) < _CRUMBS * whole:
             raise RefusalError(BUDGET_SPENT)
         return left
 
-    def debit(self, terms: Terms, sampling_rate: float, steps: int) -> float:
-        """Record one release on disk, and return the noise multiplier that it must use."""
+    def debit(
+        self, terms: Terms, digests: Collection[str], sampling_rate: float, steps: int
+    ) -> Grant:
+        """Record on disk a release for which the site adds all the noise itself."""
         with locked(self._path.parent):
             noise = 0.0
             if terms.plan.differential_privacy:
                 rounds_left = max(1, terms.plan.rounds - terms.round + 1)
                 share = self.allowance(terms.purpose, terms.run, terms.plan) / rounds_left
-                noise = _noise_for(share / steps, sampling_rate, ORDERS[self._order])
-            charge = Charge(
-                account=terms.purpose,
-                run=terms.run,
-                round=terms.round,
-                noise=noise,
-                sampling_rate=sampling_rate,
-                steps=steps,
-            )
-            write_model(self._path, LedgerFile(charges=(*self.charges(), charge)))
-        return noise
+                noise = self._allowance.noise_for(share / steps, sampling_rate)
+            paid = self._record(terms, digests, noise, sampling_rate=sampling_rate, steps=steps)
+            return Grant(noise, paid)
+
+    def noise_needed(self, account: Account, run: str, plan: Plan) -> float | None:
+        """For one sum of a run of lessons. None if the period's budget does not cover the run."""
+        if not plan.differential_privacy:
+            return 0.0
+        whole = self._allowance.whole
+        in_all, by_run = self._spent(self.read(), account, run)
+        a_sum = plan.budget_share * whole / (plan.rounds if account == "update" else 1)
+        # A run that has begun may repeat a round, from what its share left over.
+        if in_all + (a_sum if by_run else plan.budget_share * whole) > whole:
+            return None
+        return self._allowance.noise_for(a_sum)
+
+    def debit_shared(self, terms: Terms, digests: Collection[str]) -> Grant:
+        """Record a sum whose noise the sites share. One that cannot pay still adds its part."""
+        with locked(self._path.parent):
+            needed = self.noise_needed(terms.purpose, terms.run, terms.plan)
+            noise = terms.noise if terms.plan.differential_privacy else 0.0
+            part = noise / terms.trusted**0.5
+            if needed is not None and (self._privacy.own_noise or not terms.plan.secure_sum):
+                noise = part = max(part, needed)
+            steps = int(needed is not None and noise >= needed)
+            paid = self._record(terms, digests, noise, own_noise=part or None, steps=steps)
+            return Grant(part, paid)
+
+    def _period(self, book: LedgerFile, run: str) -> int:
+        """A run stays in the period in which it began."""
+        latest = len(book.periods)
+        goes_on = any(c.steps and (c.run, c.period) == (run, latest) for c in book.charges)
+        return latest if latest and (goes_on or self.period_end(book)) else latest + 1
+
+    def _spent(self, book: LedgerFile, account: Account, run: str) -> tuple[float, float]:
+        """In the run's period: by all runs, and by this one."""
+        place = (self._period(book, run), account)
+        charges = [c for c in book.charges if (c.period, c.account) == place and c.noise]
+        costs = [(c.run, self._allowance.used_by(_cost(c, c.noise))) for c in charges]
+        return sum(cost for _, cost in costs), sum(cost for name, cost in costs if name == run)
+
+    def _record(
+        self,
+        terms: Terms,
+        digests: Collection[str],
+        noise: float,
+        *,
+        steps: int,
+        sampling_rate: float = 1.0,
+        own_noise: float | None = None,
+    ) -> set[str]:
+        book = self.read()
+        if book.values is None and book.charges:
+            raise FederationError(f"{self._path} has not been migrated.")
+        period, values = self._period(book, terms.run), book.values or {}
+        charge = Charge(
+            account=terms.purpose,
+            run=terms.run,
+            round=terms.round,
+            noise=noise,
+            own_noise=own_noise,
+            sampling_rate=sampling_rate,
+            steps=steps,
+            period=period,
+        )
+        place = (period, terms.purpose)
+        paid = {digest for digest in digests if steps and values.setdefault(digest, place) == place}
+        periods = (*book.periods, self._now())[: period if steps else len(book.periods)]
+        self._write(book, charges=(*book.charges, charge), periods=periods, values=values)
+        return paid
+
+    def _write(self, book: LedgerFile, **changes: object) -> None:
+        changed = book.model_copy(update=changes | {"format_version": FORMAT_VERSION})
+        write_model(self._path, changed)
 
 
-def _conversion(order: int, delta: float) -> float:
-    """What ε adds to the Rényi divergence (Balle et al., 2020), as Opacus converts it."""
-    return math.log1p(-1 / order) - (math.log(delta) + math.log(order)) / (order - 1)
-
-
-def _cost(charges: Iterable[Charge]) -> NDArray[np.float64]:
-    costs = (c.steps * _step_cost(c.sampling_rate, c.noise) for c in charges)
-    return sum(costs, np.zeros(len(ORDERS)))
-
-
-@cache
-def _step_cost(sampling_rate: float, noise: float) -> NDArray[np.float64]:
-    return np.array(
-        rdp.compute_rdp(q=sampling_rate, noise_multiplier=noise, steps=1, orders=ORDERS)
-    )
-
-
-def _noise_for(cost: float, sampling_rate: float, order: int) -> float:
-    def excess(noise: float) -> float:
-        found = rdp.compute_rdp(q=sampling_rate, noise_multiplier=noise, steps=1, orders=[order])
-        return float(found[0]) - cost
-
-    if excess(_LEAST_NOISE) <= 0:
-        return _LEAST_NOISE
-    if excess(_MOST_NOISE) > 0:
-        raise RefusalError(BUDGET_SPENT)
-    # Rounded up, so that the root finder's tolerance can never overspend.
-    return math.ceil(float(brentq(excess, _LEAST_NOISE, _MOST_NOISE)) * 1e6 + 1) / 1e6
+def _cost(charge: Charge, noise: float) -> Costs:
+    return charge.steps * step_cost(charge.sampling_rate, noise)

@@ -1,45 +1,52 @@
 """A site. Every byte that leaves it is a return value of `Site.handle`."""
 
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from xssguard.federation.coordinator.exchange import model_hashes
 from xssguard.federation.errors import RefusalError
 from xssguard.federation.protocol import messages as m
-from xssguard.federation.protocol import randomness, weights
-from xssguard.federation.protocol.compression import Codec, Vector, site_weights
-from xssguard.federation.protocol.masks import Ring, ring_type
+from xssguard.federation.protocol.questions import Question
 from xssguard.federation.protocol.secure_sum import Identity, SecureSum
-from xssguard.federation.protocol.settings import Plan, SiteSettings
+from xssguard.federation.protocol.settings import SiteSettings
 from xssguard.federation.site.ledger import Ledger
-from xssguard.federation.site.local_training import train_openly
-from xssguard.federation.site.private_training import train_privately
-from xssguard.federation.site.values import HELD_OUT_SHARE, SiteData
-from xssguard.learn.models.hybrid import Hybrid
-from xssguard.learn.training.calibration import score_rows
+from xssguard.federation.site.pacing import taking
+from xssguard.federation.site.tallying import tally
+from xssguard.federation.site.values import SiteData
+
+if TYPE_CHECKING:
+    from xssguard.federation.site.hybrid_steps import HybridSteps
 
 log = logging.getLogger("xssguard.federation")
 FAILED = "it failed; the site's own log says why"
-# A site objects when its expected errors grow by this share of its held-out values, plus one.
-_TOLERATED_HARM = 0.02
 
 
 @dataclass
 class Site:
-    """`review` gets each offered bundle. `rng` serves only what no promise of privacy rests on."""
+    """`load` reads the site's data. `keep` only stores an offer: it is tested after the reply."""
 
     settings: SiteSettings
     identity: Identity
-    data: SiteData
+    load: Callable[[], SiteData]
     ledger: Ledger
-    review: Callable[[Mapping[str, bytes]], object] = lambda files: None
+    keep: Callable[[m.Offer], object] = lambda offer: None
     rng: np.random.Generator = field(default_factory=np.random.default_rng)
     _terms: m.Terms | None = None
     _sum: SecureSum | None = None
-    _unsent: dict[tuple[str, Plan], Vector] = field(default_factory=dict)
+
+    @cached_property
+    def data(self) -> SiteData:
+        return self.load()
+
+    @cached_property
+    def hybrid(self) -> "HybridSteps":
+        from xssguard.federation.site.hybrid_steps import HybridSteps
+
+        return HybridSteps(self.settings.name, self.data, self.ledger, self.rng)
 
     def handle(self, data: bytes) -> bytes:
         try:
@@ -57,33 +64,42 @@ class Site:
     def _answer(self, request: m.Request) -> m.Reply:
         match request:
             case m.RollCall():
-                return self._report_in(request)
+                with taking(self.settings.answer_time() / 4):
+                    return self._report_in(request)
             case m.Open():
                 return self._open(request.terms)
             case m.Share() if self._sum:
                 return self._sum.share(request.adverts)
             case m.Contribute() if self._terms:
-                return self._contribute(self._terms, request)
+                with taking(self.settings.answer_time(self._terms.plan)):
+                    return self._contribute(self._terms, request)
             case m.Confirm() if self._sum:
                 return self._sum.confirm(request.survivors)
             case m.Unmask() if self._sum:
                 return self._sum.reveal(request)
             case m.Offer():
-                try:
-                    self.review(request.files)
-                except Exception:
-                    log.exception("The candidate was not installed.")
+                with taking(self.settings.answer_time() / 4):
+                    if not any(charge.run == request.run for charge in self.ledger.charges()):
+                        raise RefusalError("it took no part in that run")
+                    self.keep(request)
                 return m.Received()
         raise RefusalError("the request is out of order")
 
     def _report_in(self, call: m.RollCall) -> m.Present:
-        self.settings.privacy.check(call.plan)
-        if call.plan.differential_privacy:
-            self.ledger.allowance("update", call.run, call.plan)
+        plan, identity = call.plan, self.identity
+        self.settings.privacy.check(plan)
+        if plan.method == "hybrid" and plan.differential_privacy:
+            self.ledger.allowance(call.purpose, call.run, plan)
+        needed = None
+        if plan.method == "lessons":
+            needed = self.ledger.noise_needed(call.purpose, call.run, plan)
         return m.Present(
             declared_values=self.settings.declared_values,
             epsilon=self.ledger.epsilon(),
             delta=self.settings.privacy.delta,
+            noise_needed=needed,
+            key=m.pin_of(identity.name, identity.key.public_key()),
+            pins=tuple(sorted(m.pin_of(*peer) for peer in identity.peers.items())),
         )
 
     def _open(self, terms: m.Terms) -> m.Advert | m.Received:
@@ -97,47 +113,17 @@ class Site:
 
     def _contribute(self, terms: m.Terms, request: m.Contribute) -> m.Upload:
         self._terms = None
-        if model_hashes(request.models) != terms.models:
+        if m.model_hashes(request.models) != terms.models:
             raise RefusalError("the model is not the one that its peers signed for")
         if self._sum:
             self._sum.receive(request.sealed)
-        models = [weights.from_bytes(model) for model in request.models]
-        if terms.purpose == "update":
-            vector = self.update(terms, models[0])
+        if terms.plan.method == "lessons":
+            vector, noise = tally(terms, Question.unpack(request.models[0]), self.data, self.ledger)
         else:
-            vector = self.vote(terms, models[0], models[-1])
+            vector, noise = self.hybrid.answer(terms, request.models), 0.0
         if self._sum:
             vector = self._sum.mask(vector)
-        return m.Upload(vector=vector.tobytes(), epsilon=self.ledger.epsilon())
-
-    def update(self, terms: m.Terms, model: Hybrid) -> Ring:
-        plan, declared = terms.plan, self.settings.declared_values
-        rate = plan.sampling_rate(declared)
-        noise = self.ledger.debit(terms, rate, plan.local_steps)
-        before = weights.flatten(model, plan)
-        if plan.differential_privacy:
-            train_privately(model, self.data.training, plan, declared, noise)
-        else:
-            train_openly(model, self.data.training, plan, rate, self.rng)
-        update = weights.flatten(model, plan) - before
-        if plan.update_noise:
-            update += plan.update_noise * randomness.normal(len(update))
-        update *= site_weights(terms)[self.settings.name]
-        # Kept by plan, so that what was learned without noise never joins a private update.
-        update += self._unsent.get((terms.run, plan), 0.0)
-        integers, unsent = Codec(terms, len(update)).encode(update, self.rng)
-        self._unsent = {(terms.run, plan): unsent}
-        return integers
-
-    def vote(self, terms: m.Terms, old: Hybrid, proposed: Hybrid) -> Ring:
-        """1 if the proposal harms this site's held-out values. Each moves the harm by 1 at most."""
-        noise = self.ledger.debit(terms, sampling_rate=1.0, steps=1)
-        rows = self.data.held_out
-        rise = np.nan_to_num(score_rows(proposed, rows) - score_rows(old, rows))
-        harm = rise @ np.array([-1.0 if row.label else 1.0 for row in rows])
-        harm += noise * randomness.normal(1)[0]
-        tolerated = 1 + _TOLERATED_HARM * HELD_OUT_SHARE * self.settings.declared_values
-        return np.array([harm > tolerated + noise], ring_type(terms))
+        return m.Upload(vector=vector.tobytes(), epsilon=self.ledger.epsilon(), noise=noise)
 
 
 def _read(data: bytes) -> m.Request:

@@ -1,88 +1,109 @@
-"""A site tests a candidate bundle, and installs or refuses it. Nobody else hears which."""
+"""A site tests an offer, and puts it in shadow or refuses it. Nobody else hears which, or when."""
 
-import dataclasses
-import logging
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
-from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from xssguard.captures.reader import read_records
-from xssguard.detect.bundle import MANIFEST, Bundle
-from xssguard.detect.model import installing, signing
-from xssguard.detect.model.scorer import Scorer
+from xssguard.detect.bundle import Bundle
+from xssguard.detect.model.amending import amend
+from xssguard.detect.model.scorer import lessons_in
+from xssguard.errors import BundleError
+from xssguard.federation.checks import Contender, Scores, objection, results_of
+from xssguard.federation.errors import RefusalError
 from xssguard.federation.folders import SiteFolder
-from xssguard.federation.site.checks import Contender, Scores, own_threshold, results_of
-from xssguard.federation.site.decisions import Decision, record_decision
-from xssguard.guard import Guard
-from xssguard.learn.training.examples import Encoded
+from xssguard.federation.protocol.messages import Offer
+from xssguard.federation.protocol.questions import read_lessons
+from xssguard.federation.site import approval, building
+from xssguard.federation.site.decisions import Decision, read_decisions, record_decision
+from xssguard.federation.site.loading import read_site_data
+from xssguard.federation.site.offers import take_offers
+from xssguard.federation.site.values import SiteData
+from xssguard.federation.storage import locked
+from xssguard.learn.data.importing.reviews import read_unreviewed
+from xssguard.learn.training.examples import encode
 
-log = logging.getLogger("xssguard.federation")
+
+def review_waiting(site: SiteFolder) -> list[Decision]:
+    site.offers.mkdir(exist_ok=True)
+    with locked(site.offers):
+        return [review(site, read_site_data(site), offer) for offer in take_offers(site)]
 
 
-def review(site: SiteFolder, held_out: Sequence[Encoded], files: Mapping[str, bytes]) -> Decision:
+def review(site: SiteFolder, data: SiteData, offer: Offer) -> Decision:
     with TemporaryDirectory(dir=site.path) as scratch:
-        for name, content in files.items():
-            Path(scratch, name).write_bytes(content)
-        offered = Bundle.load(scratch)
-        signing.verify(offered, [site.coordinator_key])
-        in_force = site.models / installing.CURRENT
-        current = Bundle.load(in_force if in_force.exists() else None)
-        score = partial(_score, Scorer(offered))
-        benign = np.fromiter(_traffic_scores(site, current, offered), np.float64)
-        if not len(benign):
-            benign = score([row for row in held_out if not row.label])
-        calibrated = own_threshold(benign, site.settings.false_alarm_rate)
-        threshold = calibrated or offered.manifest.threshold
-        results = results_of(Contender(score, threshold), held_out)
-        rival = Contender(partial(_score, Scorer(current)), current.manifest.threshold)
-        previous = results_of(rival, held_out)
-        decision = Decision(
-            time=datetime.now(UTC),
-            candidate=offered.model_id,
-            refusal=results.shortfall(previous),
-            threshold=threshold,
-            calibrated=calibrated is not None,
-            results=results._asdict(),
-            previous_results=previous._asdict(),
-        )
-        if decision.refusal is None:
-            _adopt(site, offered, threshold)
-        else:
+        folder = Path(scratch, "bundle")
+        try:
+            decision = _test(site, data, offer, folder)
+        except (RefusalError, BundleError) as error:
+            decision = Decision(
+                time=datetime.now(UTC),
+                run=offer.run,
+                candidate="an offer",
+                refusal=str(error).rstrip("."),
+                threshold=offer.threshold,
+                calibrated=False,
+                results={},
+                previous_results={},
+            )
+        if decision.is_in_shadow:
+            approval.put_in_shadow(site, folder)
+        elif folder.exists():
             shutil.rmtree(site.path / "refused", ignore_errors=True)
-            shutil.copytree(scratch, site.path / "refused")
+            folder.rename(site.path / "refused")
     record_decision(site, decision)
-    log.warning("%s", decision)
     return decision
 
 
-def _adopt(site: SiteFolder, offered: Bundle, threshold: float) -> None:
-    """Another threshold makes another manifest, which only the site itself can sign."""
-    if threshold != offered.manifest.threshold:
-        training = {**offered.manifest.training, "recalibrated_from": offered.model_id}
-        manifest = dataclasses.replace(offered.manifest, threshold=threshold, training=training)
-        (offered.path / MANIFEST).write_text(manifest.to_json(), "utf-8")
-        (offered.path / signing.SIGNATURES).unlink()
-    signing.sign(Bundle.load(offered.path), site.signing_key)
-    installing.install(offered.path, site.models, Bundle.load)
+def _test(site: SiteFolder, data: SiteData, offer: Offer, folder: Path) -> Decision:
+    current, replaces_network = building.in_force_at(site), offer.student is not None
+    in_force = Contender.of(current)
+    honest = [value for value in data.values if not value.label]
+    honest = [v for v, flagged in zip(honest, in_force.flags(honest), strict=True) if not flagged]
+    rejected = {name for d in read_decisions(site) if d.step == "rejected" for name in d.lessons}
+    taken, left_out = building.sort_lessons(read_lessons(offer.lessons), current, rejected, honest)
+    network = building.network_for(site, offer, folder)
+    candidate = amend(network, folder, lessons := [*lessons_in(current), *taken])
+
+    logged = np.array(building.traffic_scores(site, current, candidate))
+    own_threshold = _own_threshold(site, data, candidate, logged) if replaces_network else None
+    candidate = amend(candidate, folder, lessons, own_threshold)
+    new, threshold = Contender.of(candidate), candidate.manifest.threshold
+
+    # A network has trained on the other values. A lesson has seen no honest one.
+    own = data.held_out if replaces_network else data.values
+    results, before = results_of(new, own), results_of(in_force, own)
+    baseline = results_of(Contender.of(building.baseline_of(site)), own)
+    refusal = objection(results, {"the model in force": before, "the baseline": baseline})
+    if not (refusal or taken or replaces_network):
+        refusal = "it flags honest values here" if left_out else "it adds nothing new"
+    unreviewed = [encode(row) for row in read_unreviewed(site.data_files())]
+    newly_flagged = (new.flags(unreviewed) > in_force.flags(unreviewed)).sum()
+    return Decision(
+        time=datetime.now(UTC),
+        run=offer.run,
+        candidate=candidate.model_id,
+        refusal=refusal,
+        step="shadow",
+        threshold=threshold,
+        calibrated=own_threshold is not None,
+        results=results._asdict(),
+        previous_results=before._asdict(),
+        replaces_network=replaces_network,
+        lessons=tuple(lesson.name for lesson in taken),
+        left_out=tuple(lesson.name for lesson in left_out),
+        newly_flagged=int(newly_flagged + (logged >= threshold).sum()),
+    )
 
 
-def _score(scorer: Scorer, rows: Sequence[Encoded]) -> Scores:
-    def highest(row: Encoded) -> float:
-        return max(scorer.score(row.windows)) if row.windows else 0.0
+def _own_threshold(
+    site: SiteFolder, data: SiteData, candidate: Bundle, logged: Scores
+) -> float | None:
+    """None if the site has too little benign traffic to tell."""
+    from xssguard.learn.training.calibration import can_confirm, choose_threshold
 
-    return np.array([1.0 if row.conclusive else highest(row) for row in rows])
-
-
-def _traffic_scores(site: SiteFolder, current: Bundle, offered: Bundle) -> Iterator[float]:
-    """The candidate's score for each logged request that the model in force finds clean."""
-    old, new = Guard(model=current.path), Guard(model=offered.path)
-    for name in site.settings.traffic:
-        with (site.path / name).open("rb") as file:
-            for record in read_records(file.read1, str(name)):
-                clean = (request for request in record.requests if old.inspect(request).is_clean)
-                yield from (new.inspect(request).score for request in clean)
+    rate, held_out = site.settings.false_alarm_rate, [v for v in data.held_out if not v.label]
+    benign = logged if len(logged) else Contender.of(candidate).score(held_out)
+    return choose_threshold(benign, rate) if can_confirm(len(benign), rate) else None

@@ -1,17 +1,19 @@
 """A site's rows as distinct values: the unit that differential privacy protects.
 
 Once a value is taken from its row, what becomes of it depends on that value alone. So it changes
-no other value's gradient, and stays on its side of the split however the data set grows.
+no other value's part in a sum, and stays on its side of the split however the data set grows.
 """
 
 import hashlib
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from xssguard.alerts.redaction import code_in, redact
+from xssguard.alerts.redaction import redact
+from xssguard.federation.checks import bundled
 from xssguard.inputs.extract import extract_marked
 from xssguard.learn.adversary.samples import transform_benign
+from xssguard.learn.data.importing.units import innermost, units_of
 from xssguard.learn.data.requests import to_request
 from xssguard.learn.data.splits import deduplicate, folded_form
 from xssguard.learn.data.stored import to_bytes
@@ -26,46 +28,72 @@ _CONCLUSIVE_SHARE = 0.125
 _MOST_WINDOWS = 4
 
 
+@dataclass(frozen=True, slots=True)
+class Distinct(Encoded):
+    digest: str
+    is_private: bool
+
+
 class Value(NamedTuple):
     clean: Example
     variant: Example | None
+    digest: str = ""
 
 
 @dataclass(frozen=True)
 class SiteData:
-    training: list[Value]
-    held_out: list[Encoded]
+    """The hybrid uses `training` and `held_out`. Lessons use `passed`.
+
+    `passed` holds the values that the bundled network sees and lets through. The site's own model
+    would not do for that: it depends on the site's other values.
+    """
+
+    training: list[Value] = field(default_factory=list)
+    held_out: list[Distinct] = field(default_factory=list)
+    values: list[Distinct] = field(default_factory=list)
+    passed: list[Distinct] = field(default_factory=list)
 
 
-def prepare_site_data(rows: Iterable[Row]) -> SiteData:
-    data = SiteData([], [])
-    values = (value for row in rows if not row.doubtful for value in values_of(row))
-    for row in deduplicate(values):
-        digest = hashlib.sha256(to_bytes(folded_form(row))).digest()
+def prepare_site_data(rows: Iterable[Row], not_private: Iterable[Row] = ()) -> SiteData:
+    """Of the rows that are `not_private`, only the attacks are taken to be so."""
+    data, declared = SiteData(), list(_values_in(not_private))
+    open_forms = {folded_form(row) for row in declared if row.label}
+    for row in deduplicate([*declared, *_values_in(rows)]):
+        digest = hashlib.sha256(to_bytes(form := folded_form(row))).digest()
         side, luck, seed = (int.from_bytes(digest[at : at + 4]) for at in (0, 4, 8))
         encoded = encode(row)
+        value = Distinct(
+            row.label,
+            row.source,
+            encoded.windows,
+            encoded.conclusive,
+            digest[:16].hex(),
+            is_private=form not in open_forms,
+        )
+        data.values.append(value)
         if side < HELD_OUT_SHARE * 2**32:
-            data.held_out.append(encoded)
+            data.held_out.append(value)
         elif encoded.conclusive and luck >= _CONCLUSIVE_SHARE * 2**32:
             continue
         elif clean := to_example(encoded):
-            data.training.append(Value(clean, _variant(row, seed)))
+            data.training.append(Value(clean, _variant(row, seed), value.digest))
+    seen = [value for value in data.values if value.windows]
+    flags = bundled().flags(seen)
+    data.passed.extend(value for value, flagged in zip(seen, flags, strict=True) if not flagged)
     return data
 
 
 def values_of(row: Row) -> Iterator[Row]:
-    """A request gives each open field that the gate does not pass, redacted, under its label.
+    """A request gives each open value that the gate does not pass, redacted, under its label.
 
     Choosing an attack's likeliest field would let one value displace another, and break the bound.
     """
     if (request := to_request(row)) is None:
-        yield row
-        return
-    fields = [field for field in extract_marked(request, Limits()).fields if not field.privacy]
-    texts = {t: None for f in fields for t in (code_in(f.text) if f.joined else [f.text])}
-    values = (replace(row, raw=None, kind="value", text=text) for text in texts)
-    kept = (value for value in values if encode(value).windows)
-    yield from (replace(value, text=redact(value.text)) for value in kept)
+        texts = innermost(row.text)
+    else:
+        fields = [field for field in extract_marked(request, Limits()).fields if not field.privacy]
+        texts = [redact(text) for _, text in units_of(fields)]
+    return (replace(row, raw=None, kind="value", text=text) for text in dict.fromkeys(texts))
 
 
 def to_example(encoded: Encoded) -> Example | None:
@@ -73,6 +101,10 @@ def to_example(encoded: Encoded) -> Example | None:
     windows = [window for example in to_examples([encoded]) for window in example.windows]
     with_signs_first = sorted(windows, key=lambda window: not window[1])
     return Example(tuple(with_signs_first[:_MOST_WINDOWS]), encoded.label) if windows else None
+
+
+def _values_in(rows: Iterable[Row]) -> Iterator[Row]:
+    return (value for row in rows if not row.doubtful for value in values_of(row))
 
 
 def _variant(row: Row, seed: int) -> Example | None:

@@ -38,6 +38,10 @@ def read_with_reviews(files: Sequence[Path]) -> list[Row]:
     return [*reviewed, *without(others, reviewed)]
 
 
+def read_unreviewed(files: Sequence[Path]) -> list[Row]:
+    return [row for path in files for row in read_rows(path) if row.doubtful]
+
+
 def without(rows: Iterable[Row], settled: Iterable[Row]) -> list[Row]:
     forms = {folded_form(row) for row in settled}
     return [row for row in rows if folded_form(row) not in forms]

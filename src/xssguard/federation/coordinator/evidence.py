@@ -1,0 +1,97 @@
+"""From noisy sums of features to lessons.
+
+The first round asks about every feature. Each later one asks only about those that stood out, so a
+value's fixed length is spent on fewer of them, and they rise further above the noise.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from xssguard.detect.model.lessons import FEATURES, Lesson, Lessons
+from xssguard.federation.protocol.questions import FULL_INTEREST, features_of
+from xssguard.learn.training.examples import Encoded
+
+Sums = NDArray[np.float64]
+# A feature of one honest value in thirty gets half the interest.
+_RARITY = 30
+# In deviations of the noise. The first is reached by degrees, over the rounds.
+_TO_STAY, _TO_COUNT = 1.8, 2.5
+# Noise alone gives about 3 to the sum of all excesses over 3 deviations, and hardly ever 9.
+_FAR_OUT, _LEAST_EXCESS = 3, 9
+# Without noise, what two values in common give.
+_LEAST_SUM = 0.6
+# A window must pass every honest public one by this factor, and needs three features at least.
+_MARGIN, _LEAST_THRESHOLD = 1.4, 2.01
+_PLACES = 5
+
+
+def _nothing() -> Sums:
+    return np.zeros(FEATURES)
+
+
+class HonestText:
+    """Public honest values that the network is asked about."""
+
+    def __init__(self, rows: Sequence[Encoded]) -> None:
+        self._windows = {window for row in rows for window, _ in row.windows}
+        holders = np.bincount([f for row in rows for f in features_of(row)], minlength=FEATURES)
+        self.interest: Sums = 1 / (1 + _RARITY * holders / len(rows))
+
+    def lesson(self, name: str, sums: Sums) -> Lesson:
+        weights = sums * self.interest
+        draft = Lessons([Lesson(name, _sparse(weights))])
+        highest = max(float(draft.sums(window)[0]) for window in self._windows)
+        threshold = max(_MARGIN * highest, _LEAST_THRESHOLD * weights.max())
+        return Lesson(name, _sparse(weights / threshold))
+
+
+@dataclass
+class Evidence:
+    """`private` is the mean of the rounds' sums, each weighted by its precision."""
+
+    private: Sums = field(default_factory=_nothing)
+    open: Sums = field(default_factory=_nothing)
+    asked: Sums = field(default_factory=lambda: np.ones(FEATURES))
+    precision: float = 0.0
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> "Evidence":
+        numbers = np.frombuffer(data, "<f8").copy()
+        private, known, asked = numbers[:-1].reshape(3, FEATURES)
+        return cls(private, known, asked, float(numbers[-1]))
+
+    def to_bytes(self) -> bytes:
+        numbers = np.concatenate([self.private, self.open, self.asked, [self.precision]])
+        return numbers.astype("<f8").tobytes()
+
+    def interest(self, honest: HonestText) -> bytes:
+        return np.ceil(FULL_INTEREST * honest.interest * self.asked).astype(np.uint8).tobytes()
+
+    def add(self, sums: Sums, deviation: float, progress: float) -> None:
+        """`progress` is the share of the run's rounds that are now done."""
+        asked, precision = self.asked > 0, max(deviation, 1e-3) ** -2
+        self.precision += precision
+        self.private[asked] += (sums - self.private[asked]) * precision / self.precision
+        self.asked *= self.private > _TO_STAY * math.sqrt(progress / self.precision)
+
+    def lessons(self, run: str, honest: HonestText) -> list[Lesson]:
+        """None from noise alone."""
+        deviation = self.precision**-0.5 if self.precision else math.inf
+        private = self.private * self.asked
+        if np.maximum(private / deviation - _FAR_OUT, 0).sum() < _LEAST_EXCESS:
+            private = _nothing()
+        found = {
+            f"{run}/private": private * (private > max(_TO_COUNT * deviation, _LEAST_SUM)),
+            f"{run}/open": self.open * (self.open > _LEAST_SUM),
+        }
+        drafts = (honest.lesson(name, sums) for name, sums in found.items() if sums.any())
+        return [lesson for lesson in drafts if sum(lesson.weights.values()) > 1]
+
+
+def _sparse(weights: Sums) -> dict[int, float]:
+    rounded = weights.round(_PLACES)
+    return {at: float(rounded[at]) for at in np.flatnonzero(rounded).tolist()}

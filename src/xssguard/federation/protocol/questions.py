@@ -1,0 +1,90 @@
+"""What a coordinator asks in a run of lessons, and a site's answer before it is masked.
+
+One value adds a vector of whole numbers, of length `UNIT` at most, whatever the question says. It
+depends on that value and the question alone. The noise rests on those two facts.
+"""
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import Annotated
+
+import msgpack
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field
+
+from xssguard.detect.model import lessons as stored
+from xssguard.detect.model.lessons import FEATURES, Lesson, Lessons, features
+from xssguard.errors import BundleError
+from xssguard.federation.errors import RefusalError
+from xssguard.federation.protocol.settings import Strict
+from xssguard.learn.training.examples import Encoded
+
+UNIT = 1024
+FULL_INTEREST = 255
+# A value with only one or two features of interest is more likely a chance match than a relative.
+_LEAST_LENGTH = 2 * FULL_INTEREST
+
+Counts = NDArray[np.int64]
+
+
+class Question(Strict):
+    """`known` and `proposed` are lessons, as JSON. Values that a known one flags are left out.
+
+    An update sums the features of missed attacks, weighted by `interest`, a byte for each. With
+    `with_open`, the same sum for attacks that are not private follows it. A vote counts the honest
+    values that each proposed lesson would flag.
+    """
+
+    known: bytes
+    proposed: bytes = stored.to_json([])
+    interest: Annotated[bytes, Field(min_length=FEATURES, max_length=FEATURES)] = bytes(FEATURES)
+    with_open: bool = False
+
+    def pack(self) -> bytes:
+        data: bytes = msgpack.packb(self.model_dump())
+        return data
+
+    @classmethod
+    def unpack(cls, data: bytes) -> "Question":
+        try:
+            return cls.model_validate(msgpack.unpackb(data))
+        except ValueError:
+            raise RefusalError("the question is malformed") from None
+
+    @property
+    def asked(self) -> NDArray[np.intp]:
+        return np.flatnonzero(np.frombuffer(self.interest, np.uint8))
+
+    def unknown(self, values: Iterable[Encoded]) -> list[Encoded]:
+        known = Lessons(read_lessons(self.known))
+        return [value for value in values if not any(known.flag(w) for w, _ in value.windows)]
+
+    def feature_sum(self, values: Iterable[Encoded]) -> Counts:
+        interest = np.frombuffer(self.interest, np.uint8).astype(np.int64)
+        total = np.zeros(FEATURES, np.int64)
+        for value in self.unknown(values):
+            present = list(features_of(value))
+            length = math.isqrt(int(interest[present] @ interest[present])) + 1
+            total[present] += UNIT * interest[present] // max(length, _LEAST_LENGTH)
+        return total[self.asked]
+
+    def alarm_counts(self, values: Iterable[Encoded]) -> Counts:
+        """A value counts only against the first lesson that flags it."""
+        proposed = read_lessons(self.proposed)
+        lessons, counts = Lessons(proposed), np.zeros(len(proposed), np.int64)
+        for value in self.unknown(values):
+            flagging = np.max([lessons.sums(window) for window, _ in value.windows], axis=0) > 1
+            counts[np.flatnonzero(flagging)[:1]] += UNIT
+        return counts
+
+
+def features_of(value: Encoded) -> set[int]:
+    return set().union(*(features(window) for window, _ in value.windows))
+
+
+def read_lessons(data: bytes) -> Sequence[Lesson]:
+    try:
+        return stored.from_json(data, "It")
+    except BundleError:
+        raise RefusalError("the lessons are malformed") from None

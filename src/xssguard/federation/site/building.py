@@ -1,0 +1,70 @@
+"""A site builds its candidate itself, from an offer's numbers. No offered graph is ever run."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from xssguard.captures.reader import read_records
+from xssguard.detect.bundle import NETWORK, Bundle
+from xssguard.detect.model import installing
+from xssguard.detect.model.lessons import Lesson, Lessons
+from xssguard.detect.model.scorer import lessons_in
+from xssguard.federation.folders import SiteFolder
+from xssguard.federation.protocol.messages import Offer
+from xssguard.guard import Guard
+from xssguard.learn.training.examples import Encoded
+
+
+def baseline_of(site: SiteFolder) -> Bundle:
+    return Bundle.load(site.settings.baseline and site.path / site.settings.baseline)
+
+
+def in_force_at(site: SiteFolder) -> Bundle:
+    link = site.models / installing.CURRENT
+    return Bundle.load(link) if link.exists() else baseline_of(site)
+
+
+def network_for(site: SiteFolder, offer: Offer, folder: Path) -> Bundle:
+    """Lessons go on the network in force, unless it is a baseline that has been replaced."""
+    if offer.student is None:
+        current, baseline = in_force_at(site), baseline_of(site)
+        known = site.path / "baselines"
+        known.mkdir(exist_ok=True)
+        (known / baseline.manifest.files[NETWORK]).touch()
+        network = current.manifest.files[NETWORK]
+        is_outdated = network != baseline.manifest.files[NETWORK] and (known / network).exists()
+        return baseline if is_outdated else current
+    from xssguard.federation.protocol.weights import filled
+    from xssguard.learn.models.student import Student
+    from xssguard.learn.training.export import Network, export_bundle
+
+    student = Network("student", filled(Student(), offer.student))
+    return export_bundle(folder, student, None, offer.threshold, {"federation": {"run": offer.run}})
+
+
+def sort_lessons(
+    offered: Sequence[Lesson], current: Bundle, rejected: set[str], honest: Sequence[Encoded]
+) -> tuple[list[Lesson], list[Lesson]]:
+    """The new ones to take, and those to leave out, so that one bad lesson never bars the rest."""
+    known = lessons_in(current)
+    new = [lesson for lesson in offered if lesson not in known and lesson.name not in rejected]
+    lessons = Lessons(new)
+    flagging = {
+        index
+        for value in honest
+        for window, _ in value.windows
+        for index in (lessons.sums(window) > 1).nonzero()[0].tolist()
+    }
+    taken = [lesson for index, lesson in enumerate(new) if index not in flagging]
+    return taken, [new[index] for index in sorted(flagging)]
+
+
+def traffic_scores(site: SiteFolder, current: Bundle, candidate: Bundle) -> list[float]:
+    """The candidate's score for each logged request that the model in force finds clean."""
+    old, new = Guard(model=current.path), Guard(model=candidate.path)
+    scores: list[float] = []
+    for name in site.settings.traffic:
+        with (site.path / name).open("rb") as file:
+            for record in read_records(file.read1, str(name)):
+                clean = (request for request in record.requests if old.inspect(request).is_clean)
+                scores += (new.inspect(request).score for request in clean)
+    return scores

@@ -1,0 +1,45 @@
+"""Offers wait here, one for each run, until the site tests them in its own time."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from cryptography.exceptions import InvalidSignature
+
+from xssguard.atomic import write_atomically
+from xssguard.detect.model.signing import read_public_key
+from xssguard.federation.errors import FederationError, RefusalError
+from xssguard.federation.folders import SiteFolder
+from xssguard.federation.protocol import messages as m
+
+
+def keep_offer(site: SiteFolder, offer: m.Offer) -> None:
+    """The same offer may come again, since the coordinator may have missed the reply."""
+    try:
+        read_public_key(site.coordinator_key).verify(offer.signature, offer.statement())
+    except InvalidSignature:
+        raise RefusalError("the offer is not signed with the coordinator's key") from None
+    site.offers.mkdir(exist_ok=True)
+    receipt = site.offers / f"{offer.run}.receipt"
+    if not receipt.exists():
+        write_atomically(receipt.with_suffix(".waiting"), m.pack(offer))
+        write_atomically(receipt, offer.statement())
+    elif receipt.read_bytes() != offer.statement():
+        raise RefusalError("it has had that run's offer")
+
+
+def waiting_files(site: SiteFolder) -> list[Path]:
+    """Oldest first."""
+    return sorted(site.offers.glob("*.waiting"), key=lambda path: path.stat().st_mtime_ns)
+
+
+def take_offers(site: SiteFolder) -> Iterator[m.Offer]:
+    """Each is removed once the caller has dealt with it."""
+    for path in waiting_files(site):
+        try:
+            offer = m.unpack_request(path.read_bytes())
+        except ValueError:
+            offer = None
+        if not isinstance(offer, m.Offer):
+            raise FederationError(f"{path} is damaged, or from another release. Remove it.")
+        yield offer
+        path.unlink()
