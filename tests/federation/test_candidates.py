@@ -1,18 +1,37 @@
+"""What a site does with offers, a hostile coordinator's too."""
+
 import dataclasses
-import shutil
 
-import numpy as np
+import msgpack
 import pytest
-from federating import site_data
+from federating import ask, lesson_for, marked_rows, terms_for
+from safetensors.torch import load, save
 
-from xssguard import Guard
-from xssguard.detect.bundle import BUNDLED, MANIFEST, Bundle
-from xssguard.detect.model import installing, signing
-from xssguard.errors import BundleError
+from xssguard import Guard, Request
+from xssguard.detect.bundle import BUNDLED, NETWORK, WEIGHTS, Bundle
+from xssguard.detect.model import signing
+from xssguard.detect.model.amending import amend
+from xssguard.detect.model.lessons import to_json
+from xssguard.detect.model.scorer import lessons_in
+from xssguard.federation.checks import Results, bundled, generated_checks
+from xssguard.federation.errors import FederationError
 from xssguard.federation.folders import SiteFolder
-from xssguard.federation.site.checks import Results, own_threshold
+from xssguard.federation.protocol import messages as m
+from xssguard.federation.protocol.settings import Plan
+from xssguard.federation.site import approval, building
 from xssguard.federation.site.decisions import read_decisions
-from xssguard.federation.site.review import review
+from xssguard.federation.site.ledger_file import LedgerFile
+from xssguard.federation.site.loading import open_site
+from xssguard.federation.site.review import review_waiting
+from xssguard.federation.storage import write_model
+from xssguard.learn.data.files import write_rows
+from xssguard.policy.config import Config, ModelSettings
+from xssguard.records.rows import Row
+from xssguard.transport.enforcer import Enforcer
+
+MISSED = "parent.postMessage(localStorage.jwt, '*')"
+HONEST = "Fill in the <form> and send it to us."
+GOOD, BAD = lesson_for(MISSED, "one/private"), lesson_for(HONEST, "one/open")
 
 
 @pytest.fixture
@@ -20,65 +39,141 @@ def site(tmp_path):
     site = SiteFolder(tmp_path)
     signing.generate_key(tmp_path / "coordinator.key", site.coordinator_key)
     signing.generate_key(site.signing_key, tmp_path / "shop.pub")
-    (tmp_path / "site.toml").write_text('name = "shop"\ndeclared_values = 100\n')
+    settings = 'name = "shop"\ndeclared_values = 100\nanswer_seconds = 0\n'
+    (tmp_path / "site.toml").write_text(settings)
+    write_model(site.ledger, LedgerFile(charges=()))
+    write_rows(tmp_path / "data" / "rows.jsonl", [*marked_rows(20, 1), Row(label=0, text=HONEST)])
     return site
 
 
-def candidate(site, threshold=None, key="coordinator.key"):
-    folder = shutil.copytree(BUNDLED, site.path / "offer", dirs_exist_ok=True)
-    if threshold:
-        manifest = dataclasses.replace(Bundle.load(folder).manifest, threshold=threshold)
-        (folder / MANIFEST).write_text(manifest.to_json())
-    signing.sign(Bundle.load(folder), site.path / key)
-    return {path.name: path.read_bytes() for path in folder.iterdir()}
+def send(site, run, lessons=(), key="coordinator.key", took_part=True, **parts):
+    participant = open_site(site)
+    if took_part:
+        participant.ledger.debit_shared(terms_for("abc", run=run, plan=Plan()), [])
+    offer = m.Offer(run=run, lessons=to_json(lessons), **{"threshold": 0.5} | parts)
+    signature = signing.read_private_key(site.path / key).sign(offer.statement())
+    return ask(participant, offer.model_copy(update={"signature": signature}))
 
 
-def test_a_candidate_that_is_no_worse_is_installed_with_the_bundles_threshold(site):
-    decision = review(site, site_data(1).held_out, candidate(site))
-    assert (decision.refusal, decision.calibrated) == (None, False)
+def decided(site, run, lessons=(), **parts):
+    assert send(site, run, lessons, **parts) == m.Received()
+    (decision,) = review_waiting(site)
+    return decision
+
+
+def test_a_candidate_waits_in_shadow_until_it_is_tried_and_approved(site):
+    decision = decided(site, "one", [GOOD])
+    assert (decision.is_in_shadow, (site.models / "current").exists()) == (True, False)
+    with pytest.raises(FederationError, match="No guard has tried"):
+        approval.install(site)
+
+    model = ModelSettings(shadow=site.candidate, trusted_keys=(site.path / "shop.pub",))
+    enforcer = Enforcer(Guard(Config(model=model)))
+    enforcer.watch_files = lambda: None
+    enforcer.reload()
+    for text in (MISSED, HONEST, "shoes"):
+        head = Request("POST", "/", [("Content-Type", "text/plain")])
+        assert enforcer.rule(head, enforcer.route(head), text.encode()).refusal is None
+    enforcer.reload()
+    *_, counts, example = approval.describe_candidate(site, decision)
+    assert counts == "Live traffic: of 3 requests it would newly flag 1 and newly pass 0."
+    assert example.startswith("  flags body")
+
+    approval.install(site)
     installed = Bundle.load(site.models / "current")
-    assert installed.model_id == Bundle.load().model_id
-    assert signing.verify(installed, [site.coordinator_key])
-    assert read_decisions(site) == [decision]
+    assert signing.verify(installed, [site.path / "shop.pub"])
+    assert Guard(model=installed.path).check(MISSED).is_attack
+    assert [d.step for d in read_decisions(site)] == ["installed"]
 
 
-@pytest.mark.parametrize(
-    ("old", "new", "reason"), [(1 - 1e-14, 1e-14, "flags"), (1e-14, 1 - 1e-14, "catches")]
-)
-def test_a_worse_candidate_is_refused_even_by_a_site_with_no_rows(site, old, new, reason):
-    candidate(site, old)
-    installing.install(site.path / "offer", site.models, Bundle.load)
-    assert reason in review(site, [], candidate(site, new)).refusal
-    assert Bundle.load(site.models / "current").manifest.threshold == old
+def test_an_offer_is_only_stored_before_the_reply(site, monkeypatch):
+    (site.path / "data" / "rows.jsonl").write_text("unreadable")
+    monkeypatch.setattr(Bundle, "load", None)
+    assert send(site, "one", [GOOD]) == m.Received()
+    assert read_decisions(site) == []
+
+
+def test_an_offer_cannot_hold_a_graph(site):
+    graph = (BUNDLED / NETWORK).read_bytes()
+    for body in ({"files": {NETWORK: graph}}, {"run": "one", "lessons": b"", NETWORK: graph}):
+        request = msgpack.packb([m.PROTOCOL_VERSION, {"kind": "offer", "threshold": 0.5} | body])
+        assert "malformed" in m.unpack_reply(open_site(site).handle(request)).reason
+    assert "not those of this release's network" in decided(site, "one", student=graph).refusal
+
+
+def test_only_one_signed_offer_is_taken_for_a_run_that_the_site_was_in(site):
+    assert "no part in that run" in send(site, "one", [GOOD], took_part=False).reason
+    assert "not signed" in send(site, "one", [GOOD], key="signing.key").reason
+    decided(site, "one", [GOOD])
+    assert "has had that run's offer" in send(site, "one", [BAD]).reason
+    assert send(site, "one", [GOOD]) == m.Received()
+    assert review_waiting(site) == []
+
+
+def test_a_series_of_slightly_worse_networks_cannot_wear_the_model_down(site, monkeypatch):
+    monkeypatch.setattr(
+        building, "network_for", lambda _, offer, to: amend(Bundle.load(), to, [], offer.threshold)
+    )
+    scores = bundled().score([row for row in generated_checks() if row.label])
+    passing = sorted(scores[scores >= bundled().threshold])
+    everything = len(passing)
+    caught, refusals = [], []
+    for lost in range(1, 6):
+        decision = decided(site, f"run-{lost}", student=b"", threshold=passing[lost] - 1e-9)
+        refusals.append(decision.refusal)
+        if decision.is_in_shadow:
+            caught.append(approval.install(site, untried=True).results["generated_caught"])
+    assert refusals[0] is None
+    assert "it catches fewer generated attacks than the baseline" in refusals
+    assert min(caught) == everything - 3
+
+
+def test_offered_weights_become_the_sites_own_graph_with_its_own_threshold(site):
+    line = '192.0.2.1 - - [10/Oct/2025:13:55:36 +0000] "GET /?q=shoes HTTP/1.1" 200 1\n'
+    (site.path / "access.log").write_text(line * 300)
+    with (site.path / "site.toml").open("a") as file:
+        file.write('traffic = ["access.log"]\nfalse_alarm_rate = 0.01\n')
+    weights = load((BUNDLED / WEIGHTS).read_bytes())
+    weights["classifier.logit.bias"] -= 1.2
+    decision = decided(site, "one", student=save(weights), threshold=0.9)
+    assert (decision.refusal, decision.calibrated, decision.threshold) == (None, True, 0.5)
+    assert decision.replaces_network
+    assert Guard(model=site.candidate).check("<img src=x onerror=>").is_attack
+
+
+def test_a_lesson_that_flags_honest_values_here_is_left_out_and_bars_no_other(site):
+    assert decided(site, "one", [BAD]).refusal == "it flags honest values here"
+    decision = decided(site, "two", [BAD, GOOD])
+    assert (decision.lessons, decision.left_out) == ((GOOD.name,), (BAD.name,))
+    assert lessons_in(Bundle.load(site.candidate)) == [GOOD]
+
+
+def test_a_rejected_lesson_stays_out_even_under_another_name(site):
+    decided(site, "one", [GOOD])
+    approval.reject(site)
+    assert not site.candidate.exists()
+    assert decided(site, "two", [GOOD._replace(name="two/open")]).refusal == "it adds nothing new"
+
+
+def test_lessons_move_to_a_new_baseline(site):
+    decided(site, "one", [GOOD])
+    approval.install(site, untried=True)
+    newer = amend(Bundle.load(), site.path / "newer", [])
+    (newer.path / NETWORK).write_bytes(graph := newer.read(NETWORK) + b"\x32\x01x")
+    files = newer.manifest.files | {NETWORK: m.model_hashes([graph])[0].hex()}
+    (newer.path / "manifest.json").write_text(
+        dataclasses.replace(newer.manifest, files=files).to_json()
+    )
+    with (site.path / "site.toml").open("a") as file:
+        file.write('baseline = "newer"\n')
+    other = lesson_for('" data-method="delete" href="/account', "two/open")
+    decided(site, "two", [other])
+    candidate = Bundle.load(site.candidate)
+    assert (candidate.read(NETWORK), lessons_in(candidate)) == (graph, [GOOD, other])
 
 
 def test_one_more_false_alarm_or_miss_on_the_sites_own_rows_is_enough():
     current = Results(caught=10, false_alarms=1, generated_caught=100, generated_false_alarms=0)
     assert current._replace(caught=11).shortfall(current) is None
-    assert "site's benign" in current._replace(caught=20, false_alarms=2).shortfall(current)
-    assert "site's attacks" in current._replace(caught=9, false_alarms=0).shortfall(current)
-
-
-def test_a_candidate_signed_by_another_key_is_not_run(site):
-    with pytest.raises(BundleError, match="trusted key"):
-        review(site, [], candidate(site, key="signing.key"))
-    assert not site.models.exists()
-
-
-def test_a_site_with_enough_traffic_sets_its_own_threshold(site, monkeypatch):
-    monkeypatch.setattr(Results, "shortfall", lambda self, current: None)
-    line = '192.0.2.1 - - [10/Oct/2025:13:55:36 +0000] "GET /?q=shoes HTTP/1.1" 200 1\n'
-    (site.path / "access.log").write_text(line * 300)
-    with (site.path / "site.toml").open("a") as file:
-        file.write('traffic = ["access.log"]\nfalse_alarm_rate = 0.01\n')
-    decision = review(site, [], candidate(site, 0.9))
-    installed = Bundle.load(site.models / "current")
-    assert (decision.calibrated, installed.manifest.threshold) == (True, 0.5)
-    assert signing.verify(installed, [site.path / "shop.pub"])
-    assert Guard(model=installed.path).check("<svg onload=alert(1)>").is_attack
-
-
-def test_a_threshold_needs_15000_benign_requests_for_the_default_rate():
-    scores = np.linspace(0, 0.9, 15_000)
-    assert own_threshold(scores[1:], 0.0002) is None
-    assert scores[-4] < own_threshold(scores, 0.0002) < scores[-4] + 0.005
+    assert "more honest" in current._replace(caught=20, false_alarms=2).shortfall(current)
+    assert "fewer attacks" in current._replace(caught=9, false_alarms=0).shortfall(current)

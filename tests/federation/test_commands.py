@@ -1,5 +1,6 @@
 import json
 import zipfile
+from datetime import UTC, datetime, timedelta
 
 import pytest
 from federating import MARKER, marked_rows
@@ -7,11 +8,16 @@ from typer.testing import CliRunner
 
 from xssguard import Guard
 from xssguard.cli.main import build_app
+from xssguard.detect.bundle import BUNDLED, Bundle
+from xssguard.detect.model import installing, signing
+from xssguard.federation.coordinator.schedule import next_run
 from xssguard.federation.errors import FederationError
 from xssguard.federation.flare import jobs, provisioning
+from xssguard.federation.flare.admission import admits
+from xssguard.federation.folders import CoordinatorFolder, SiteFolder
 from xssguard.federation.protocol.messages import unpack_reply
 from xssguard.learn.data.files import write_rows
-from xssguard.records.runs import read_report
+from xssguard.records.runs import RunReport, read_report, write_report
 
 
 def federate(*arguments):
@@ -118,11 +124,75 @@ def test_a_pinned_key_is_not_replaced(root):
 def test_a_dry_run_shows_every_message_and_charges_nothing(root, tmp_path):
     shown = federate("dry-run", root / "shop", "--out", tmp_path / "sent")
     sent = [path.read_bytes() for path in sorted((tmp_path / "sent").iterdir())]
-    one_sum = ["advert", "sealed-shares", "upload", "confirmation", "revealed"]
-    assert [unpack_reply(data).kind for data in sent] == ["present", *one_sum * 2, "received"]
+    one_sum = ["present", "advert", "sealed-shares", "upload", "confirmation", "revealed"]
+    assert [unpack_reply(data).kind for data in sent] == [*one_sum * 2, "received"]
     assert f"{len(sent[3]):,} bytes" in shown
     assert MARKER.encode() not in b"".join(sent)
-    assert "Spent ε = 0.00 of 8" in federate("status", root / "shop")
+    assert "Spent ε = 0.00 of 2" in federate("status", root / "shop")
+
+
+def test_a_declared_size_far_from_the_true_one_is_warned_of(root):
+    for command in ("status", "dry-run"):
+        assert "declares 1,000 values, and the site holds 6" in federate(command, root / "shop")
+
+
+def test_keys_are_rotated_replaced_and_unpinned_with_the_ledger_kept(root):
+    join(root, "library")
+    site, key = SiteFolder.open(root / "library"), root / "library" / "library.pub"
+    federate("trust", root / "shop", key)
+    installing.install(BUNDLED, site.models, Bundle.load)
+    ledger, old = site.ledger.read_bytes(), key.read_bytes()
+    federate("rotate", site.path)
+    assert (site.ledger.read_bytes(), key.read_bytes() == old) == (ledger, False)
+    assert signing.verify(Bundle.load(site.models / "current"), [key])
+    with pytest.raises(FederationError, match="--replace"):
+        federate("trust", root / "shop", key)
+    federate("trust", root / "shop", key, "--replace")
+    shop = SiteFolder.open(root / "shop")
+    assert shop.identity().peers["library"] == site.identity().key.public_key()
+    federate("untrust", shop.path, "library")
+    assert "library" not in shop.identity().peers
+
+
+def test_renewing_a_certificate_revokes_the_old_one_and_removal_revokes_both(root):
+    home, site = CoordinatorFolder.open(root / "home"), root / "museum"
+    approval = home.path / "approvals" / "museum.signed.zip"
+
+    def accepted():
+        federate("accept", site, approval)
+        return (site / "kit" / "startup" / "client.crt").read_bytes()
+
+    federate("approve", home.path, join(root, "museum"))
+    old = accepted()
+    federate("renew", site)
+    assert admits(home, "museum", old)
+    federate("approve", home.path, site / "museum.request.zip", "--renew")
+    new = accepted()
+    assert [admits(home, "museum", each) for each in (old, new)] == [False, True]
+    assert "museum: never connected; certificate expires on" in federate("status", home.path)
+    federate("remove", home.path, "museum")
+    assert not admits(home, "museum", new)
+
+
+def test_the_coordinator_renews_its_own_certificate_under_the_same_root(root):
+    startup = root / "home" / "kit" / "startup"
+    before = {name: (startup / name).read_bytes() for name in ("server.crt", "rootCA.pem")}
+    federate("renew", root / "home")
+    assert [(startup / name).read_bytes() == old for name, old in before.items()] == [False, True]
+
+
+def test_a_schedule_resumes_a_stopped_run_and_waits_after_a_finished_one(tmp_path):
+    home, week = CoordinatorFolder(tmp_path), timedelta(days=7)
+    now = datetime.now(UTC)
+    assert next_run(home, "weekly", week, now) == ("weekly-1", now)
+    home.run("weekly-9").mkdir(parents=True)
+    report = RunReport(name="weekly-9", kind="federated", planned_rounds=3, state="stopped")
+    write_report(home.run("weekly-9"), report)
+    assert next_run(home, "weekly", week, now) == ("weekly-9", now)
+    assert next_run(home, "weekly", week, now + 2 * week) == ("weekly-10", now + 2 * week)
+    report.state = "finished"
+    write_report(home.run("weekly-9"), report)
+    assert next_run(home, "weekly", week, now) == ("weekly-10", report.updated + week)
 
 
 def test_a_simulation_leaves_a_bundle_and_a_report_and_is_not_repeated(tmp_path):
@@ -134,7 +204,8 @@ def test_a_simulation_leaves_a_bundle_and_a_report_and_is_not_repeated(tmp_path)
     command = ("simulate", tmp_path / "rows.jsonl", "--sites", 3, "--settings", file, "--out", out)
     federate(*command)
     report = read_report(out)
-    assert (report.state, report.candidate) == ("finished", Guard(model=out / "bundle").model_id)
+    assert (report.state, report.settings["plan"]["method"]) == ("finished", "hybrid")
+    assert Guard(model=out / "bundle").model_id == (report.candidate or report.start_model)
     assert 0.5 < report.rounds[1].held_out_recall <= 1
     assert f"| {report.rounds[1].bytes_sent:,} |" in (out / "report.md").read_text()
     assert (out / "curves.png").read_bytes().startswith(b"\x89PNG")

@@ -11,11 +11,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import pytest
-from federating import MARKER, marked_rows, quick
+from federating import MARKER, marked_rows
 from nvflare.fuel.flare_api.api_spec import AuthorizationError
 from nvflare.private.admin_defs import Message
 from nvflare.private.defs import RequestHeader
 
+from xssguard import Guard
 from xssguard.detect.bundle import Bundle
 from xssguard.detect.model import signing
 from xssguard.federation import membership
@@ -23,10 +24,13 @@ from xssguard.federation.errors import FederationError
 from xssguard.federation.flare import jobs
 from xssguard.federation.flare.driving import admin_session, connected_members, drive
 from xssguard.federation.flare.services import NOT_OUR_JOB, OwnJobOnly
-from xssguard.federation.protocol.settings import Privacy
+from xssguard.federation.protocol.settings import Privacy, RunSettings
 from xssguard.federation.simulation.demo import LocalFederation
+from xssguard.federation.simulation.families import members
+from xssguard.federation.site import approval
 from xssguard.federation.site.decisions import read_decisions
 from xssguard.federation.site.ledger import Ledger
+from xssguard.federation.status import coordinator_status, site_status
 from xssguard.records.runs import read_report
 
 NAMES = ("a", "b", "c", "d", "e")
@@ -49,7 +53,10 @@ def ledger(federation, name):
 @pytest.fixture(scope="module")
 def federation(tmp_path_factory):
     root = tmp_path_factory.mktemp("engine")
-    federation = LocalFederation(root, {name: marked_rows(150, n) for n, name in enumerate(NAMES)})
+    data = {name: marked_rows(20, n) for n, name in enumerate(NAMES)}
+    data["a"] += members("key-logger", 300, seed=0)
+    # The wait leaves time to kill a process between its charge and its reply.
+    federation = LocalFederation(root, data, answer_seconds=1)
     # A careless coordinator, so that it is the sites that must refuse.
     local = federation.home.kit / "local"
     everything = {"format_version": "1.0", "permissions": {"lead": "any"}}
@@ -133,10 +140,10 @@ def test_a_connection_without_a_members_certificate_is_refused(federation, tmp_p
 
 def test_training_survives_a_killed_site_and_a_killed_coordinator(federation):
     home, folder = federation.home, federation.home.run("run")
-    settings = quick({"rounds": 3, "local_steps": 6}, distillation_epochs=1, reply_seconds=12)
+    settings = RunSettings(generated=4000, reply_seconds=12)
     with ThreadPoolExecutor() as pool:
         first = pool.submit(drive, home, "run", settings, PATIENCE, print)
-        # A site is charged after it has handed out its shares, and before it trains.
+        # A site is charged after it has handed out its shares, and before it replies.
         until(lambda: ledger(federation, "e").charges() or first.done())
         federation.kill(federation.sites["e"].path)
         until(lambda: len(ledger(federation, "a").charges()) == 2 or first.done())
@@ -154,10 +161,30 @@ def test_training_survives_a_killed_site_and_a_killed_coordinator(federation):
     assert (report.state, report.rounds[:2]) == ("finished", stopped.rounds)
     assert report.rounds[2].contributed == ["a", "b", "c", "d"]
     assert ledger(federation, "a").charges()[:2] == charged
-    assert [charge.round for charge in ledger(federation, "a").charges()] == [1, 2, 2, 3]
-    assert report.sites["a"].epsilon == ledger(federation, "a").epsilon() <= 8
+    assert [charge.round for charge in ledger(federation, "a").charges()] == [1, 2, 2, 3, 3]
+    assert report.sites["a"].epsilon == ledger(federation, "a").epsilon() <= 2
     assert signing.verify(Bundle.load(folder / "bundle"), [federation.sites["a"].coordinator_key])
-    assert [d.candidate for d in read_decisions(federation.sites["a"])] == [report.candidate]
+
+
+def test_a_running_site_tests_its_offer_and_waits_for_approval(federation):
+    site, attack = federation.sites["c"], members("key-logger", 301, seed=0)[-1].text
+    (decision,) = until(lambda: read_decisions(site))
+    assert (decision.is_in_shadow, (site.models / "current").exists()) == (True, False)
+    approval.install(site, untried=True)
+    assert Guard(model=site.models / "current").check(attack).is_attack
+    assert not Guard().check(attack).is_attack
+    assert "c is a member of local: running, connected." in site_status(site)
+    assert any(line.startswith("  c: connected;") for line in coordinator_status(federation.home))
+
+
+def test_a_removed_site_is_cut_off_and_cannot_sign_in_again(federation):
+    membership.remove(federation.home, "d")
+    again = federation.start(federation.sites["e"])
+    log = federation.sites["e"].path / "output.log"
+    until(lambda: "is revoked" in log.read_text() or again.poll() is not None)
+    assert "is revoked" in log.read_text()
+    with admin_session(federation.home, PATIENCE) as session:
+        until(lambda: {c.name for c in session.get_system_info().client_info} == {*"abc"})
 
 
 def test_the_marker_is_nowhere_on_the_coordinators_disk(federation):

@@ -40,11 +40,47 @@ def test_a_log_becomes_distinct_values_with_doubtful_ones_set_aside(tmp_path, pa
     assert "1 to review" in result.stdout
 
 
-def test_honest_text_that_the_gate_does_not_pass_is_labelled_benign(tmp_path):
-    honest = ["Please confirm (by phone) the order.", "Fill in the <form> and send it."]
-    _, rows, aside = run(tmp_path, "".join(map(log_line, honest)))
-    assert {row.label for row in rows} == {0}
-    assert {row.text for row in (*rows, *aside)} <= set(honest)
+def test_what_the_detector_passes_is_benign_only_if_someone_says_so(tmp_path):
+    missed = "parent.postMessage(localStorage.jwt, '*')"
+    log = "".join(map(log_line, ["Fill in the <form> and send it.", missed, ATTACK]))
+    _, rows, aside = run(tmp_path, log)
+    assert ([row.text for row in rows], len(aside)) == ([ATTACK], 2)
+    _, rows, aside = run(tmp_path, log, "--honest")
+    assert [row.label for row in rows] == [0, 0]
+    assert [(row.text, row.doubtful) for row in aside] == [(ATTACK, True)]
+
+
+def test_a_rule_hit_is_an_attack_even_if_the_network_passes_it(tmp_path):
+    (tmp_path / "own.yar").write_text('rule leak { strings: $a = "postMessage" condition: $a }')
+    (tmp_path / "xssguard.toml").write_text('version = 1\n[rules]\nfiles = ["own.yar"]\n')
+    missed = "parent.postMessage(localStorage.jwt, '*')"
+    _, rows, _ = run(tmp_path, log_line(missed), "--config", tmp_path / "xssguard.toml")
+    assert [(row.text, row.label) for row in rows] == [(missed, 1)]
+
+
+@pytest.mark.parametrize(("page", "labels"), [("<script>{}</script>", [1]), ("<p>{}</p>", [])])
+def test_a_value_that_a_page_ran_is_an_attack(tmp_path, page, labels):
+    missed = "if (parent) parent.postMessage(localStorage.jwt, origin)"
+    kind = [{"name": "Content-Type", "value": "text/html"}]
+    entry = {
+        "request": {"method": "GET", "url": f"http://shop.test/?f={quote(missed)}", "headers": []},
+        "response": {
+            "status": 200,
+            "headers": kind,
+            "content": {"mimeType": "text/html", "text": page.format(missed)},
+        },
+    }
+    _, rows, _ = run(tmp_path, json.dumps({"log": {"entries": [entry]}}), name="visit.har")
+    assert [row.label for row in rows] == labels
+
+
+def test_a_search_is_kept_once_however_many_referers_repeat_it(tmp_path):
+    search = "please confirm (by phone) the order"
+    tails = ("", "&page=2", "&sort=price", "&size=large")
+    referers = [f"https://shop.test/search?q={quote(search)}{tail}" for tail in tails]
+    log = [log_line(search), *(log_line("x").replace('"-"', f'"{r}"') for r in referers)]
+    _, rows, aside = run(tmp_path, "".join(log))
+    assert [row.text for row in (*rows, *aside)] == [search]
 
 
 def test_no_secret_cookie_or_address_is_stored(tmp_path):

@@ -1,5 +1,5 @@
 import json
-from urllib.parse import urlencode
+from urllib.parse import quote, urlencode
 
 import numpy as np
 import pytest
@@ -28,15 +28,16 @@ def path(tmp_path):
 
 def debit(path, number, purpose="update", run="run", **plan):
     """A new `Ledger` each time, as after a restart."""
-    terms = terms_for("abc", round=number, purpose=purpose, run=run, plan=Plan(**plan))
-    return Ledger(path, Privacy()).debit(terms, 0.2, 6)
+    chosen = Plan(**{"method": "hybrid", "budget_share": 1} | plan)
+    terms = terms_for("abc", round=number, purpose=purpose, run=run, plan=chosen)
+    return Ledger(path, Privacy()).debit(terms, [], 0.2, 6).noise
 
 
 def test_a_run_spends_its_budget_and_then_the_site_stops(path):
     noises = [debit(path, number) for number in range(1, 11)]
     accountant = RDPAccountant()
     accountant.history = [(noise, 0.2, 6) for noise in noises]
-    assert 7.5 < accountant.get_epsilon(1e-5) <= Ledger(path, Privacy()).epsilon() <= 8
+    assert 1.95 < accountant.get_epsilon(1e-5) <= Ledger(path, Privacy()).epsilon() <= 2
     for run in ("run", "another"):
         with pytest.raises(RefusalError, match="budget is spent"):
             debit(path, 1, run=run)
@@ -46,7 +47,7 @@ def test_a_repeated_round_is_charged_again_and_the_rest_get_more_noise(path):
     noises = [debit(path, number, rounds=3) for number in (1, 2, 2, 3)]
     assert noises[0] == pytest.approx(noises[1], rel=1e-4)
     assert noises[2] > 1.1 * noises[1]
-    assert Ledger(path, Privacy()).epsilon() <= 8
+    assert Ledger(path, Privacy()).epsilon() <= 2
 
 
 def test_a_share_of_the_budget_leaves_the_rest_for_another_run(path):
@@ -55,7 +56,7 @@ def test_a_share_of_the_budget_leaves_the_rest_for_another_run(path):
         debit(path, 1, rounds=1, budget_share=0.5)
     first = Ledger(path, Privacy()).epsilon()
     debit(path, 1, run="another", rounds=1)
-    assert first < 6 < Ledger(path, Privacy()).epsilon() <= 8
+    assert first < 1.5 < Ledger(path, Privacy()).epsilon() <= 2
 
 
 def test_votes_are_charged_to_the_held_out_values(path):
@@ -78,7 +79,7 @@ def test_no_bound_is_claimed_after_a_release_without_noise(path):
         (None, "missing"),
         ("{", "parsed"),
         ("{}", "charges"),
-        (json.dumps({"format_version": 2}), "newer"),
+        (json.dumps({"format_version": 3}), "newer"),
     ],
 )
 def test_a_lost_ledger_is_not_an_empty_one(path, content, message):
@@ -174,3 +175,17 @@ def test_one_field_of_an_attack_never_displaces_another():
 
     assert values(short) == {short}
     assert values(short, long) == {short, long}
+
+
+@pytest.mark.parametrize("search", ["my <form> is broken", "confirm(order) fails"])
+def test_a_search_and_the_addresses_that_repeat_it_are_one_unit(search):
+    page = f"https://shop.test/search?{urlencode({'q': search})}"
+    referers = [page, f"{page}&page=2", f"{page}&sort=price#top"]
+    referers += [f"https://shop.test/login?{urlencode({'next': page})}"]
+    referers += [f"https://shop.test/search/{quote(search)}?page=3"]
+    head = "GET {} HTTP/1.1\r\nHost: shop.test\r\nReferer: {}\r\n\r\n"
+    targets = ["/cart", f"/search/{quote(search)}", page.removeprefix("https://shop.test")]
+    rows = [Row(label=0, raw=head.format(t, r).encode()) for t in targets for r in referers]
+    rows += [Row(label=0, text=text) for text in (search, *referers)]
+    assert {value.text for row in rows for value in values_of(row)} == {search}
+    assert len(prepare_site_data(rows).values) == 1

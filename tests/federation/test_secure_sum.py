@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from xssguard.federation.coordinator.exchange import Exchange
 from xssguard.federation.errors import RefusalError, SumFailedError
 from xssguard.federation.protocol import messages as m
+from xssguard.federation.protocol import shamir
 from xssguard.federation.protocol.compression import Codec
 from xssguard.federation.protocol.secure_sum import SecureSum
 from xssguard.federation.protocol.settings import Plan, RunSettings
@@ -61,7 +62,7 @@ def test_the_secure_sum_is_the_plain_sum_whoever_drops_out(stages, bits, seed):
         with pytest.raises(SumFailedError):
             exchange.add_up(terms, (b"model",), LENGTH)
         return
-    total, contributors = exchange.add_up(terms, (b"model",), LENGTH)
+    total, contributors, _ = exchange.add_up(terms, (b"model",), LENGTH)
     assert contributors == [n for n, stage in drops.items() if stage not in STAGES[:3]]
     assert total.tolist() == sum(vectors[name].astype(int) for name in contributors).tolist()
     plain = sum(updates[name] for name in contributors)
@@ -72,7 +73,7 @@ def test_the_secure_sum_is_the_plain_sum_whoever_drops_out(stages, bits, seed):
 def test_a_false_share_fails_the_sum_and_does_not_corrupt_it():
     def lie(name, reply):
         if name == "a" and isinstance(reply, m.Revealed):
-            return m.Revealed(shares=reply.shares | {"b": bytes(32)})
+            return m.Revealed(shares=reply.shares | {"b": bytes(33)})
         return reply
 
     transport = transport_for(dict.fromkeys(NAMES, np.ones(LENGTH, np.int8)), {}, lie)
@@ -157,8 +158,9 @@ def test_a_substituted_peer_key_is_refused(part):
         terms_for(NAMES, round=2),
         terms_for(NAMES, seed=1),
         terms_for(NAMES, plan=Plan(kept_share=0.5)),
+        terms_for(NAMES, noise=2.0),
     ],
-    ids=["roster", "weights", "model", "round", "coordinates", "plan"],
+    ids=["roster", "weights", "model", "round", "coordinates", "plan", "noise"],
 )
 def test_terms_that_its_peers_did_not_see_are_refused(other):
     sums, adverts = opened(a=other)
@@ -196,3 +198,12 @@ def test_a_site_told_of_other_survivors_than_its_peers_reveals_nothing():
     signatures["a"] = sums["a"].confirm(NAMES[:4]).signature
     with pytest.raises(RefusalError, match="b confirmed other survivors"):
         sums["a"].reveal(m.Unmask(confirmations=signatures, seeds_of=NAMES[:4], keys_of=("e",)))
+
+
+@pytest.mark.parametrize("secret", [bytes(32), b"\xff" * 32, bytes(range(32))])
+def test_any_quorum_of_shares_gives_the_secret_and_one_fewer_does_not(secret):
+    shares = dict(enumerate(shamir.split(secret, 67, 100), 1))
+    for count in (100, 67, 66):
+        places = np.random.default_rng(count).permutation(list(shares))[:count].tolist()
+        found = shamir.combine([shares[place] for place in places], shamir.recovery_factors(places))
+        assert (found == secret) == (count >= 67)

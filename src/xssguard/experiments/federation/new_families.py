@@ -32,6 +32,8 @@ from xssguard.records.runs import RunReport
 
 _PRIVATE, _OPEN, _UNSEEN = 100, 20, 300
 _MEETING = 2
+# The learner's constants were chosen on the first three, and on `train` sources' honest rows.
+_UNTUNED = list(FAMILIES)[3:]
 # Other attacks that the sites hold too, as real ones would. They are dealt out evenly.
 _BACKGROUND = 5000
 
@@ -41,6 +43,7 @@ class Traffic(NamedTuple):
 
     held: list[Row]
     asked: list[Encoded]
+    flagged: list[bool]
 
 
 def families(trials: Trials, seeds: range) -> list[str]:
@@ -48,12 +51,12 @@ def families(trials: Trials, seeds: range) -> list[str]:
 
 
 def scale(trials: Trials, seeds: range) -> list[str]:
-    return _table(trials, seeds, 100, [[family] for family in FAMILIES])
+    return _table(trials, seeds, 100, [[family] for family in _UNTUNED])
 
 
 def together(trials: Trials, seeds: range) -> list[str]:
     """Five families in one run, each at its own two sites."""
-    return _table(trials, seeds, 10, [list(FAMILIES)[-5:]])
+    return _table(trials, seeds, 10, [_UNTUNED])
 
 
 def unchanged(trials: Trials, seeds: range) -> list[str]:
@@ -94,21 +97,18 @@ _WAYS = {
 
 
 def _trial(corpus: Path, sites: int, met: Sequence[str], seed: int) -> Result:
-    traffic, rng = _traffic(corpus), random.Random(seed)
+    traffic, (hands, usual) = _traffic(corpus), _usual(corpus, sites, seed)
     examples = {family: members(family, _PRIVATE + _UNSEEN, seed) for family in met}
-    hands = rng.sample(traffic.held, len(traffic.held))
-    usual = [prepare_site_data(hands[index::sites]) for index in range(sites)]
 
     def dealt(count: int, is_private: bool) -> dict[str, SiteData]:
         data = list(usual)
         for index in range(_MEETING * len(met)):
             rows = examples[met[index // _MEETING]][:count][index % _MEETING :: _MEETING]
-            own = hands[index::sites]
-            data[index] = prepare_site_data(own + rows, [] if is_private else rows)
+            data[index] = prepare_site_data(hands[index] + rows, [] if is_private else rows)
         return {f"site-{index}": own for index, own in enumerate(data)}
 
     def judged(bundle: Bundle) -> Result:
-        guard, before = Guard(model=bundle.path), bundled().flags(traffic.asked)
+        guard, before = Guard(model=bundle.path), traffic.flagged
         after = Contender.of(bundle).flags(traffic.asked)
         changes = [
             (r.label, new)
@@ -159,6 +159,14 @@ def _centrally(data: Sequence[SiteData], seed: int, folder: Path) -> Bundle:
 
 
 @cache
+def _usual(corpus: Path, sites: int, seed: int) -> tuple[list[list[Row]], list[SiteData]]:
+    held = _traffic(corpus).held
+    shuffled = random.Random(seed).sample(held, len(held))
+    hands = [shuffled[index::sites] for index in range(sites)]
+    return hands, [*map(prepare_site_data, hands)]
+
+
+@cache
 def _honest(seed: int) -> list[Encoded]:
     return honest_rows(RunSettings(seed=seed))
 
@@ -178,4 +186,5 @@ def _traffic(corpus: Path) -> Traffic:
             elif source.use == "train" and is_asked:
                 honest.append(row)
     rng = random.Random(0)
-    return Traffic(honest[::2] + rng.sample(attacks, min(len(attacks), _BACKGROUND)), asked)
+    held = honest[::2] + rng.sample(attacks, min(len(attacks), _BACKGROUND))
+    return Traffic(held, asked, bundled().flags(asked).tolist())

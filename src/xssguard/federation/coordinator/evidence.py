@@ -10,8 +10,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.optimize import nnls
+from scipy.sparse import csc_array
 
-from xssguard.detect.model.lessons import FEATURES, Lesson, Lessons
+from xssguard.detect.model.lessons import FEATURES, Lesson, features
 from xssguard.federation.protocol.questions import FULL_INTEREST, features_of
 from xssguard.learn.training.examples import Encoded
 
@@ -24,8 +26,11 @@ _TO_STAY, _TO_COUNT = 1.8, 2.5
 _FAR_OUT, _LEAST_EXCESS = 3, 9
 # Without noise, what two values in common give.
 _LEAST_SUM = 0.6
-# A window must pass every honest public one by this factor, and needs three features at least.
-_MARGIN, _LEAST_THRESHOLD = 1.4, 2.01
+_CAUTION, _MOST_FEATURES = 40, 1000
+# A window must pass the mean of the highest honest ones by one factor, and the highest by another.
+_HIGHEST, _MARGIN, _LEAST_MARGIN = 10, 1.45, 1.1
+# In heaviest weights, so that no two features are enough.
+_LEAST_THRESHOLD = 2.01
 _PLACES = 5
 
 
@@ -37,16 +42,29 @@ class HonestText:
     """Public honest values that the network is asked about."""
 
     def __init__(self, rows: Sequence[Encoded]) -> None:
-        self._windows = {window for row in rows for window, _ in row.windows}
+        windows = [features(window) for window in {w for row in rows for w, _ in row.windows}]
+        owners = np.repeat(np.arange(len(windows)), [len(found) for found in windows])
+        places = (owners, [feature for found in windows for feature in found])
+        self._windows = csc_array((np.ones(len(owners)), places), (len(windows), FEATURES))
         holders = np.bincount([f for row in rows for f in features_of(row)], minlength=FEATURES)
         self.interest: Sums = 1 / (1 + _RARITY * holders / len(rows))
 
     def lesson(self, name: str, sums: Sums) -> Lesson:
-        weights = sums * self.interest
-        draft = Lessons([Lesson(name, _sparse(weights))])
-        highest = max(float(draft.sums(window)[0]) for window in self._windows)
-        threshold = max(_MARGIN * highest, _LEAST_THRESHOLD * weights.max())
-        return Lesson(name, _sparse(weights / threshold))
+        """The weights that score the attacks highest and honest text lowest, with none negative.
+
+        Features that honest text has together, as in one common call, so count as little as one.
+        """
+        chosen = np.argsort(-sums)[: min(np.count_nonzero(sums), _MOST_FEATURES)]
+        honest = self._windows[:, chosen]
+        together = (honest.T @ honest).toarray() / honest.shape[0]
+        root = np.linalg.cholesky(np.eye(len(chosen)) + _CAUTION * together)
+        weights, _ = nnls(root.T, np.linalg.solve(root, (sums / self.interest)[chosen]))
+        highest = np.sort(honest @ weights)[-_HIGHEST:]
+        threshold = max(
+            _MARGIN * highest.mean(), _LEAST_MARGIN * highest[-1], _LEAST_THRESHOLD * weights.max()
+        )
+        pairs = zip(chosen.tolist(), (weights / threshold).round(_PLACES).tolist(), strict=True)
+        return Lesson(name, {feature: weight for feature, weight in sorted(pairs) if weight})
 
 
 @dataclass
@@ -90,8 +108,3 @@ class Evidence:
         }
         drafts = (honest.lesson(name, sums) for name, sums in found.items() if sums.any())
         return [lesson for lesson in drafts if sum(lesson.weights.values()) > 1]
-
-
-def _sparse(weights: Sums) -> dict[int, float]:
-    rounded = weights.round(_PLACES)
-    return {at: float(rounded[at]) for at in np.flatnonzero(rounded).tolist()}

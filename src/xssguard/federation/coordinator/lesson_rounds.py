@@ -21,9 +21,10 @@ from xssguard.federation.errors import FederationError
 from xssguard.federation.protocol import messages as m
 from xssguard.federation.protocol.questions import UNIT, Question
 from xssguard.federation.protocol.settings import LEAST_NOISE, RunSettings
+from xssguard.learn.adversary.samples import lookalike_rows
+from xssguard.learn.data.benign import benign_rows
 from xssguard.learn.data.corpus import data_files
 from xssguard.learn.data.files import read_data_sets
-from xssguard.learn.data.generate import generate_rows
 from xssguard.learn.training.examples import Encoded, encode
 from xssguard.records.runs import RoundReport, RunReport
 
@@ -123,6 +124,7 @@ class LessonCoordinator(Coordinator):
 def honest_rows(settings: RunSettings) -> list[Encoded]:
     """The public and generated honest values that the network is asked about."""
     public = read_data_sets(data_files(settings.public, "train"), None)
-    rows = [*generate_rows(settings.generated, settings.seed), *public]
+    count, seed = settings.generated, settings.seed
+    rows = [*benign_rows(2 * count, seed), *lookalike_rows(count // 2, seed), *public]
     encoded = (encode(row) for row in rows if not (row.label or row.doubtful))
     return [row for row in encoded if row.windows and not row.conclusive]

@@ -4,7 +4,8 @@ from contextlib import suppress
 from typing import Any
 
 from nvflare.apis.fl_constant import FLContextKey
-from nvflare.private.defs import CellMessageHeaderKeys, IdentityChallengeKey
+from nvflare.fuel.f3.cellnet.defs import IdentityChallengeKey
+from nvflare.private.defs import CellMessageHeaderKeys
 from nvflare.private.fed.server.client_manager import ClientManager
 
 from xssguard.atomic import write_atomically

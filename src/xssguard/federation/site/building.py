@@ -9,7 +9,7 @@ from xssguard.detect.model import installing
 from xssguard.detect.model.lessons import Lesson, Lessons
 from xssguard.detect.model.scorer import lessons_in
 from xssguard.federation.folders import SiteFolder
-from xssguard.federation.protocol.messages import Offer
+from xssguard.federation.protocol.messages import Offer, digest_of
 from xssguard.guard import Guard
 from xssguard.learn.training.examples import Encoded
 
@@ -41,12 +41,17 @@ def network_for(site: SiteFolder, offer: Offer, folder: Path) -> Bundle:
     return export_bundle(folder, student, None, offer.threshold, {"federation": {"run": offer.run}})
 
 
+def digest_of_lesson(lesson: Lesson) -> str:
+    """Of its weights. Its name is the coordinator's choice."""
+    return digest_of(sorted(lesson.weights.items())).hex()[:16]
+
+
 def sort_lessons(
     offered: Sequence[Lesson], current: Bundle, rejected: set[str], honest: Sequence[Encoded]
 ) -> tuple[list[Lesson], list[Lesson]]:
     """The new ones to take, and those to leave out, so that one bad lesson never bars the rest."""
-    known = lessons_in(current)
-    new = [lesson for lesson in offered if lesson not in known and lesson.name not in rejected]
+    settled = rejected | {digest_of_lesson(lesson) for lesson in lessons_in(current)}
+    new = [lesson for lesson in offered if digest_of_lesson(lesson) not in settled]
     lessons = Lessons(new)
     flagging = {
         index

@@ -29,6 +29,7 @@ class Decision(Strict):
     step: Literal["shadow", "installed", "rejected", "replaced"] = "installed"
     replaces_network: bool = False
     lessons: tuple[str, ...] = ()
+    digests: tuple[str, ...] = ()
     left_out: tuple[str, ...] = ()
     newly_flagged: int = 0
 

@@ -62,7 +62,7 @@ def _test(site: SiteFolder, data: SiteData, offer: Offer, folder: Path) -> Decis
     in_force = Contender.of(current)
     honest = [value for value in data.values if not value.label]
     honest = [v for v, flagged in zip(honest, in_force.flags(honest), strict=True) if not flagged]
-    rejected = {name for d in read_decisions(site) if d.step == "rejected" for name in d.lessons}
+    rejected = {each for d in read_decisions(site) if d.step == "rejected" for each in d.digests}
     taken, left_out = building.sort_lessons(read_lessons(offer.lessons), current, rejected, honest)
     network = building.network_for(site, offer, folder)
     candidate = amend(network, folder, lessons := [*lessons_in(current), *taken])
@@ -93,6 +93,7 @@ def _test(site: SiteFolder, data: SiteData, offer: Offer, folder: Path) -> Decis
         previous_results=before._asdict(),
         replaces_network=replaces_network,
         lessons=tuple(lesson.name for lesson in taken),
+        digests=tuple(map(building.digest_of_lesson, taken)),
         left_out=tuple(lesson.name for lesson in left_out),
         newly_flagged=int(newly_flagged + (logged >= threshold).sum()),
     )

@@ -26,7 +26,8 @@ def units_of(fields: Sequence[Field]) -> Iterator[tuple[Field, str]]:
     for field in sorted(fields, key=lambda field: field.joined):
         if field.joined and field.place in places:
             continue
-        text = _PLAIN_FOLDERS.sub("", field.text) if field.place is Place.PATH else field.text
+        is_path = field.place is Place.PATH or (field.name == "referer" and not field.joined)
+        text = _PLAIN_FOLDERS.sub("", field.text) if is_path else field.text
         is_whole = not field.joined or _ADDRESS.fullmatch(text)
         for part in [text] if is_whole else code_in(text):
             for unit in filter(_has_signal, innermost(part)):

@@ -14,8 +14,15 @@ from federating import (
     start_bytes,
     terms_for,
 )
+from scipy.special import logit
 
+from xssguard.detect.bundle import Bundle
+from xssguard.detect.model.signing import generate_key
+from xssguard.federation.checks import generated_checks
 from xssguard.federation.coordinator import running
+from xssguard.federation.coordinator.distillation import distil_change
+from xssguard.federation.coordinator.public import PublicData
+from xssguard.federation.coordinator.publishing import publish
 from xssguard.federation.coordinator.report_page import PAGE, write_page
 from xssguard.federation.coordinator.run_folder import prepare_run
 from xssguard.federation.errors import FederationError
@@ -27,6 +34,7 @@ from xssguard.federation.simulation.network import LocalTransport, build_sites
 from xssguard.federation.site.participant import FAILED
 from xssguard.federation.site.values import SiteData
 from xssguard.learn.training.calibration import score_rows
+from xssguard.learn.training.export import load_network
 from xssguard.records.runs import read_report
 
 OPEN = {"differential_privacy": False}
@@ -47,7 +55,7 @@ def scripted(tmp_path, settings, moves, sizes=None):
             )
             return Codec(terms, len(vector)).encode(vector, np.random.default_rng(0))[0]
 
-        site.update = update
+        site.hybrid.update = update
         size = sizes[index] if sizes else 100
         site.settings = site.settings.model_copy(update={"declared_values": size})
     return sites
@@ -74,7 +82,7 @@ def test_a_default_round_sends_no_marker_and_a_quarter_of_float32(tmp_path):
     entry, _ = play(tmp_path, settings, sites, tap)
     assert (entry.contributed, entry.dropped) == (["s0", "s1", "s2"], {})
     assert entry.objections in range(4)
-    assert 0 < entry.epsilon < 8
+    assert 0 < entry.epsilon < 2
     assert entry.bytes_sent == sum(map(len, sent)) < entry.float32_bytes / 4
     assert [charge.account for charge in sites["s0"].ledger.charges()] == ["update", "vote"]
     everything = b"".join(sent) + b"".join(p.read_bytes() for p in tmp_path.glob("*.*"))
@@ -127,7 +135,7 @@ def test_each_site_has_one_vote_whatever_its_size(tmp_path, objectors, kept):
     settings = quick(OPEN, cross_validation=True)
     sites = scripted(tmp_path, settings, [0.001] * 3, sizes=[10**6, 100, 100])
     for name, site in sites.items():
-        site.vote = lambda *_, name=name: np.array([name in objectors], np.int8)
+        site.hybrid.vote = lambda *_, name=name: np.array([name in objectors], np.int8)
     entry, moved = play(tmp_path, settings, sites)
     assert (entry.kept, entry.objections, moved.any()) == (kept, len(objectors), kept)
 
@@ -139,16 +147,19 @@ def test_a_site_objects_to_harm_and_not_to_help(tmp_path):
     calm, alarmed = weights.from_bytes(start_bytes()), weights.from_bytes(start_bytes())
     calm.classifier.logit.bias.data -= 100
     alarmed.classifier.logit.bias.data += 100
-    terms = terms_for("abc", purpose="vote", plan=Plan(**OPEN))
-    assert [site.vote(terms, calm, alarmed)[0], site.vote(terms, alarmed, calm)[0]] == [1, 0]
+    terms = terms_for(["s0"], purpose="vote", plan=quick(OPEN).plan)
+    assert [
+        site.hybrid.vote(terms, calm, alarmed)[0],
+        site.hybrid.vote(terms, alarmed, calm)[0],
+    ] == [1, 0]
 
 
 def test_a_vote_takes_the_noise_that_was_charged(tmp_path, monkeypatch):
     site = build_sites({"a": SiteData([], [])}, quick(), tmp_path)["a"]
     model, terms = weights.from_bytes(start_bytes()), terms_for("abc", purpose="vote")
-    monkeypatch.setattr(site.ledger, "debit", lambda *_, **__: 100.0)
+    monkeypatch.setattr(site.ledger, "debit", lambda *_, **__: (100.0, set()))
     # With no harm at all, a site objects when its noise passes about one deviation.
-    votes = [site.vote(terms, model, model)[0] for _ in range(2000)]
+    votes = [site.hybrid.vote(terms, model, model)[0] for _ in range(2000)]
     assert np.mean(votes) == pytest.approx(0.156, abs=0.045)
 
 
@@ -157,7 +168,7 @@ def test_an_update_takes_the_noise_and_steps_that_were_charged(tmp_path):
     site, plan = build_sites({"a": SiteData([], [])}, settings, tmp_path)["a"], settings.plan
     size = site.settings.declared_values
     terms = terms_for(dict.fromkeys("abc", size), plan=plan)
-    sent = site.update(terms, weights.from_bytes(start_bytes()))
+    sent = site.hybrid.update(terms, weights.from_bytes(start_bytes()))
     (charge,) = site.ledger.charges()
     a_step = plan.private_learning_rate * plan.clip_norm / (charge.sampling_rate * size)
     expected = charge.noise * a_step * charge.steps**0.5
@@ -220,7 +231,7 @@ def test_a_site_refuses_another_weight_or_another_model_than_agreed(tmp_path):
     assert "not the one that its peers signed" in reply.reason
 
 
-@pytest.mark.parametrize("data", [b"", b"\xc1", b"\x92\x02\x80", b"\x92\x01\x80", b"\x91" * 5000])
+@pytest.mark.parametrize("data", [b"", b"\xc1", b"\x92\x03\x80", b"\x92\x02\x80", b"\x91" * 5000])
 def test_malformed_requests_are_refused(tmp_path, data):
     assert "malformed" in m.unpack_reply(sites_for(tmp_path, quick())["s0"].handle(data)).reason
 
@@ -229,14 +240,12 @@ def test_a_failure_is_charged_and_its_text_stays_at_the_site(tmp_path, monkeypat
     def fail(*arguments):
         raise ValueError(MARKER)
 
-    monkeypatch.setattr("xssguard.federation.site.participant.train_privately", fail)
+    monkeypatch.setattr("xssguard.federation.site.hybrid_steps.train_privately", fail)
     sites = sites_for(tmp_path, quick())
     with pytest.raises(FederationError, match=FAILED) as raised:
         play(tmp_path, quick(), sites)
     assert MARKER not in str(raised.value)
     assert sites["s0"].ledger.epsilon() > 0
-    sites["s0"].review = fail
-    assert ask(sites["s0"], m.Offer(files={})) == m.Received()
 
 
 def test_update_noise_has_the_stated_size(tmp_path):
@@ -248,7 +257,7 @@ def test_update_noise_has_the_stated_size(tmp_path):
 def test_a_run_whose_budgets_are_spent_publishes_what_it_has(tmp_path, monkeypatch):
     published, public = [], public_data()
     monkeypatch.setattr(running, "publish", lambda run, *_: published.append(run.report))
-    monkeypatch.setattr(running.PublicData, "gather", lambda settings: public)
+    monkeypatch.setattr(PublicData, "gather", lambda settings: public)
     sites = sites_for(tmp_path, quick())
     for rounds in (1, 2):
         prepare_run(tmp_path / "run", "run", "simulated", quick({"rounds": rounds}))
@@ -260,7 +269,7 @@ def test_a_run_whose_budgets_are_spent_publishes_what_it_has(tmp_path, monkeypat
 
 def test_every_public_corpus_is_read(tmp_path):
     corpora = tuple(write_corpus(tmp_path / name, [name], ["unseen"]) for name in ("one", "two"))
-    credits = running.PublicData.gather(quick(public=corpora)).lessons.credits
+    credits = PublicData.gather(quick(public=corpora)).lessons.credits
     assert {credit["name"] for credit in credits} & {"one", "two", "unseen"} == {"one", "two"}
 
 
@@ -272,3 +281,21 @@ def test_refining_wins_back_public_auc_and_leaves_a_good_model_alone():
     refined = public_data().refine(forgetful, start, 1.0, quick(), 1)
     assert refined.rate > 0
     assert refined.standing.auc > before.auc + 0.1
+
+
+def test_publishing_with_no_update_leaves_the_model_as_it_was(tmp_path):
+    generate_key(tmp_path / "key", tmp_path / "key.pub")
+    run = coordinator(tmp_path, quick(), LocalTransport({}))
+    publish(run, Bundle.load(), tmp_path / "key", [])
+    assert Bundle.load(tmp_path / "bundle").model_id == Bundle.load().model_id
+    assert (run.report.candidate, run.report.note) == (None, "No round changed the model.")
+
+
+@pytest.mark.parametrize("shift", [0.0, 3.0])
+def test_the_student_moves_as_its_teacher_did_and_no_more(shift):
+    student, old, new = (load_network(Bundle.load(), n) for n in ("student", "hybrid", "hybrid"))
+    new.classifier.logit.bias.data += shift
+    before = logit(score_rows(student, generated_checks()))
+    distil_change(student, old, new, public_data(), quick())
+    moved = logit(score_rows(student, generated_checks())) - before
+    assert np.median(moved) == pytest.approx(shift, abs=0.1 + shift / 2)
