@@ -199,7 +199,8 @@ def test_the_marker_is_nowhere_on_the_coordinators_disk(federation):
 
 def test_a_site_that_leaves_stops_and_keeps_its_ledger(federation):
     site, charges = federation.sites["b"], ledger(federation, "b").charges()
-    (process,) = (p for p in psutil.Process().children() if str(site.path) in p.cmdline())
+    alive = (p for p in psutil.Process().children() if p.status() != psutil.STATUS_ZOMBIE)
+    (process,) = (p for p in alive if str(site.path) in p.cmdline())
     membership.leave(site)
     until(lambda: process.status() == psutil.STATUS_ZOMBIE)
     assert ledger(federation, "b").charges() == charges

@@ -100,8 +100,7 @@ def _look_after(site: SiteFolder) -> None:
                 site.connected.touch()
             if new := set(waiting_files(site)) - tried:
                 tried |= new
-                with suppress(psutil.NoSuchProcess):
-                    psutil.Popen(command, stdin=subprocess.DEVNULL).nice(10)
+                threading.Thread(target=subprocess.run, args=[command], daemon=True).start()
 
 
 def _stop_when_gone(path: Path) -> None:

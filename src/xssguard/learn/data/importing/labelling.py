@@ -22,6 +22,7 @@ from xssguard.learn.data.splits import fold
 from xssguard.learn.training.examples import Encoded, encode
 from xssguard.policy.field_types import FieldType
 from xssguard.records.rows import Row
+from xssguard.scanning.audit import Audit
 from xssguard.text.secrets import is_private_name, looks_like_password
 from xssguard.verdict import FindingKind, Verdict
 
@@ -37,6 +38,7 @@ class Labeller:
         self, guard: Guard, rows_a_sender: int = ROWS_A_SENDER, honest: bool = False
     ) -> None:
         self._guard, self._rows_a_sender, self._honest = guard, rows_a_sender, honest
+        self._audit = Audit(guard)
         self._rows: dict[str, Row] = {}
         self._kept: Counter[str] = Counter()
         self.capped = self.partly_read = 0
@@ -47,7 +49,7 @@ class Labeller:
 
     def add(self, record: Record, source: str) -> None:
         sender = None
-        echoes = self._guard.find_echoes(*record.exchange) if record.exchange else ()
+        echoes = self._audit.search(record.exchange) if record.exchange else ()
         live = {echo.field for echo in echoes if echo.state is EchoState.LIVE and not echo.stored}
         for request in record.requests:
             sender = self._guard.sender(request)
