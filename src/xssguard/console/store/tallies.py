@@ -15,8 +15,10 @@ from sqlalchemy import (
     bindparam,
     delete,
     func,
+    literal,
     literal_column,
     select,
+    true,
     union_all,
     update,
 )
@@ -134,28 +136,33 @@ def top(
     Senders choose their addresses and paths, so adding up every value would have no bound.
     """
     step = {"facet": facet, "width": period.width, "first": period.starts()[0], "most": 3 * most}
-    candidates = connection.scalars(_leaders(period.steps, only_open), step).all()
+    leaders = _leaders(connection.dialect.name, period.steps, only_open)
+    candidates = connection.scalars(leaders, step).all()
     steps = series(connection, facet, candidates, period, only_open=only_open)
     totals = {value: sum(steps[value]) for value in candidates}
     return sorted(totals.items(), key=lambda pair: (-pair[1], pair[0]))[:most]
 
 
 @cache
-def _leaders(steps: int, only_open: bool) -> Select[Any]:
+def _leaders(dialect: str, steps: int, only_open: bool) -> Select[Any]:
     """Kept, because building a query of ninety parts takes longer than running it."""
     counted, width = _counted(only_open=only_open), bindparam("width", type_=BigInteger)
     facet, first = bindparam("facet", type_=Text), bindparam("first", type_=BigInteger)
-    parts = (
-        select(tallies.c.value, counted.label("counted"))
-        .where(tallies.c.facet == facet, tallies.c.width == width, counted > literal_column("0"))
-        .where(tallies.c.start == first + literal_column(str(step)) * width)
-        .order_by(tallies.c.alerts.desc())
-        .limit(_CANDIDATES)
-        .subquery()
-        .select()
-        for step in range(steps)
-    )
-    found = union_all(*parts).subquery()
+
+    def leading_in(step: ColumnElement[int]) -> Select[Any]:
+        query = select(tallies.c.value, counted.label("counted")).where(counted > 0)
+        query = query.where(tallies.c.facet == facet, tallies.c.width == width)
+        query = query.where(tallies.c.start == first + step * width)
+        return query.order_by(tallies.c.alerts.desc()).limit(_CANDIDATES)
+
+    if dialect == "sqlite":
+        # It has no LATERAL.
+        parts = (leading_in(literal(step)).subquery().select() for step in range(steps))
+        found = union_all(*parts).subquery()
+    else:
+        numbers = select(func.generate_series(0, steps - 1).label("step")).subquery()
+        each = leading_in(numbers.c.step).lateral()
+        found = select(each).select_from(numbers.join(each, true())).subquery()
     ranked = select(found.c.value).group_by(found.c.value)
     return ranked.order_by(func.sum(found.c.counted).desc(), found.c.value).limit(bindparam("most"))
 
