@@ -130,7 +130,7 @@ def test_har_gives_requests_with_their_lines_and_no_responses():
     first, second = records(text)
     starts = [n for n, line in enumerate(text.splitlines()) if '"request": {' in line]
     assert [first.line, second.line] == starts
-    assert (first.kind, first.values, first.lacks) == ("HAR", [], ())
+    assert (first.kind, first.values, first.lacks) == ("HAR", [], None)
     assert second.requests[0].body == b"a=%3Cb%3E"
     assert second.requests[0].headers == (
         (b"Host", b"shop.example"),

@@ -5,7 +5,7 @@ import json
 import lzma
 
 import pytest
-from scan_helpers import counted, log_line, records
+from scan_helpers import counted, log_line, records, run
 
 from xssguard.captures.times import iso_time
 
@@ -159,6 +159,21 @@ def test_a_containers_output_may_mix_audit_entries_with_other_lines():
 )
 def test_what_is_no_time_is_not_shown_as_one(text):
     assert iso_time(text) is None
+
+
+def test_the_summary_does_not_deny_a_part_that_some_record_has():
+    headers = {"Referer": "http://a/", "User-Agent": AGENT, "Cookie": "a=b", "Accept": "*/*"}
+    bare = {"transaction": {"unique_id": "1", "request": {"uri": "/"}}}
+    whole = {
+        "transaction": {
+            "unique_id": "2",
+            "request": {"uri": TARGET, "headers": headers, "body": "a"},
+        }
+    }
+    code, out, _ = run(
+        "scan", "-", stdin="".join(f"waf | {json.dumps(each)}\n" for each in (bare, whole))
+    )
+    assert (code, "2  ModSecurity JSON log\n" in out) == (1, True)
 
 
 def test_a_body_cannot_hide_behind_a_forged_boundary():

@@ -10,7 +10,7 @@ from urllib.parse import unquote
 from xssguard.captures.access import undo_backslashes
 from xssguard.captures.browser_reports import read_browser_report
 from xssguard.captures.named import TIME_NAMES, Leaf, Path, read_named
-from xssguard.captures.records import Record, Value, unread_line
+from xssguard.captures.records import REQUEST_PARTS, Record, Value, unread_line
 from xssguard.records.traces import LINE_KEYS
 
 MAX_DEPTH = 32
@@ -28,11 +28,15 @@ _DECODER = json.JSONDecoder(
 
 
 class _Format(NamedTuple):
-    """It is known by any of its `marks`. `named` says what its keys mean."""
+    """It is known by any of its `marks`. `named` says what its keys mean.
+
+    One that logs every header `may_lack` only some parts: the others were just not sent.
+    """
 
     kind: str
     marks: tuple[Path, ...]
     left_out: tuple[str, ...] = ()
+    may_lack: tuple[str, ...] = REQUEST_PARTS
     is_escaped_again: bool = False
 
 
@@ -42,18 +46,23 @@ _FORMATS = (
         "Cloudflare log", (("ClientRequestURI",), ("ClientRequestPath",)), ("ResponseHeaders",)
     ),
     _Format("Google Cloud log", (("httpRequest", "requestUrl"),)),
-    _Format("AWS WAF log", (("httpRequest", "httpMethod"),)),
+    _Format("AWS WAF log", (("httpRequest", "httpMethod"),), may_lack=("bodies",)),
     # Front Door repeats the target as it was passed on.
     _Format("Azure log", (("properties", "requestUri"),), ("properties.originUrl",)),
-    _Format("CloudFront log", (("x-edge-location",), ("x-edge-request-id",)), (), True),
+    _Format(
+        "CloudFront log", (("x-edge-location",), ("x-edge-request-id",)), is_escaped_again=True
+    ),
     _Format("Envoy or Istio JSON log", (("response_flags",), ("downstream_remote_address",))),
     _Format(
         "ModSecurity JSON log",
         (("transaction", "unique_id"), ("transaction", "transaction_id")),
-        ("transaction.response.", "transaction.messages.", "response.", "audit_data."),
+        ("transaction.response.", "transaction.messages.", "response.", "audit_", "matched_rules."),
+        may_lack=("bodies",),
     ),
     _Format("nginx JSON log", (("remote_addr",), ("request_uri",), ("http_user_agent",))),
 )
+# It blanks the cookies.
+_CADDY = _Format("Caddy log", (), ("resp_headers",), ("cookies", "bodies"))
 
 
 class TooBigError(Exception):
@@ -88,20 +97,19 @@ def read_json_leaves(number: int, kind: str, leaves: list[Leaf]) -> Record:
     if reported := read_browser_report(number, kind, leaves):
         return reported
     paths = {leaf.path[:length] for leaf in leaves for length in (1, 2)}
-    if known := next((each for each in _FORMATS if not paths.isdisjoint(each.marks)), None):
-        kind = known.kind
-        leaves = [x for x in leaves if not _is_under(x.path, known.left_out)]
-        if known.is_escaped_again:
-            leaves = [Leaf(path, unquote(text, errors="surrogateescape")) for path, text in leaves]
-    elif any(x.path == ("logger",) and x.text.startswith("http.log.") for x in leaves):
-        kind = "Caddy log"
-        leaves = [x for x in leaves if x.path[0] != "resp_headers"]
-    if kind == "AWS WAF log":
+    known = next((each for each in _FORMATS if not paths.isdisjoint(each.marks)), None)
+    if not known and any(x.path == ("logger",) and x.text.startswith("http.log.") for x in leaves):
+        known = _CADDY
+    if not known:
+        return read_named(number, kind, leaves)
+    leaves = [x for x in leaves if not _is_under(x.path, known.left_out)]
+    if known.is_escaped_again:
+        leaves = [Leaf(path, unquote(text, errors="surrogateescape")) for path, text in leaves]
+    if ("httpRequest", "headers") in paths:
         leaves = _with_named_headers(leaves)
-    record = read_named(number, kind, leaves)
-    if kind == "Caddy log":
-        # Caddy logs every header that was sent, but blanks the cookies.
-        record.lacks = tuple(part for part in record.lacks if part in ("cookies", "bodies"))
+    record = read_named(number, known.kind, leaves)
+    if record.lacks:
+        record.lacks = tuple(part for part in record.lacks if part in known.may_lack)
     return record
 
 

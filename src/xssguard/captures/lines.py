@@ -35,7 +35,7 @@ def read_each(lines: Iterable[Line], wanted: InputFormat, log_format: str = "") 
             record = unread_line(number, text, _UNKNOWN)
         elif record is None:
             record = Record(line=number, kind="one value a line", values=[Value("", text)])
-        elif record.lacks and wanted is InputFormat.AUTO:
+        elif record.is_logged and wanted is InputFormat.AUTO:
             wanted = InputFormat.ACCESS_LOG
         # A log holds whatever bytes were sent. Elsewhere they mean that the file is not UTF-8.
         if not is_utf8 and not record.requests:
@@ -57,7 +57,7 @@ def read_structured(number: int, text: str, log_format: str = "", depth: int = 0
         return record
     # Caddy's console format, like any wrapper, puts its own words before the JSON.
     prefix, brace, rest = text.partition('{"')
-    if prefix and brace and (record := read_json_line(number, brace + rest)) and record.lacks:
+    if prefix and brace and (record := read_json_line(number, brace + rest)) and record.is_logged:
         record.add("prefix", prefix)
         record.time = record.time or first_time_in(prefix)
         if "<" in prefix.rpartition(">")[2]:

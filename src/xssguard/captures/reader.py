@@ -141,7 +141,7 @@ def _is_enough(head: bytes, log_format: str = "") -> bool:
 
 def _is_logged_request(text: str, log_format: str = "") -> bool:
     record = read_structured(0, text.strip(), log_format)
-    return record is not None and bool(record.lacks)
+    return record is not None and record.is_logged
 
 
 def _recognise(head: str, sample: list[str], name: str) -> InputFormat:

@@ -72,8 +72,8 @@ class Record:
     `uncut` is text as it stood before it was cut into parts. It is inspected if the parts show
     nothing, so that a forged delimiter or a wrong guess at the format cannot split an attack.
     `unread` says why the record could not be read in full. `lacks` names the `REQUEST_PARTS` that
-    its format does not record. A record with no `kind` is not counted: a table's header, say.
-    `time` is as the log has it.
+    its format does not record, if it is a log's. A record with no `kind` is not counted: a
+    table's header, say. `time` is as the log has it.
     """
 
     line: int
@@ -82,7 +82,7 @@ class Record:
     values: list[Value] = field(default_factory=list)
     uncut: Value | None = None
     unread: str | None = None
-    lacks: tuple[str, ...] = ()
+    lacks: tuple[str, ...] | None = None
     time: str = ""
     report: Trace | CspReport | None = None
     exchange: Exchange | None = None
@@ -90,6 +90,10 @@ class Record:
     def add(self, name: str, text: str, hidden: bool = False) -> None:
         if not _NUMBER_OR_TIME.fullmatch(text):
             self.values.append(Value(name, text, hidden))
+
+    @property
+    def is_logged(self) -> bool:
+        return self.lacks is not None
 
     @property
     def size(self) -> int:

@@ -60,7 +60,7 @@ class LineRun(NamedTuple):
             return layout._replace(columns=columns_after(self.lines(), layout.columns))
         if layout.wanted is InputFormat.AUTO:
             quoting = (line for line in self.lines() if _MAY_BE_LOGGED.search(line.text))
-            if any(record.lacks for record in read_each(quoting, layout.wanted)):
+            if any(record.is_logged for record in read_each(quoting, layout.wanted)):
                 return layout._replace(wanted=InputFormat.ACCESS_LOG)
         return layout
 

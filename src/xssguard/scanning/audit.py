@@ -64,7 +64,7 @@ class Audit:
                 self.unread += 1
             elif key not in self._holes or hole.score > self._holes[key].findings[0].score:
                 self._holes[key] = Outcome(
-                    outcome.file, outcome.line, "", (), None, (hole,), (), route, None
+                    outcome.file, outcome.line, "", None, None, (hole,), (), route, None
                 )._replace(time=outcome.time)
 
     def holes(self) -> Iterator[Outcome]:

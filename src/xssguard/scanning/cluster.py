@@ -3,19 +3,19 @@
 Dask runs a dead worker's tasks again elsewhere, and a task has no effect but its result.
 """
 
-import hashlib
 import pickle
 import threading
 import time
+import uuid
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache, lru_cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from distributed import Client, Future, KilledWorker
+from distributed import Client, Future, KilledWorker, WorkerPlugin, get_worker
 
 from xssguard.errors import XssGuardError
 from xssguard.guard import Guard
@@ -28,11 +28,19 @@ _COUNT_SECONDS = 2.0
 _unpacking = threading.Lock()
 
 
+class Kit(WorkerPlugin):  # type: ignore[misc]
+    """The pickled work and guard. The scheduler gives it to each worker, even one that joins later.
+
+    As an argument of the tasks, it would draw them all to the worker that had it first.
+    """
+
+    def __init__(self, data: bytes) -> None:
+        self.name, self.release, self.data = f"xssguard-{uuid.uuid4()}", _release(), data
+
+
 class Cluster:
-    def __init__(self, client: Client, kit: bytes, opens_urls: bool) -> None:
-        self._client, self._opens_urls = client, opens_urls
-        # As a task's result, it reaches each worker once, and outlives them all.
-        self._kit = client.submit(bytes, kit, key=f"xssguard-{hashlib.sha256(kit).hexdigest()}")
+    def __init__(self, client: Client, kit: str, opens_urls: bool) -> None:
+        self._client, self._kit, self._opens_urls = client, kit, opens_urls
         self._workers, self._counted = 0, -_COUNT_SECONDS
 
     @property
@@ -47,17 +55,14 @@ class Cluster:
 
     def submit(self, task: Task) -> Future:
         # Pickled, because Dask looks inside arguments for tasks of its own.
-        future: Future = self._client.submit(
-            scan_part, _release(), self._kit, pickle.dumps(task), pure=False
-        )
-        return future
+        return self._client.submit(scan_part, self._kit, pickle.dumps(task), pure=False)
 
 
 @contextmanager
 def join_cluster(
     address: str, work: Work[Any], guard: Guard, model: Path | None, opens_urls: bool
 ) -> Iterator[Cluster]:
-    kit = pickle.dumps((work, pack_guard(guard, model)))
+    kit = Kit(pickle.dumps((work, pack_guard(guard, model))))
     try:
         client = Client(address, set_as_default=False)
     except (OSError, ValueError, TypeError) as error:
@@ -66,7 +71,8 @@ def join_cluster(
         if not client.nthreads():
             Terminal(stderr=True).line("xssguard: the cluster has no worker yet; waiting for one")
         try:
-            yield Cluster(client, kit, opens_urls)
+            client.register_plugin(kit)
+            yield Cluster(client, kit.name, opens_urls)
         except KilledWorker as error:
             raise XssGuardError(
                 "Several workers died over one task, so the run is incomplete. "
@@ -74,13 +80,19 @@ def join_cluster(
             ) from error
         except CancelledError as error:
             raise XssGuardError("The scheduler was lost, so the run is incomplete.") from error
+        finally:
+            # A worker that dies just now must not cost the run its results.
+            with suppress(Exception):
+                if client.status == "running":
+                    client.unregister_worker_plugin(kit.name)
 
 
-def scan_part(release: str, kit: bytes, task: bytes) -> Done | None:
-    if release != (own := _release()):
-        raise XssGuardError(f"A worker has xssguard {own}, not {release}. Install the same on all.")
+def scan_part(kit_name: str, task: bytes) -> Done | None:
+    kit = get_worker().plugins[kit_name]
+    if kit.release != (own := _release()):
+        raise XssGuardError(f"A worker has xssguard {own}, not {kit.release}. Install the same.")
     with _unpacking:
-        work, guard = _unpack(kit)
+        work, guard = _unpack(kit.data)
     asked: Task = pickle.loads(task)
     return asked.run(work, guard)
 

@@ -31,7 +31,7 @@ class Outcome(NamedTuple):
     file: str
     line: int
     kind: str
-    lacks: tuple[str, ...]
+    lacks: tuple[str, ...] | None
     unread: str | None
     findings: tuple[ShownFinding, ...]
     gaps: tuple[Gap, ...]

@@ -19,7 +19,7 @@ class Cleared(NamedTuple):
     """What there is to say of a record in which nothing can be found."""
 
     kind: str
-    lacks: tuple[str, ...]
+    lacks: tuple[str, ...] | None
     requests: int
 
 

@@ -45,7 +45,7 @@ class Summary:
             self.records += outcome.records
         if outcome.kind:
             self.kinds[outcome.kind] += outcome.records
-        if outcome.lacks and outcome.lacks != self.lacks.get(outcome.kind):
+        if outcome.lacks is not None and outcome.lacks != self.lacks.get(outcome.kind):
             so_far = self.lacks.get(outcome.kind, outcome.lacks)
             self.lacks[outcome.kind] = tuple(part for part in so_far if part in outcome.lacks)
         if outcome.findings:
