@@ -66,9 +66,11 @@ func (g *guard) ServeHTTP(response http.ResponseWriter, request *http.Request) {
 			http.Error(response, "The request could not be read.", http.StatusBadRequest)
 			return
 		}
-		request.Body = io.NopCloser(io.MultiReader(bytes.NewReader(body), request.Body))
 		if len(body) > g.config.MaxBodyBytes {
 			whole = "\x01"
+			request.Body = io.NopCloser(io.MultiReader(bytes.NewReader(body), request.Body))
+		} else {
+			request.Body = io.NopCloser(bytes.NewReader(body))
 		}
 	}
 	// Only WebSockets: any other upgrade would open a tunnel for requests that nobody inspects.
