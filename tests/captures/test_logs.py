@@ -121,6 +121,7 @@ def check(content, kind):
     assert (kind in record.kind, record.unread) == (True, None)
     assert (request.method, request.client) == ("GET", SENDER)
     assert request.target.decode().endswith(TARGET)
+    assert request.header("name") is None
     assert request.header("user-agent") == (AGENT if "Mozilla" in content else None)
     assert not any("app.js" in value.text or "go(1)" in value.text for value in record.values)
     # These two write the server's own time, with no zone.
@@ -143,6 +144,15 @@ def test_a_file_gives_its_request(kind):
 @pytest.mark.parametrize("kind", ["IIS", "CloudFront", "ModSecurity audit", "ModSecurity"])
 def test_a_file_gives_its_request_in_any_wrapper(kind, wrapper):
     check("".join(WRAPPERS[wrapper](line) + "\n" for line in FILES[kind].splitlines()), kind)
+
+
+@pytest.mark.parametrize("ending", ["\r\n", "\r"])
+def test_an_audit_log_with_other_line_ends(ending):
+    check(FILES["ModSecurity"].replace("\n", ending), "ModSecurity")
+
+
+def test_a_method_may_be_in_lower_case():
+    check(FILES["CSV"].replace("GET", "get"), "CSV")
 
 
 def test_a_containers_output_may_mix_audit_entries_with_other_lines():

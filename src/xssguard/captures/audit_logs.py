@@ -36,7 +36,7 @@ class _Entry:
         if head.strip():
             # The time, an id, and then the sender.
             client = next(map(address, about.rpartition("]")[2].split()[1:2]), None)
-            sent = Request.parse(head.strip() + "\n\n", client)
+            sent = Request.parse(head.strip(), client)
             # Section I is a multipart body, less its files, as a plain form.
             headers = [h for h in sent.headers if body or h[0].lower() != b"content-type"]
             headers += [(b"Content-Type", b"application/x-www-form-urlencoded")] * (not body)

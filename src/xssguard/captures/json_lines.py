@@ -122,10 +122,9 @@ def _with_named_headers(leaves: list[Leaf]) -> list[Leaf]:
     """From a list of objects that each have a name and a value."""
     listed = [x for x in leaves if x.path[:2] == ("httpRequest", "headers")]
     names = {x.path[:-1]: x.text for x in listed if x.path[-1] == "name"}
-    values = {x.path for x in listed if x.path[-1] == "value" and x.path[:-1] in names}
-    return [
-        Leaf(("headers", names[x.path[:-1]]), x.text) if x.path in values else x for x in leaves
-    ]
+    moved: dict[Path, Path] = {(*item, "name"): ("header name",) for item in names}
+    moved |= {(*item, "value"): ("headers", name) for item, name in names.items()}
+    return [Leaf(moved.get(path, path), text) for path, text in leaves]
 
 
 def key_leaves(path: Path, key: str) -> list[Leaf]:
@@ -152,7 +151,7 @@ def _flatten(node: object, path: Path) -> Iterator[Leaf]:
     elif isinstance(node, bytes) and keeps_number(path):
         yield Leaf(path, node.decode())
     elif isinstance(node, float) and keeps_number(path):
-        yield Leaf(path, str(node))
+        yield Leaf(path, str(int(node) if node.is_integer() else node))
     elif isinstance(node, tuple):
         for key, child in node:
             yield from key_leaves(path, key)

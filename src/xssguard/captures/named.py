@@ -13,6 +13,7 @@ from urllib.parse import unquote
 from xssguard.captures.records import Record, address, is_target, lacking, split_request_line
 from xssguard.captures.saved_requests import starts_request
 from xssguard.captures.times import is_time
+from xssguard.inputs.head import METHODS
 from xssguard.inputs.privacy import Family, described_secrets
 from xssguard.inputs.request import Request
 from xssguard.records.tables import fold_name
@@ -170,7 +171,8 @@ def _add_request(
             record.add(named.name, named.text)
         return
 
-    methods = (n.text for n in roles["method"] if _METHOD.fullmatch(n.text))
+    tidied = ((n.text, n.text.strip().upper()) for n in roles["method"])
+    methods = (tidy for text, tidy in tidied if tidy in METHODS or _METHOD.fullmatch(text))
     method = line[0] if line else next(methods, "")
     if roles["query"] and roles["query"][0].text not in ("", "-") and "?" not in target:
         target += "?" + roles["query"][0].text.removeprefix("?")

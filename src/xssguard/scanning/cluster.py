@@ -3,6 +3,7 @@
 Dask runs a dead worker's tasks again elsewhere, and a task has no effect but its result.
 """
 
+import logging
 import pickle
 import threading
 import time
@@ -16,6 +17,7 @@ from pathlib import Path
 from typing import Any
 
 from distributed import Client, Future, KilledWorker, WorkerPlugin, get_worker
+from distributed.comm import get_address_host_port
 
 from xssguard.errors import XssGuardError
 from xssguard.guard import Guard
@@ -63,7 +65,11 @@ def join_cluster(
     address: str, work: Work[Any], guard: Guard, model: Path | None, opens_urls: bool
 ) -> Iterator[Cluster]:
     kit = Kit(pickle.dumps((work, pack_guard(guard, model))))
+    # Dask would print a traceback for each connection that it loses. We say what that means.
+    logging.getLogger("distributed").setLevel(logging.CRITICAL)
     try:
+        # A client that fails on its address takes a minute to close.
+        get_address_host_port(address)
         client = Client(address, set_as_default=False)
     except (OSError, ValueError, TypeError) as error:
         raise XssGuardError(f"Cannot reach a Dask scheduler at {safe(address)}: {error}") from error

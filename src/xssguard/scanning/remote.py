@@ -65,7 +65,9 @@ class RemoteStream:
     def __init__(self, url: str, path: str, block_size: int) -> None:
         with _as_os_error():
             size = 0 if url.startswith(_WEB) else block_size
-            self._file = url_to_fs(url)[0].open(path, "rb", block_size=size)
+            # Some file systems close their files when they are dropped.
+            self._system = url_to_fs(url)[0]
+            self._file = self._system.open(path, "rb", block_size=size)
             self.version = _version(getattr(self._file, "details", None) or {}) if size else None
 
     def read(self, size: int) -> bytes:
