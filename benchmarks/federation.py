@@ -20,7 +20,7 @@ from xssguard.federation import membership
 from xssguard.federation.coordinator.exchange import Exchange
 from xssguard.federation.flare.driving import drive
 from xssguard.federation.protocol import messages as m
-from xssguard.federation.protocol.questions import Question
+from xssguard.federation.protocol.questions import OPEN_LENGTH, Question
 from xssguard.federation.protocol.settings import Plan, RunSettings
 from xssguard.federation.simulation.demo import LocalFederation
 from xssguard.federation.simulation.families import members
@@ -118,7 +118,7 @@ def one_sum(folder, count):
     terms = m.Terms(**usual, models=m.model_hashes([question]), roster=dict.fromkeys(sites, 10))
     exchange, began = Exchange(transport, settings, {}), time.process_time()
     exchange.ask(dict.fromkeys(sites, m.RollCall(run="run", plan=Plan())), m.Present)
-    exchange.add_up(terms, (question,), 2 * FEATURES)
+    exchange.add_up(terms, (question,), FEATURES + OPEN_LENGTH)
     site, in_all = exchange.sites["site-0"], time.process_time() - began
     return at_sites / count, in_all - at_sites, site.bytes_sent, site.bytes_received
 

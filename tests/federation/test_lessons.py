@@ -1,4 +1,4 @@
-"""The default run, with real masks, noise and ledgers, in one process."""
+"""The default run, with real masks and ledgers, in one process."""
 
 import json
 
@@ -10,23 +10,38 @@ from hypothesis import strategies as st
 
 from xssguard import Guard
 from xssguard.detect.bundle import Bundle
+from xssguard.detect.model.amending import amend
 from xssguard.detect.model.lessons import FEATURES, Lesson, to_json
 from xssguard.detect.model.scorer import lessons_in
 from xssguard.federation.coordinator.evidence import Evidence
 from xssguard.federation.coordinator.lesson_rounds import NOTHING_NEW
+from xssguard.federation.coordinator.run_folder import prepare_run
+from xssguard.federation.errors import FederationError
 from xssguard.federation.protocol import messages as m
+from xssguard.federation.protocol import randomness
 from xssguard.federation.protocol.questions import UNIT, Question
 from xssguard.federation.protocol.settings import Plan, RunSettings, SiteSettings
 from xssguard.federation.simulation.families import FAMILIES, members
 from xssguard.federation.simulation.network import LocalTransport, build_sites
 from xssguard.federation.site import pacing
+from xssguard.federation.site.ledger import Ledger
 from xssguard.federation.site.tallying import tally
 from xssguard.federation.site.values import SiteData, prepare_site_data
 from xssguard.learn.training.examples import encode
 from xssguard.records.rows import Row
+from xssguard.records.runs import write_report
 
 FAMILY = members("key-logger", 400, seed=1)
 EVERYTHING = Question(known=to_json([]), interest=b"\xff" * FEATURES)
+
+
+@pytest.fixture(autouse=True)
+def seeded_noise(monkeypatch):
+    """Real noise would veto one lesson in 700, and fail a test."""
+    rng = np.random.default_rng(0)
+    monkeypatch.setattr(
+        randomness, "discrete_normal", lambda n, sigma: rng.normal(0, sigma, n).round().astype(int)
+    )
 
 
 def sites_with(tmp_path, first, count=4, **others):
@@ -148,7 +163,10 @@ def test_one_value_moves_a_sum_by_one_unit_at_most_whatever_is_asked(seed, kept,
 
 
 @pytest.mark.parametrize(("count", "trusted"), [(3, 2), (4, 2), (10, 4), (100, 34)])
-def test_the_noise_suffices_when_the_most_drop_out_and_a_third_collude(tmp_path, count, trusted):
+def test_the_noise_suffices_when_the_most_drop_out_and_a_third_collude(
+    tmp_path, monkeypatch, count, trusted
+):
+    monkeypatch.undo()
     site = sites_with(tmp_path, SiteData())["s0"]
     terms = terms_for([f"s{n}" for n in range(count)], plan=Plan(), noise=6.0)
     vector, _ = tally(terms, EVERYTHING, site.data, site.ledger)
@@ -196,3 +214,29 @@ def test_a_reply_takes_as_long_whatever_the_work(tmp_path, monkeypatch, work, to
     ask(site, m.Open(terms=terms_for({"a": 1000}, models, plan=plan)))
     reply = ask(site, m.Contribute(models=models, sealed={}))
     assert (reply.kind, Clock.now) == ("refused" if fails else "upload", pytest.approx(total))
+
+
+def test_a_round_that_no_site_can_pay_for_erases_nothing(tmp_path, monkeypatch):
+    sites = sites_with(tmp_path, prepare_site_data(FAMILY[:300]))
+
+    def spent_before_the_last(requests, seconds):
+        is_call = m.unpack_request(requests["s0"]).kind == "roll-call"
+        if is_call and len(sites["s0"].ledger.charges()) == 2:
+            monkeypatch.setattr(Ledger, "noise_needed", lambda *_: None)
+        return LocalTransport(sites)(requests, seconds)
+
+    lesson_run(tmp_path, sites, spent_before_the_last)
+    assert [charge.steps for charge in sites["s0"].ledger.charges()] == [1, 1, 0, 0]
+    assert caught(tmp_path) >= 90
+
+
+def test_a_run_goes_on_from_the_last_offer_and_makes_only_one(tmp_path):
+    report = prepare_run(tmp_path / "one", "one", "federated", RunSettings())
+    amend(Bundle.load(), tmp_path / "one" / "bundle", lessons := [lesson_for("<form>")])
+    report.state, report.offered_to = "finished", ["shop"]
+    write_report(tmp_path / "one", report)
+    assert prepare_run(tmp_path / "one", "one", "federated", RunSettings()).state == "finished"
+    with pytest.raises(FederationError, match="has made its one offer"):
+        prepare_run(tmp_path / "one", "one", "federated", RunSettings(plan=Plan(rounds=5)))
+    prepare_run(tmp_path / "two", "two", "federated", RunSettings())
+    assert lessons_in(Bundle.load(tmp_path / "two" / "start")) == lessons

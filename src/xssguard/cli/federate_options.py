@@ -24,7 +24,8 @@ SettingsFile = Annotated[
 Start = Annotated[
     Path | None,
     typer.Option(
-        metavar="DIR", help="The bundle to start from, or `bundled`. Default: the last offered."
+        metavar="DIR",
+        help="The bundle to start from. Default: ours, with earlier lessons.",
     ),
 ]
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from xssguard.alerts.describe import describe_finding
-from xssguard.alerts.notices import cause, notice
+from xssguard.alerts.notices import cause, notice, trace
 from xssguard.guard import Guard
 from xssguard.records.shadow import Trial, trial_file
 from xssguard.verdict import Verdict
@@ -31,9 +31,14 @@ class Shadow:
 
     def compare(self, verdict: Verdict, judge: Callable[[Guard], Verdict]) -> None:
         # Two models can differ only where a network was asked, and then the score is not 0 or 1.
-        if not (self._guard and 0 < verdict.score < 1):
-            return
-        other, trial = judge(self._guard), self._trial
+        if (guard := self._guard) and 0 < verdict.score < 1:
+            try:
+                self._note(verdict, judge(guard))
+            except Exception as error:
+                notice(f"The shadow model failed with {trace(error)}")
+
+    def _note(self, verdict: Verdict, other: Verdict) -> None:
+        trial = self._trial
         if other.is_attack == verdict.is_attack:
             return
         trial.newly_flagged += other.is_attack

@@ -154,7 +154,7 @@ def _centrally(data: Sequence[SiteData], seed: int, folder: Path) -> Bundle:
     """The same learner, on values that are all in one place, with no noise."""
     honest, evidence = HonestText(_honest(seed)), Evidence()
     question = Question(known=to_json([]), interest=evidence.interest(honest))
-    evidence.open = question.feature_sum(v for own in data for v in own.passed if v.label) / UNIT
+    evidence.open = question.open_sum(v for own in data for v in own.passed if v.label) / UNIT
     return amend(Bundle.load(), folder, evidence.lessons("central", honest))
 
 

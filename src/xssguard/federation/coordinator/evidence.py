@@ -14,7 +14,7 @@ from scipy.optimize import nnls
 from scipy.sparse import csc_array
 
 from xssguard.detect.model.lessons import FEATURES, Lesson, features
-from xssguard.federation.protocol.questions import FULL_INTEREST, features_of
+from xssguard.federation.protocol.questions import FULL_INTEREST, OPEN_LENGTH, features_of
 from xssguard.learn.training.examples import Encoded
 
 Sums = NDArray[np.float64]
@@ -24,13 +24,14 @@ _RARITY = 30
 _TO_STAY, _TO_COUNT = 1.8, 2.5
 # Noise alone gives about 3 to the sum of all excesses over 3 deviations, and hardly ever 9.
 _FAR_OUT, _LEAST_EXCESS = 3, 9
-# Without noise, what two values in common give.
+# Without noise, what three or four values in common give.
 _LEAST_SUM = 0.6
 _CAUTION, _MOST_FEATURES = 40, 1000
 # A window must pass the mean of the highest honest ones by one factor, and the highest by another.
 _HIGHEST, _MARGIN, _LEAST_MARGIN = 10, 1.45, 1.1
 # In heaviest weights, so that no two features are enough.
 _LEAST_THRESHOLD = 2.01
+_OF_THE_MEAN_ATTACK = 0.5
 _PLACES = 5
 
 
@@ -49,19 +50,24 @@ class HonestText:
         holders = np.bincount([f for row in rows for f in features_of(row)], minlength=FEATURES)
         self.interest: Sums = 1 / (1 + _RARITY * holders / len(rows))
 
-    def lesson(self, name: str, sums: Sums) -> Lesson:
+    def lesson(self, name: str, sums: Sums, everyone: float | None = None) -> Lesson:
         """The weights that score the attacks highest and honest text lowest, with none negative.
 
         Features that honest text has together, as in one common call, so count as little as one.
+        `everyone` is the sum that a feature of every attack would have, if that is known.
         """
         chosen = np.argsort(-sums)[: min(np.count_nonzero(sums), _MOST_FEATURES)]
         honest = self._windows[:, chosen]
         together = (honest.T @ honest).toarray() / honest.shape[0]
         root = np.linalg.cholesky(np.eye(len(chosen)) + _CAUTION * together)
-        weights, _ = nnls(root.T, np.linalg.solve(root, (sums / self.interest)[chosen]))
+        holders = (sums / self.interest)[chosen]
+        weights, _ = nnls(root.T, np.linalg.solve(root, holders))
         highest = np.sort(honest @ weights)[-_HIGHEST:]
         threshold = max(
-            _MARGIN * highest.mean(), _LEAST_MARGIN * highest[-1], _LEAST_THRESHOLD * weights.max()
+            _MARGIN * highest.mean(),
+            _LEAST_MARGIN * highest[-1],
+            _LEAST_THRESHOLD * weights.max(),
+            _OF_THE_MEAN_ATTACK * weights @ holders / everyone if everyone else 0.0,
         )
         pairs = zip(chosen.tolist(), (weights / threshold).round(_PLACES).tolist(), strict=True)
         return Lesson(name, {feature: weight for feature, weight in sorted(pairs) if weight})
@@ -72,15 +78,15 @@ class Evidence:
     """`private` is the mean of the rounds' sums, each weighted by its precision."""
 
     private: Sums = field(default_factory=_nothing)
-    open: Sums = field(default_factory=_nothing)
+    open: Sums = field(default_factory=lambda: np.zeros(OPEN_LENGTH))
     asked: Sums = field(default_factory=lambda: np.ones(FEATURES))
     precision: float = 0.0
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "Evidence":
         numbers = np.frombuffer(data, "<f8").copy()
-        private, known, asked = numbers[:-1].reshape(3, FEATURES)
-        return cls(private, known, asked, float(numbers[-1]))
+        private, not_private, asked = np.split(numbers[:-1], [FEATURES, FEATURES + OPEN_LENGTH])
+        return cls(private, not_private, asked, float(numbers[-1]))
 
     def to_bytes(self) -> bytes:
         numbers = np.concatenate([self.private, self.open, self.asked, [self.precision]])
@@ -102,9 +108,8 @@ class Evidence:
         private = self.private * self.asked
         if np.maximum(private / deviation - _FAR_OUT, 0).sum() < _LEAST_EXCESS:
             private = _nothing()
-        found = {
-            f"{run}/private": private * (private > max(_TO_COUNT * deviation, _LEAST_SUM)),
-            f"{run}/open": self.open * (self.open > _LEAST_SUM),
-        }
-        drafts = (honest.lesson(name, sums) for name, sums in found.items() if sums.any())
+        private *= private > max(_TO_COUNT * deviation, _LEAST_SUM)
+        not_private, everyone = self.open[:-1] * (self.open[:-1] > _LEAST_SUM), self.open[-1]
+        found = (("private", private, None), ("open", not_private, everyone))
+        drafts = (honest.lesson(f"{run}/{kind}", s, n) for kind, s, n in found if s.any())
         return [lesson for lesson in drafts if sum(lesson.weights.values()) > 1]

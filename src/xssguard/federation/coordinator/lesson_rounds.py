@@ -19,7 +19,7 @@ from xssguard.federation.coordinator.exchange import Sum, Transport
 from xssguard.federation.coordinator.rounds import Coordinator, Measure
 from xssguard.federation.errors import FederationError
 from xssguard.federation.protocol import messages as m
-from xssguard.federation.protocol.questions import UNIT, Question
+from xssguard.federation.protocol.questions import OPEN_LENGTH, UNIT, Question
 from xssguard.federation.protocol.settings import LEAST_NOISE, RunSettings
 from xssguard.learn.adversary.samples import lookalike_rows
 from xssguard.learn.data.benign import benign_rows
@@ -83,10 +83,13 @@ class LessonCoordinator(Coordinator):
             with_open=entry.number == 1,
         )
         asked = len(question.asked)
-        ask = partial(self._ask, entry, "update", question, asked * (1 + question.with_open))
+        length = asked + OPEN_LENGTH * question.with_open
+        ask = partial(self._ask, entry, "update", question, length)
         result = self._gather(entry, members, _BYTES_A_SITE, ask)
         sums = result.total / UNIT
-        evidence.add(sums[:asked], result.noise, entry.number / self.settings.plan.rounds)
+        # A sum with no private value in it would pass for precise evidence that there are none.
+        if any(self.present[name].noise_needed is not None for name in result.contributors):
+            evidence.add(sums[:asked], result.noise, entry.number / self.settings.plan.rounds)
         if question.with_open:
             evidence.open = sums[asked:]
         self.state.model = evidence.to_bytes()

@@ -3,6 +3,7 @@
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from xssguard.detect.bundle import WEIGHTS, Bundle
 from xssguard.detect.model import signing
@@ -23,7 +24,8 @@ def publish(coordinator: Coordinator, start: Bundle, key: Path, members: Sequenc
         rows = coordinator.public_rows()
         before, after = (results_of(Contender.of(bundle), rows) for bundle in (start, candidate))
         report.before, report.after = before._asdict(), after._asdict()
-        rivals = {"the starting model": before, "the bundled model": results_of(bundled(), rows)}
+        baseline = results_of(_baseline(coordinator, start), rows)
+        rivals = {"the starting model": before, "the baseline": baseline}
         if why := objection(after, rivals):
             report.note, candidate = f"The candidate was withheld: {why}.", None
     report.candidate, report.offered_to = candidate.model_id if candidate else None, []
@@ -39,6 +41,14 @@ def publish(coordinator: Coordinator, start: Bundle, key: Path, members: Sequenc
     report.state = "finished"
     write_page(coordinator.folder, report)
     coordinator.state.save(coordinator.folder)
+
+
+def _baseline(coordinator: Coordinator, start: Bundle) -> Contender:
+    """What a site compares with by default, if it has the network that the lessons are for."""
+    if coordinator.settings.plan.method == "hybrid":
+        return bundled()
+    with TemporaryDirectory() as scratch:
+        return Contender.of(amend(start, Path(scratch), []))
 
 
 def _offer(candidate: Bundle, coordinator: Coordinator, key: Path) -> m.Offer:

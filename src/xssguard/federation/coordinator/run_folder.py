@@ -1,10 +1,12 @@
 """Begin a run, or find the one to resume."""
 
-import shutil
 from pathlib import Path
 from typing import Literal
 
 from xssguard.detect.bundle import Bundle
+from xssguard.detect.model.amending import amend
+from xssguard.detect.model.lessons import Lesson
+from xssguard.detect.model.scorer import lessons_in
 from xssguard.errors import BundleError
 from xssguard.federation.errors import FederationError
 from xssguard.federation.folders import RUN_SETTINGS
@@ -30,14 +32,20 @@ def prepare_run(
             raise FederationError(
                 f"{folder} holds a run with other settings. Resume with those, or start another."
             )
+        if report.offered_to and kind == "federated" and settings.plan.rounds != stored.plan.rounds:
+            raise FederationError(f"{name} has made its one offer. Start another run.")
+        if report.offered_to and kind == "federated":
+            return report
         if report.state == "stopped" or settings.plan.rounds > report.rounds_done:
             report.state = "running"
     else:
-        start = _starting_bundle(settings, folder.parent if kind == "federated" else None)
+        start = _starting_bundle(settings)
         if missing := [path for path in settings.public if not path.exists()]:
             raise FederationError(f"The public data {missing[0]} does not exist.")
         # A copy, so that an upgrade or a moved folder cannot change a run halfway.
-        shutil.copytree(start.path, folder / START, dirs_exist_ok=True)
+        goes_on = kind == "federated" and settings.start is None
+        lessons = _last_offered(folder.parent) if goes_on else lessons_in(start)
+        start = amend(start, folder / START, lessons)
         report = RunReport(name=name, kind=kind, planned_rounds=0, start_model=start.model_id)
     report.planned_rounds, report.settings = settings.plan.rounds, settings.model_dump(mode="json")
     report.note = ""
@@ -53,17 +61,15 @@ def mark_stopped(folder: Path, why: str) -> None:
         write_report(folder, report)
 
 
-def _starting_bundle(settings: RunSettings, runs: Path | None) -> Bundle:
-    """By default, lessons go on from the last run that offered any."""
-    path, learns_lessons = settings.start, settings.plan.method == "lessons"
-    if path is None and runs and learns_lessons:
-        offered = (
-            runs / report.name / BUNDLE for report in list_reports(runs) if report.offered_to
-        )
-        path = next(offered, None)
-    bundle = Bundle.load(path)
+def _last_offered(runs: Path) -> list[Lesson]:
+    last = next((report for report in list_reports(runs) if report.offered_to), None)
+    return lessons_in(Bundle.load(runs / last.name / BUNDLE)) if last else []
+
+
+def _starting_bundle(settings: RunSettings) -> Bundle:
+    bundle = Bundle.load(settings.start)
     networks = (bundle.manifest.model, bundle.manifest.teacher)
-    if not learns_lessons and networks != ("student", "hybrid"):
+    if settings.plan.method == "hybrid" and networks != ("student", "hybrid"):
         raise BundleError(
             f"{bundle.path} cannot start a run of the hybrid, which needs it and its student. "
             "Train it with --model student."

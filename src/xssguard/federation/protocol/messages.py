@@ -24,6 +24,7 @@ Key = Annotated[bytes, Field(min_length=32, max_length=32)]
 Signature = Annotated[bytes, Field(min_length=64, max_length=64)]
 Pin = Annotated[bytes, Field(min_length=8, max_length=8)]
 Noise = Annotated[float, Field(ge=0, le=MOST_NOISE)]
+LessonsJson = Annotated[bytes, Field(max_length=1 << 24)]
 Purpose = Literal["update", "vote"]
 
 
@@ -151,7 +152,7 @@ class Offer(Strict):
 
     kind: Literal["offer"] = "offer"
     run: Name
-    lessons: bytes = Field(max_length=1 << 25)
+    lessons: LessonsJson
     student: bytes | None = Field(default=None, max_length=1 << 22)
     threshold: float = Field(gt=0, lt=1)
     signature: Signature = bytes(64)

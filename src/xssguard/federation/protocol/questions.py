@@ -17,11 +17,13 @@ from xssguard.detect.model import lessons as stored
 from xssguard.detect.model.lessons import FEATURES, Lesson, Lessons, features
 from xssguard.errors import BundleError
 from xssguard.federation.errors import RefusalError
+from xssguard.federation.protocol.messages import LessonsJson
 from xssguard.federation.protocol.settings import Strict
 from xssguard.learn.training.examples import Encoded
 
 UNIT = 1024
 FULL_INTEREST = 255
+OPEN_LENGTH = FEATURES + 1
 # A value with only one or two features of interest is more likely a chance match than a relative.
 _LEAST_LENGTH = 2 * FULL_INTEREST
 
@@ -36,8 +38,8 @@ class Question(Strict):
     values that each proposed lesson would flag.
     """
 
-    known: bytes
-    proposed: bytes = stored.to_json([])
+    known: LessonsJson
+    proposed: LessonsJson = stored.to_json([])
     interest: Annotated[bytes, Field(min_length=FEATURES, max_length=FEATURES)] = bytes(FEATURES)
     with_open: bool = False
 
@@ -61,13 +63,18 @@ class Question(Strict):
         return [value for value in values if not any(known.flag(w) for w, _ in value.windows)]
 
     def feature_sum(self, values: Iterable[Encoded]) -> Counts:
+        return self.open_sum(values)[self.asked]
+
+    def open_sum(self, values: Iterable[Encoded]) -> Counts:
+        """For all features, and last what one that every value had would come to."""
         interest = np.frombuffer(self.interest, np.uint8).astype(np.int64)
-        total = np.zeros(FEATURES, np.int64)
+        total = np.zeros(OPEN_LENGTH, np.int64)
         for value in self.unknown(values):
             present = list(features_of(value))
-            length = math.isqrt(int(interest[present] @ interest[present])) + 1
-            total[present] += UNIT * interest[present] // max(length, _LEAST_LENGTH)
-        return total[self.asked]
+            length = max(math.isqrt(int(interest[present] @ interest[present])) + 1, _LEAST_LENGTH)
+            total[present] += UNIT * interest[present] // length
+            total[-1] += UNIT * FULL_INTEREST // length
+        return total
 
     def alarm_counts(self, values: Iterable[Encoded]) -> Counts:
         """A value counts only against the first lesson that flags it."""

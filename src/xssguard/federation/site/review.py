@@ -76,6 +76,9 @@ def _test(site: SiteFolder, data: SiteData, offer: Offer, folder: Path) -> Decis
     own = data.held_out if replaces_network else data.values
     results, before = results_of(new, own), results_of(in_force, own)
     baseline = results_of(Contender.of(building.baseline_of(site)), own)
+    if not replaces_network:
+        # A value that was labelled after an install must not bar every later lesson.
+        baseline = baseline._replace(caught=before.caught, false_alarms=before.false_alarms)
     refusal = objection(results, {"the model in force": before, "the baseline": baseline})
     if not (refusal or taken or replaces_network):
         refusal = "it flags honest values here" if left_out else "it adds nothing new"

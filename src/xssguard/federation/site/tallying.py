@@ -20,5 +20,5 @@ def tally(terms: Terms, question: Question, data: SiteData, ledger: Ledger) -> t
     if grant.noise:
         counts += randomness.discrete_normal(len(counts), UNIT * grant.noise)
     if is_update and question.with_open:
-        counts = np.append(counts, question.feature_sum(v for v in values if not v.is_private))
+        counts = np.append(counts, question.open_sum(v for v in values if not v.is_private))
     return counts.astype(ring_type(terms)), grant.noise
