@@ -19,7 +19,7 @@ from xssguard.forking import allow_forks, hold_forks
 from xssguard.inputs.bodies.frames import read_frame
 from xssguard.inputs.collector import Collector
 from xssguard.inputs.extract import extract_marked, read_request, read_value
-from xssguard.inputs.parts import cut_parts, remember
+from xssguard.inputs.parts import cut_parts, remember, room_in
 from xssguard.inputs.request import Request
 from xssguard.inputs.sparing import SparingCollector
 from xssguard.limits import Budget, OutOfWorkError
@@ -28,7 +28,7 @@ from xssguard.policy.routes import RoutePolicy
 from xssguard.policy.senders import find_sender, parse_address
 from xssguard.policy.sources import Sources
 from xssguard.policy.state import State, load_state
-from xssguard.policy.together import find_plain
+from xssguard.policy.together import Part, find_plain
 from xssguard.verdict import Action, Context, Finding, Gap, GapKind, Place, Verdict
 from xssguard.warming import first_requests
 
@@ -105,8 +105,17 @@ class Guard:
         state = self._state
         return state.clean_verdict if _is_cleared(state, request) else None
 
-    def find_plain(self, items: Sequence[Request | str]) -> list[bool]:
-        """Which of many requests and values the first stage clears. The rest may be clean too."""
+    @property
+    def plain_bytes(self) -> int:
+        """A request of up to this size is within the limits of every route."""
+        return room_in(self._state.router.lowest_limits)
+
+    @property
+    def has_lists(self) -> bool:
+        return self._state.intelligence is not None
+
+    def find_plain(self, items: Sequence[Part]) -> list[bool]:
+        """Which of many requests, values and parts of requests the first stage clears."""
         state = self._state
         try:
             found = find_plain(state, items)
@@ -116,7 +125,7 @@ class Guard:
         if not state.intelligence:
             return found
         return [
-            is_plain and (isinstance(item, str) or not _listed_sender(state, item))
+            is_plain and not (isinstance(item, Request) and _listed_sender(state, item))
             for item, is_plain in zip(items, found, strict=True)
         ]
 

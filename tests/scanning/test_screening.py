@@ -18,7 +18,7 @@ from xssguard import Guard, Request
 from xssguard.captures.access import read_plain_lines
 from xssguard.captures.lines import read_structured
 from xssguard.captures.reader import Reading
-from xssguard.captures.records import Value
+from xssguard.captures.records import Value, address
 from xssguard.captures.streams import Source
 from xssguard.scanning.judging import Scan, judge
 from xssguard.scanning.summary import Summary
@@ -32,7 +32,7 @@ files = ["rules.yar"]
 files = ["list.txt"]
 [[routes]]
 path = "/small/*"
-limits = { fields = 2 }
+limits = { fields = 150 }
 [[routes]]
 path = "/wiki/*"
 fields = { "query:q" = "html" }
@@ -44,7 +44,7 @@ WORDS = [
     *("a", "a=b", "&", "?", "/", "=", ";", "#", ":", "+", " ", "%", "%3C", "%22", "'", "(", "<b"),
     *('"', r"\x22", "\\", "é", "\t", "\r", "-", "java", "script:go(1)", "on", "load=", "${a()}"),
     *(ATTACK, ENCODED, quote(ENCODED), base64.b64encode(ATTACK.encode()).decode()),
-    *("canary-", "word", "canary-word", "https://bad.example/a", "//", "a=1&b=2&c=3", BOMB),
+    *("canary-", "word", "canary-word", "https://bad.example/a", "//", "a&" * 160, BOMB),
 ]
 PREFIXES = ["web-1  | ", "a:443 ", "2030-01-05T10:00:00Z ", "10.0.0.1 ", "- ", "[a] ", "a[1]: "]
 PREFIXES += ["javascript:go ", "canary-word ", "1893837600.123 4 ", "a/200 "]
@@ -97,12 +97,15 @@ def check(guards, text):
 @given(lines, st.booleans())
 def test_a_plain_line_is_read_as_the_general_reader_reads_it(line, is_common):
     line = re.sub(' 512 ".*', " 512", line) if is_common else line
-    [plain] = read_plain_lines(line.encode())
-    if plain:
+    others, *columns = read_plain_lines(line.encode())
+    if not others:
+        [(prefix, peer, method, target, lacks, *values)] = zip(*columns, strict=True)
+        named = zip(["Referer", "User-Agent", "X-Forwarded-For"], values, strict=True)
+        headers = [(name, value) for name, value in named if value not in (b"", b"-")]
         record = read_structured(1, line.strip())
-        assert (record.requests, record.lacks) == ([plain[0]], plain[1])
-        assert (record.uncut, record.unread) == (None, None)
-        assert record.values in ([], [Value("prefix", plain[2].decode())])
+        assert record.requests == [Request(method, target, headers, client=address(peer.decode()))]
+        assert (record.lacks, record.uncut, record.unread) == (lacks, None, None)
+        assert record.values in ([], [Value("prefix", prefix.decode())])
 
 
 @settings(max_examples=80)

@@ -4,8 +4,11 @@ Whatever a pattern does not pin down as the server's own writing is inspected.
 """
 
 import re
+from collections.abc import Sequence
+from itertools import compress, count
+from typing import NamedTuple
 
-from xssguard.captures.records import Record, Value, address, lacking, split_request_line
+from xssguard.captures.records import IPV4, Record, Value, address, lacking, split_request_line
 from xssguard.inputs.request import Request
 
 _QUOTED = r'(?:[^"\\]++|\\.)*+'
@@ -45,33 +48,39 @@ _PLAIN_VALUE = r'"([ !#-;=-\[\]-~]{0,8000}+)"'
 _PLAIN_LINE = (
     # A virtual host or a wrapper may come first.
     r"((?:(?:\w[\w.:/+\[\]-]{0,255}+|\|) {1,64}+){0,6}?)"
-    rf'([\da-f.:]{{2,45}}+) - - \[{_DATE} [+-]\d{{4}}\] "([A-Z]{{1,32}}+) '
+    rf'({IPV4}|([\da-f.:]{{2,45}}+)) - - \[{_DATE} [+-]\d{{4}}\] "([A-Z]{{1,32}}+) '
     r'(/[!#-;=-\[\]-~]{0,8000}+) HTTP/[\d.]{1,3}" \d{3} (?:\d{1,20}+|-)'
-    rf'(?: {_PLAIN_VALUE} ({_PLAIN_VALUE})(?: "(?:-|(\d++\.[\d., ]{{1,200}}+))")?)?\r?'
+    rf'(?:( ){_PLAIN_VALUE} {_PLAIN_VALUE}(?: "(?:-|(\d++\.[\d., ]{{1,200}}+))")?)?\r?'
 )
 _EACH_LINE = re.compile(rf"(?:{_PLAIN_LINE}|.*+)\n".encode())
-_PLAIN_LACKS = lacking(["query strings"]), lacking(["query strings", "Referer", "User-Agent"])
-_ABSENT = (b"", b"-")
-# The request, what its record lacks, and the words before the sender.
-PlainLine = tuple[Request, tuple[str, ...], bytes]
+_PLAIN_LACKS = {
+    b"": lacking(["query strings"]),
+    b" ": lacking(["query strings", "Referer", "User-Agent"]),
+}
 
 
-def read_plain_lines(data: bytes) -> list[PlainLine | None]:
-    """What `read_access_line` gives for each plain line that has ended, many times as quickly."""
-    found: list[PlainLine | None] = []
-    lines = _EACH_LINE.findall(data, 0, data.rfind(b"\n") + 1)
-    for prefix, peer, method, target, referer, has_headers, agent, forwarded in lines:
-        if not (client := address(peer.decode())):
-            found.append(None)
-            continue
-        headers = [] if referer in _ABSENT else [(b"Referer", referer)]
-        if agent not in _ABSENT:
-            headers.append((b"User-Agent", agent))
-        if forwarded:
-            headers.append((b"X-Forwarded-For", forwarded))
-        request = Request.without_body(method.decode(), target, tuple(headers), client)
-        found.append((request, _PLAIN_LACKS[bool(has_headers)], prefix))
-    return found
+class PlainLines(NamedTuple):
+    """A column for each part. `others` are the indexes of the lines that are not plain."""
+
+    others: set[int]
+    prefixes: Sequence[bytes]
+    peers: Sequence[bytes]
+    methods: Sequence[bytes]
+    targets: Sequence[bytes]
+    lacks: Sequence[tuple[str, ...]]
+    referers: Sequence[bytes]
+    agents: Sequence[bytes]
+    forwarded: Sequence[bytes]
+
+
+def read_plain_lines(data: bytes) -> PlainLines:
+    """The texts that `read_access_line` finds in each plain line, in one pass over them all."""
+    rows = _EACH_LINE.findall(data if data.endswith(b"\n") else data + b"\n")
+    prefixes, peers, not_ipv4, methods, targets, spaces, *headers = zip(*rows, strict=True)
+    no_address = {peer for peer in {b"", *not_ipv4} if not address(peer.decode())}
+    others = {*compress(count(), map(no_address.__contains__, peers))}
+    lacks = [*map(_PLAIN_LACKS.__getitem__, spaces)]
+    return PlainLines(others, prefixes, peers, methods, targets, lacks, *headers)
 
 
 def read_access_line(number: int, text: str) -> Record | None:

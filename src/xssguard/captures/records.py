@@ -18,7 +18,8 @@ REQUEST_PARTS = ("query strings", "Referer", "User-Agent", "other headers", "coo
 _TARGET = re.compile(r"/|[A-Za-z][A-Za-z0-9+.-]{0,16}://")
 _REQUEST_LINE = re.compile(r"([A-Za-z_-]{1,32}) (?:(\S.*) HTTP/[\d.]{1,3}|(\S.*))", re.DOTALL)
 _OCTET = "(?:25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])"
-_IPV4 = re.compile(rf"({_OCTET}(?:\.{_OCTET}){{3}})(:[0-9]{{1,5}})?")
+IPV4 = rf"{_OCTET}(?:\.{_OCTET}){{3}}"
+_IPV4 = re.compile(rf"({IPV4})(:[0-9]{{1,5}})?")
 _NUMBER_OR_TIME = re.compile(r"[\d.,:+/TZ -]*+")
 
 

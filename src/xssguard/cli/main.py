@@ -42,9 +42,9 @@ def build_app(names: tuple[str, ...] = COMMANDS) -> typer.Typer:
 
 def main() -> None:
     named = tuple(name for name in sys.argv[1:2] if name in COMMANDS)
-    if named == ("check",):
-        # Nearly all of its objects come from imports and live to the end. Searching them for
-        # garbage, as they are made and again at exit, would take a fifth of the run.
+    if named in (("check",), ("scan",)):
+        # Nearly all of their objects come from imports and live to the end, or are soon dropped.
+        # Searching them for garbage, then and again at exit, would take a fifth of a short run.
         gc.set_threshold(200_000)
         atexit.register(gc.freeze)
     try:

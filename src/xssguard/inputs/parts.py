@@ -16,7 +16,7 @@ from xssguard.inputs.cookies import cut_cookies
 from xssguard.inputs.head import METHODS, read_header, read_repeated, read_target
 from xssguard.inputs.pairs import cut_pairs
 from xssguard.inputs.parameters import is_usual_type
-from xssguard.inputs.request import HeaderLine, Request, parse_header, split_origin
+from xssguard.inputs.request import Header, HeaderLine, Request, parse_header, split_origin
 from xssguard.limits import Limits, PastLimitError
 from xssguard.text.octets import percent_decode, to_text
 
@@ -38,9 +38,7 @@ def cut_parts(
     """The texts, the header lines that are new, and whether those texts are all of the request."""
     target, block, body = request.target, request.header_block, request.body
     lines: Sequence[HeaderLine] = block.split(b"\r\n") if block else request.headers
-    # No reader finds more fields than there are bytes, or more text than twice their number.
-    room = limits.fields if 2 * limits.fields < limits.text_bytes else limits.text_bytes // 2
-    room -= len(target) + len(block) if block else request.size - len(body)
+    room = room_in(limits) - (len(target) + len(block) if block else request.size - len(body))
     if room < _LONGEST_METHOD or request.method not in METHODS:
         return [], (), False
     try:
@@ -75,6 +73,32 @@ def cut_parts(
         in_body = None
     texts += in_body or ()
     return texts, new, in_body is not None
+
+
+def room_in(limits: Limits) -> int:
+    """No reader finds more fields than there are bytes, or more text than twice their number."""
+    return limits.fields if 2 * limits.fields < limits.text_bytes else limits.text_bytes // 2
+
+
+def cut_target(target: bytes, limits: Limits, screen: Screen) -> list[str] | None:
+    """The texts of a target alone. None if it is past a limit."""
+    try:
+        return _cut_url(target) or _read(partial(read_target, "GET", target), limits, screen)
+    except PastLimitError:
+        return None
+
+
+def cut_header(
+    header: Header, limits: Limits, screen: Screen
+) -> tuple[list[str] | None, Sequence[tuple[HeaderLine, FiledHeader]]]:
+    """As `cut_parts`, for a header that stands alone and says nothing of a body."""
+    texts: list[str] = []
+    if header in screen.harmless_headers:
+        return texts, ()
+    try:
+        return texts, _cut_new_headers([header], [None], texts, limits, screen)
+    except (PastLimitError, _IrregularError):
+        return None, ()
 
 
 def _cut_url(url: bytes) -> list[str] | None:

@@ -110,17 +110,6 @@ class Request:
             headers += trailers
         return cls(*_split_request_line(line), headers, body, client)
 
-    @classmethod
-    def without_body(
-        cls, method: str, target: bytes, headers: tuple[Header, ...], client: str | None
-    ) -> Self:
-        """As the constructor, for parts that need no encoding. A log has millions."""
-        request = object.__new__(cls)
-        request.method, request.target, request._headers = method, target, headers
-        request.body = request.header_block = request.mount = b""
-        request.client, request.roles = client, ()
-        return request
-
     def changed(self, target: bytes, headers: HeadersLike, body: Body | str) -> "Request":
         """The same caller's request to the same application."""
         return Request(

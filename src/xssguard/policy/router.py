@@ -81,6 +81,7 @@ class Router:
         ]
         self._is_uniform = len(policies) == 1 and not exemptions
         self._strictest = strictest(policies)
+        self.lowest_limits = self._strictest.limits
         # Most requests are harmless, and need no more of their route than this.
         are_alike = all(policy.limits == self.default.limits for policy in policies)
         self.shared_limits = self.default.limits if are_alike else None

@@ -1,18 +1,19 @@
 """Clear many records at once. Nearly all are harmless, and need not be judged one by one."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from heapq import merge
-from itertools import compress, islice
+from itertools import compress, count, islice
 from operator import attrgetter, not_
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from xssguard.captures.access import COMMON_KIND, read_plain_lines
+from xssguard.captures.access import COMMON_KIND, PlainLines, read_plain_lines
 from xssguard.captures.formats import InputFormat
-from xssguard.captures.records import Record
+from xssguard.captures.records import Record, address
 from xssguard.captures.runs import LineRun
 from xssguard.guard import Guard
 from xssguard.inputs.request import Request
+from xssguard.policy.together import Part
 
 
 class Cleared(NamedTuple):
@@ -42,32 +43,47 @@ def screen(
 def _screen_run(guard: Guard, run: LineRun, cleared: Counter[Cleared]) -> list[Record]:
     layout = run.layout
     is_usual = layout.wanted is InputFormat.ACCESS_LOG and not layout.log_format
-    lines = read_plain_lines(run.data) if is_usual and layout.ending == "\n" else []
-    if not any(lines):
+    lines = read_plain_lines(run.data) if is_usual and layout.ending == "\n" else None
+    if lines is None or len(lines.others) == len(lines.targets):
         return _screen_records(guard, [*run.records()], cleared)
-    is_plain = iter(guard.find_plain([line[0] for line in lines if line]))
-    prefixes = [*{line[2] for line in lines if line and line[2]}]
-    odd = {*compress(prefixes, map(not_, guard.find_plain([*map(bytes.decode, prefixes)])))}
-    counts: Counter[tuple[str, ...]] = Counter()
-    suspects, others = [], []
-    for index, line in enumerate(lines):
-        if line is None:
-            others.append(index)
-        elif next(is_plain) and line[2] not in odd:
-            counts[line[1]] += 1
-        else:
-            suspects.append(index)
-    cleared.update({Cleared(COMMON_KIND, lacks, 1): count for lacks, count in counts.items()})
-    if not run.data.endswith(b"\n"):
-        others.append(len(lines))
-    texts = run.data.split(b"\n") if suspects or others else []
+    texts, others = run.data.split(b"\n"), lines.others
+    if max(map(len, texts)) > (room := guard.plain_bytes):
+        others |= {index for index, text in enumerate(texts) if len(text) > room}
+    suspects = _find_suspects(guard, lines) - others
+    counts = Counter(lines.lacks) - Counter(lines.lacks[index] for index in suspects | others)
+    cleared.update({Cleared(COMMON_KIND, lacks, 1): number for lacks, number in counts.items()})
 
-    def read(indexes: list[int]) -> Iterator[Record]:
-        for index in indexes:
+    def read(indexes: set[int]) -> Iterator[Record]:
+        for index in sorted(indexes):
             yield from LineRun(texts[index], run.lines_before + index, layout).records()
 
     unusual = _screen_records(guard, [*read(others)], cleared)
     return [*merge(read(suspects), unusual, key=attrgetter("line"))]
+
+
+def _find_suspects(guard: Guard, lines: PlainLines) -> set[int]:
+    """A request is plain if each of its parts is, and most of those repeat."""
+    columns: list[tuple[Sequence[Any], Callable[[Any], Part]]] = [
+        (lines.targets, bytes),
+        (lines.referers, lambda value: (b"Referer", value)),
+        (lines.agents, lambda value: (b"User-Agent", value)),
+        (lines.forwarded, lambda value: (b"X-Forwarded-For", value)),
+        (lines.methods, lambda method: Request(method, b"/")),
+        (lines.prefixes, bytes.decode),
+    ]
+    if guard.has_lists:
+        columns.append(([*zip(lines.peers, lines.forwarded, strict=True)], _from_sender))
+    suspects: set[int] = set()
+    for column, to_item in columns:
+        parts = [*filter(None, dict.fromkeys(column))]
+        if odd := {*compress(parts, map(not_, guard.find_plain([*map(to_item, parts)])))}:
+            suspects.update(compress(count(), map(odd.__contains__, column)))
+    return suspects
+
+
+def _from_sender(way: tuple[bytes, bytes]) -> Request:
+    peer, forwarded = way
+    return Request("GET", b"/", [(b"X-Forwarded-For", forwarded)], client=address(peer.decode()))
 
 
 def _screen_records(guard: Guard, records: list[Record], cleared: Counter[Cleared]) -> list[Record]:
