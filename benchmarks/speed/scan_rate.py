@@ -8,6 +8,7 @@ import json
 import os
 import random
 import re
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -48,7 +49,7 @@ LOGS = {
     "nginx, a small site's real requests": ("apache-log", 40, None),
     "the same, with no path or Referer repeated": ("apache-log", 30, with_new_paths),
     "nginx, BlazeHTTP's requests": ("blazehttp", 30, None),
-    "AWS load balancer, the small site": ("apache-log", 8, _BALANCER.format),
+    "AWS load balancer, the small site": ("apache-log", 12, _BALANCER.format),
     "Cloudflare JSON, the small site": ("apache-log", 8, as_cloudflare),
 }
 
@@ -66,7 +67,6 @@ def write(path, corpus, source, megabytes, rewrite):
 
 
 def cpu_seconds(log, lines, source):
-    """With start-up."""
     env = os.environ | ({"PYTHONPATH": str(source)} if source else {})
     before = cpu_of_ended_children()
     command = [*XSSGUARD, "scan", log, "--format=jsonl"]
@@ -80,19 +80,26 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus", type=Path)
     parser.add_argument("--beside", type=Path, help="the src folder of another release")
+    parser.add_argument("--rounds", type=int, default=1)
     options, rows = parser.parse_args(), []
+    sources = [None, options.beside] if options.beside else [None]
     with tempfile.TemporaryDirectory(prefix="xssguard-speed-") as folder:
         log = Path(folder, "access.log")
+        log.touch()
+        start = {each: min(cpu_seconds(log, 0, each) for _ in range(3)) for each in sources}
         for title, recipe in LOGS.items():
             lines = write(log, options.corpus, *recipe)
-            ours = cpu_seconds(log, lines, None)
-            rows.append(
-                {"log": title, "lines": f"{lines:,}", "lines a second": f"{lines / ours:,.0f}"}
-            )
-            if options.beside:
-                theirs = cpu_seconds(log, lines, options.beside)
-                rows[-1] |= {"the other": f"{lines / theirs:,.0f}", "ratio": f"{theirs / ours:.1f}"}
-    print_table("Scanning on one core", rows)
+            # The releases take turns, because a shared machine's speed drifts.
+            turns = [
+                [cpu_seconds(log, lines, each) - start[each] for each in sources]
+                for _ in range(options.rounds)
+            ]
+            ours, *other = map(statistics.median, zip(*turns, strict=True))
+            row = {"log": title, "lines": f"{lines:,}", "lines a second": f"{lines / ours:,.0f}"}
+            for theirs in other:
+                row |= {"the other": f"{lines / theirs:,.0f}", "ratio": f"{theirs / ours:.1f}"}
+            rows.append(row)
+    print_table(f"Scanning on one core, less {start[None]:.1f} s to start", rows)
 
 
 if __name__ == "__main__":

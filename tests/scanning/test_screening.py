@@ -15,10 +15,10 @@ from scan_helpers import ATTACK, ENCODED, log_line, records
 from support import CASES, need_corpus
 
 from xssguard import Guard, Request
-from xssguard.captures.access import read_plain_lines
 from xssguard.captures.lines import read_structured
+from xssguard.captures.plain_lines import read_plain_lines
 from xssguard.captures.reader import Reading
-from xssguard.captures.records import Value, address
+from xssguard.captures.records import address
 from xssguard.captures.streams import Source
 from xssguard.scanning.judging import Scan, judge
 from xssguard.scanning.summary import Summary
@@ -62,6 +62,13 @@ lines = st.builds(
     st.sampled_from([""] * 5 + [' "-"', ' "203.0.113.7"', ' "1.1, x"', f' "{ENCODED}"', "\r"]),
     st.sampled_from(["192.0.2.1", "192.0.2.9", "203.0.113.7", "::ffff:cb00:7107", "1.2.3", "a"]),
 )
+balanced = st.builds(
+    'h2 2030-01-05T10:00:00.1Z app/a/1 {}:4711 - -1 -1 -1 200 - 9 5 "GET http://a/?q={} HTTP/2.0" '
+    '"{}" A-B TLSv1.2 "Root={}" "-" {}\n'.format,
+    st.sampled_from(["192.0.2.1", "203.0.113.7", "::1"]),
+    *[st.just("a") | texts] * 3,
+    st.sampled_from(["1 a", '"" 1', '"HTTP/1.1" 200 a', 'a="b"', '"a b"', "a  b"]) | texts,
+)
 
 
 @pytest.fixture(scope="module", params=["default", "configured"])
@@ -94,18 +101,29 @@ def check(guards, text):
 
 
 @settings(max_examples=300)
-@given(lines, st.booleans())
-def test_a_plain_line_is_read_as_the_general_reader_reads_it(line, is_common):
-    line = re.sub(' 512 ".*', " 512", line) if is_common else line
-    others, *columns = read_plain_lines(line.encode())
-    if not others:
-        [(prefix, peer, method, target, lacks, *values)] = zip(*columns, strict=True)
-        named = zip(["Referer", "User-Agent", "X-Forwarded-For"], values, strict=True)
-        headers = [(name, value) for name, value in named if value not in (b"", b"-")]
-        record = read_structured(1, line.strip())
-        assert record.requests == [Request(method, target, headers, client=address(peer.decode()))]
-        assert (record.lacks, record.uncut, record.unread) == (lacks, None, None)
-        assert record.values in ([], [Value("prefix", prefix.decode())])
+@given(lines | lines.map(lambda line: re.sub(' 512 ".*', " 512", line)) | balanced)
+def test_a_plain_line_is_read_as_the_general_reader_reads_it(line):
+    if not (plain := read_plain_lines(line.encode())):
+        return
+    lacks, peer, method, target, extras, *values = (each[0] if each else b"" for each in plain[2:])
+    named = zip(["User-Agent", "Referer", "X-Forwarded-For"], values, strict=True)
+    headers = {(name.encode(), value) for name, value in named if value not in (b"", b"-")}
+    record = read_structured(1, line.strip())
+    [request] = record.requests
+    assert (request.method, request.target, {*request.headers}) == (
+        method.decode(),
+        target,
+        headers,
+    )
+    assert (request.client, record.kind) == (address(peer.decode()), plain.kind)
+    assert (record.lacks, record.uncut, record.unread) == (lacks, None, None)
+    assert {value.text for value in record.values} <= {*extras.decode().split('"')}
+
+
+@settings(max_examples=40)
+@given(st.lists(balanced, min_size=1))
+def test_a_load_balancers_lines_give_the_same_findings_and_counts(guards, some):
+    check(guards, "".join(some))
 
 
 @settings(max_examples=80)

@@ -4,29 +4,28 @@ Whatever a pattern does not pin down as the server's own writing is inspected.
 """
 
 import re
-from collections.abc import Sequence
-from itertools import compress, count
-from typing import NamedTuple
 
-from xssguard.captures.records import IPV4, Record, Value, address, lacking, split_request_line
+from xssguard.captures.records import Record, Value, address, lacking, split_request_line
 from xssguard.inputs.request import Request
 
+COMMON_KIND, AWS_KIND = "nginx or Apache log", "AWS load balancer log"
+
 _QUOTED = r'(?:[^"\\]++|\\.)*+'
-_DATE = r"\d\d/\w{3}/\d{4}(?::\d\d){3}"
-_ISO_DATE = r"\d{4}-\d\d-\d\dT[\d:.]{8,18}(?:Z|[+-][\d:]{4,5})"
+DATE = r"\d\d/\w{3}/\d{4}(?::\d\d){3}"
+ISO_DATE = r"\d{4}-\d\d-\d\dT[\d:.]{8,18}(?:Z|[+-][\d:]{4,5})"
 _COMMON = re.compile(
-    rf' \[(?P<time>{_DATE}(?: [+-]\d{{4}})?|{_ISO_DATE})\] "(?P<request>{_QUOTED})" '
+    rf' \[(?P<time>{DATE}(?: [+-]\d{{4}})?|{ISO_DATE})\] "(?P<request>{_QUOTED})" '
     r"(?:\d{3}|-)(?= |$)(?: (?:\d++|-)(?= |$))?"
 )
 _PEER = re.compile(r"(?<!\S)(?P<peer>[\w.:-]++) - ")
 _HAPROXY = re.compile(
-    rf"(?<!\S)(?P<peer>[\w.:\[\]-]++) \[(?P<time>{_DATE}\.\d{{3}})\] "
+    rf"(?<!\S)(?P<peer>[\w.:\[\]-]++) \[(?P<time>{DATE}\.\d{{3}})\] "
     r"[\w.:~-]++ [\w.:-]++/(?:<[A-Z]++>|[\w.:-]++) "
     r"(?:[+-]?\d++/){4}[+-]?\d++ -?\d++ \+?\d++ (?P<cookies>\S++ \S++) [\w-]{4} [\d/+]++ [\d/]++ "
     r'(?P<captures>(?:\{[^{}]*+\} ){0,2})"(?P<request>[^"]*+)(?P<closed>")?'
 )
 _AWS = re.compile(
-    rf"(?:[a-z0-9]{{2,5}} )?(?P<time>{_ISO_DATE}) [\w/.-]++ (?P<peer>[\w.:\[\]]++) "
+    rf"(?:[a-z0-9]{{2,5}} )?(?P<time>{ISO_DATE}) [\w/.-]++ (?P<peer>[\w.:\[\]]++) "
     rf'(?:[\w.:\[\]-]++ ){{8}}"(?P<request>{_QUOTED})"'
 )
 # Nothing delimits unquoted text, so a run of it is one value, spaces and all.
@@ -41,46 +40,6 @@ _BACKSLASH = re.compile(rb'\\(?:x([0-9A-Fa-f]{2})|([\\"bfnrtv]))')
 _HASH = re.compile(rb"#([0-9A-F]{2})()")
 _LETTERS = {b"b": b"\b", b"f": b"\f", b"n": b"\n", b"r": b"\r", b"t": b"\t", b"v": b"\v"}
 _TAG = re.compile(r"<[A-Za-z]")
-
-COMMON_KIND = "nginx or Apache log"
-# Nearly all of its lines are just a request: they have no user, escape, tag or extra field.
-_PLAIN_VALUE = r'"([ !#-;=-\[\]-~]{0,8000}+)"'
-_PLAIN_LINE = (
-    # A virtual host or a wrapper may come first.
-    r"((?:(?:\w[\w.:/+\[\]-]{0,255}+|\|) {1,64}+){0,6}?)"
-    rf'({IPV4}|([\da-f.:]{{2,45}}+)) - - \[{_DATE} [+-]\d{{4}}\] "([A-Z]{{1,32}}+) '
-    r'(/[!#-;=-\[\]-~]{0,8000}+) HTTP/[\d.]{1,3}" \d{3} (?:\d{1,20}+|-)'
-    rf'(?:( ){_PLAIN_VALUE} {_PLAIN_VALUE}(?: "(?:-|(\d++\.[\d., ]{{1,200}}+))")?)?\r?'
-)
-_EACH_LINE = re.compile(rf"(?:{_PLAIN_LINE}|.*+)\n".encode())
-_PLAIN_LACKS = {
-    b"": lacking(["query strings"]),
-    b" ": lacking(["query strings", "Referer", "User-Agent"]),
-}
-
-
-class PlainLines(NamedTuple):
-    """A column for each part. `others` are the indexes of the lines that are not plain."""
-
-    others: set[int]
-    prefixes: Sequence[bytes]
-    peers: Sequence[bytes]
-    methods: Sequence[bytes]
-    targets: Sequence[bytes]
-    lacks: Sequence[tuple[str, ...]]
-    referers: Sequence[bytes]
-    agents: Sequence[bytes]
-    forwarded: Sequence[bytes]
-
-
-def read_plain_lines(data: bytes) -> PlainLines:
-    """The texts that `read_access_line` finds in each plain line, in one pass over them all."""
-    rows = _EACH_LINE.findall(data if data.endswith(b"\n") else data + b"\n")
-    prefixes, peers, not_ipv4, methods, targets, spaces, *headers = zip(*rows, strict=True)
-    no_address = {peer for peer in {b"", *not_ipv4} if not address(peer.decode())}
-    others = {*compress(count(), map(no_address.__contains__, peers))}
-    lacks = [*map(_PLAIN_LACKS.__getitem__, spaces)]
-    return PlainLines(others, prefixes, peers, methods, targets, lacks, *headers)
 
 
 def read_access_line(number: int, text: str) -> Record | None:
@@ -129,7 +88,7 @@ def _common(number: int, found: re.Match[str]) -> Record:
 
 
 def _aws(number: int, found: re.Match[str]) -> Record:
-    record = Record(line=number, kind="AWS load balancer log")
+    record = Record(line=number, kind=AWS_KIND)
     client = address(found["peer"], has_port=True)
     _finish(record, found, undo_backslashes(found["request"]), client, ["User-Agent"])
     return record

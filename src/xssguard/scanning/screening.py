@@ -3,12 +3,12 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from heapq import merge
-from itertools import compress, count, islice
+from itertools import compress, count, islice, zip_longest
 from operator import attrgetter, not_
 from typing import Any, NamedTuple
 
-from xssguard.captures.access import COMMON_KIND, PlainLines, read_plain_lines
 from xssguard.captures.formats import InputFormat
+from xssguard.captures.plain_lines import PlainLines, read_plain_lines
 from xssguard.captures.records import Record, address
 from xssguard.captures.runs import LineRun
 from xssguard.guard import Guard
@@ -44,14 +44,14 @@ def _screen_run(guard: Guard, run: LineRun, cleared: Counter[Cleared]) -> list[R
     layout = run.layout
     is_usual = layout.wanted is InputFormat.ACCESS_LOG and not layout.log_format
     lines = read_plain_lines(run.data) if is_usual and layout.ending == "\n" else None
-    if lines is None or len(lines.others) == len(lines.targets):
+    if lines is None:
         return _screen_records(guard, [*run.records()], cleared)
     texts, others = run.data.split(b"\n"), lines.others
     if max(map(len, texts)) > (room := guard.plain_bytes):
         others |= {index for index, text in enumerate(texts) if len(text) > room}
     suspects = _find_suspects(guard, lines) - others
     counts = Counter(lines.lacks) - Counter(lines.lacks[index] for index in suspects | others)
-    cleared.update({Cleared(COMMON_KIND, lacks, 1): number for lacks, number in counts.items()})
+    cleared.update({Cleared(lines.kind, lacks, 1): number for lacks, number in counts.items()})
 
     def read(indexes: set[int]) -> Iterator[Record]:
         for index in sorted(indexes):
@@ -69,16 +69,23 @@ def _find_suspects(guard: Guard, lines: PlainLines) -> set[int]:
         (lines.agents, lambda value: (b"User-Agent", value)),
         (lines.forwarded, lambda value: (b"X-Forwarded-For", value)),
         (lines.methods, lambda method: Request(method, b"/")),
-        (lines.prefixes, bytes.decode),
     ]
     if guard.has_lists:
-        columns.append(([*zip(lines.peers, lines.forwarded, strict=True)], _from_sender))
+        columns.append(([*zip_longest(lines.peers, lines.forwarded, fillvalue=b"")], _from_sender))
     suspects: set[int] = set()
     for column, to_item in columns:
-        parts = [*filter(None, dict.fromkeys(column))]
-        if odd := {*compress(parts, map(not_, guard.find_plain([*map(to_item, parts)])))}:
+        if odd := _not_plain(guard, column, to_item):
             suspects.update(compress(count(), map(odd.__contains__, column)))
+    if odd := _not_plain(guard, b'"'.join(lines.extras).split(b'"'), bytes.decode):
+        suspects.update(
+            n for n, each in enumerate(lines.extras) if not odd.isdisjoint(each.split(b'"'))
+        )
     return suspects
+
+
+def _not_plain(guard: Guard, column: Sequence[Any], to_item: Callable[[Any], Part]) -> set[Any]:
+    parts = [*filter(None, dict.fromkeys(column))]
+    return {*compress(parts, map(not_, guard.find_plain([*map(to_item, parts)])))}
 
 
 def _from_sender(way: tuple[bytes, bytes]) -> Request:
