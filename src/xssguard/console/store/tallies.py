@@ -149,7 +149,7 @@ def _leaders(dialect: str, steps: int, only_open: bool) -> Select[Any]:
     counted, width = _counted(only_open=only_open), bindparam("width", type_=BigInteger)
     facet, first = bindparam("facet", type_=Text), bindparam("first", type_=BigInteger)
 
-    def leading_in(step: ColumnElement[int]) -> Select[Any]:
+    def leading_in(step: ColumnElement[int]) -> Select[Any, int]:
         query = select(tallies.c.value, counted.label("counted")).where(counted > 0)
         query = query.where(tallies.c.facet == facet, tallies.c.width == width)
         query = query.where(tallies.c.start == first + step * width)
