@@ -16,7 +16,7 @@ from pathlib import Path
 
 import psutil
 import s3fs
-from distributed import Client
+from distributed import Client, get_task_stream
 from processes import XSSGUARD, cpu_of_ended_children, running
 from samples import read_samples
 from scanning import write_log
@@ -71,7 +71,7 @@ def peaks(samples):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus", type=Path)
-    parser.add_argument("--log-mb", type=int, default=300)
+    parser.add_argument("--log-mb", type=int, default=350)
     options = parser.parse_args()
     requests = [
         *map(Request.parse, read_samples(options.corpus / "requests/blazehttp.jsonl.gz", 15_000))
@@ -99,11 +99,14 @@ def main():
             workers.append(start(*dask, *worker))
             with Client(address) as client:
                 client.wait_for_workers(count, timeout=120)
-            # A standing cluster has its libraries loaded.
-            scan("s3://site/short.log", address, workers, servers, folder / "short")
-            runs.append(
-                scan("s3://site/access.log", address, workers, servers, folder / f"{count}")
-            )
+                # A standing cluster has its libraries loaded.
+                scan("s3://site/short.log", address, workers, servers, folder / "short")
+                with get_task_stream(client) as tasks:
+                    run = scan(
+                        "s3://site/access.log", address, workers, servers, folder / f"{count}"
+                    )
+            spans = [span for task in tasks.data for span in task["startstops"]]
+            runs.append((*run, sum(span["stop"] - span["start"] for span in spans)))
         one, two = ((folder / name).read_bytes() for name in "12")
         if not one or one != two:
             sys.exit("The two scans did not give the same findings.")
@@ -113,12 +116,13 @@ def main():
             "seconds": f"{seconds:.1f}",
             "lines a second": f"{lines / seconds:,.0f}",
             "speed-up": f"{runs[0][0] / seconds:.2f}",
+            "workers busy": f"{busy / seconds:.2f}",
             "CPU seconds, workers": f"{working:.1f}",
             "client, scheduler and store": f"{others:.1f}",
             "client's peak MB: first third, all": peaks([sample[0] for sample in memory]),
             "a worker's": peaks([max(sample[1:]) for sample in memory]),
         }
-        for count, (seconds, working, others, memory) in enumerate(runs, 1)
+        for count, (seconds, working, others, memory, busy) in enumerate(runs, 1)
     ]
     print_table(f"Scanning {options.log_mb} MB in S3, {lines:,} lines, start-up included", rows)
 
