@@ -1,4 +1,4 @@
-"""Ed25519 signatures, for model bundles and for the fleet's policy."""
+"""Ed25519 signatures, for model bundles, the fleet's policy and a federation's offers."""
 
 from enum import Enum
 
@@ -11,6 +11,7 @@ class Purpose(Enum):
 
     BUNDLE = b"xssguard bundle manifest\0"
     FLEET_POLICY = b"xssguard fleet policy\0"
+    OFFER = b"xssguard federation offer\0"
 
     def sign(self, key: Ed25519PrivateKey, message: bytes) -> bytes:
         return key.sign(self.value + message)

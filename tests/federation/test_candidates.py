@@ -27,6 +27,7 @@ from xssguard.federation.storage import write_model
 from xssguard.learn.data.files import write_rows
 from xssguard.policy.config import Config, ModelSettings
 from xssguard.records.rows import Row
+from xssguard.signatures import Purpose
 from xssguard.transport.enforcer import Enforcer
 
 MISSED = "parent.postMessage(localStorage.jwt, '*')"
@@ -51,7 +52,7 @@ def send(site, run, lessons=(), key="coordinator.key", took_part=True, **parts):
     if took_part:
         participant.ledger.debit_shared(terms_for("abc", run=run, plan=Plan()), [])
     offer = m.Offer(run=run, lessons=to_json(lessons), **{"threshold": 0.5} | parts)
-    signature = signing.read_private_key(site.path / key).sign(offer.statement())
+    signature = Purpose.OFFER.sign(signing.read_private_key(site.path / key), offer.statement())
     return ask(participant, offer.model_copy(update={"signature": signature}))
 
 

@@ -15,6 +15,7 @@ from xssguard.federation.coordinator.report_page import write_page
 from xssguard.federation.coordinator.rounds import Coordinator
 from xssguard.federation.coordinator.run_folder import BUNDLE
 from xssguard.federation.protocol import messages as m
+from xssguard.signatures import Purpose
 
 
 def publish(coordinator: Coordinator, start: Bundle, key: Path, members: Sequence[str]) -> None:
@@ -59,5 +60,5 @@ def _offer(candidate: Bundle, coordinator: Coordinator, key: Path) -> m.Offer:
         student=candidate.read(WEIGHTS) if is_hybrid else None,
         threshold=candidate.manifest.threshold,
     )
-    signature = signing.read_private_key(key).sign(offer.statement())
+    signature = Purpose.OFFER.sign(signing.read_private_key(key), offer.statement())
     return offer.model_copy(update={"signature": signature})

@@ -158,7 +158,7 @@ class Offer(Strict):
     signature: Signature = bytes(64)
 
     def statement(self) -> bytes:
-        return digest_of("xssguard offer", self.model_dump(exclude={"signature"}))
+        return digest_of(self.model_dump(exclude={"signature"}))
 
 
 Request = RollCall | Open | Share | Contribute | Confirm | Unmask | Offer

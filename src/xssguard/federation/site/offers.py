@@ -3,21 +3,19 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from cryptography.exceptions import InvalidSignature
-
 from xssguard.atomic import write_atomically
 from xssguard.detect.model.signing import read_public_key
 from xssguard.federation.errors import FederationError, RefusalError
 from xssguard.federation.folders import SiteFolder
 from xssguard.federation.protocol import messages as m
+from xssguard.signatures import Purpose
 
 
 def keep_offer(site: SiteFolder, offer: m.Offer) -> None:
     """The same offer may come again, since the coordinator may have missed the reply."""
-    try:
-        read_public_key(site.coordinator_key).verify(offer.signature, offer.statement())
-    except InvalidSignature:
-        raise RefusalError("the offer is not signed with the coordinator's key") from None
+    key = read_public_key(site.coordinator_key)
+    if not Purpose.OFFER.is_signed(key, offer.statement(), offer.signature):
+        raise RefusalError("the offer is not signed with the coordinator's key")
     site.offers.mkdir(exist_ok=True)
     receipt = site.offers / f"{offer.run}.receipt"
     if not receipt.exists():
