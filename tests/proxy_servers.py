@@ -70,17 +70,6 @@ def _traefik(folder, port):
     return [need_program("traefik"), "--configfile=traefik.yml"]
 
 
-def _traefik_forward_auth(folder, port):
-    (folder / "traefik.yml").rename(folder / "routes.yml")
-    command = [need_program("traefik"), f"--entrypoints.web.address=127.0.0.1:{port}"]
-    command += ["--global.checknewversion=false", "--global.sendanonymoususage=false"]
-    return [
-        *command,
-        "--providers.file.filename=routes.yml",
-        "--providers.providersthrottleduration=1ms",
-    ]
-
-
 def _caddy(folder, port):
     (folder / "Main").write_text("{\n\tadmin off\n}\nimport Caddyfile\n")
     return [need_program("caddy"), "run", "--config", "Main", "--adapter", "caddyfile"]
@@ -91,7 +80,7 @@ _COMMANDS = {
     "haproxy": _haproxy,
     "traefik": _traefik,
     "nginx-auth-request": _nginx,
-    "traefik-forward-auth": _traefik_forward_auth,
+    "traefik-forward-auth": _traefik,
     "caddy": _caddy,
 }
 

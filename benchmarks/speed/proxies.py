@@ -18,7 +18,6 @@ PEER = "nginx, ModSecurity, CRS 3's XSS rules"
 _LUA = "".join(
     f"load_module {servers.MODULES}/{name}_module.so;" for name in ("ndk_http", "ngx_http_lua")
 )
-_QUIET = ["--global.checknewversion=false", "--global.sendanonymoususage=false"]
 RECIPES = (Recipe.NGINX, Recipe.HAPROXY, Recipe.TRAEFIK, Recipe.TRAEFIK_FORWARD_AUTH)
 
 
@@ -83,10 +82,6 @@ def _proxy(recipe, folder, service, upstream):
         return servers.nginx(folder, port, "include recipe.conf;", main)
     if recipe is Recipe.HAPROXY:
         command = ["haproxy", "-db", "-f", "haproxy.cfg"]
-    elif recipe is Recipe.TRAEFIK:
-        command = ["traefik", "--configfile=traefik.yml"]
     else:
-        (folder / "traefik.yml").rename(folder / "routes.yml")
-        command = ["traefik", f"--entrypoints.web.address=127.0.0.1:{port}", *_QUIET]
-        command += ["--providers.file.filename=routes.yml"]
+        command = ["traefik", "--configfile=traefik.yml"]
     return servers.serving(command, port, folder / "proxy.log")

@@ -1,1 +1,1 @@
-../../src/xssguard/gateway/proxies/recipes/traefik-forward-auth/traefik.yml
+../../src/xssguard/gateway/proxies/recipes/traefik-forward-auth/routes.yml
