@@ -59,7 +59,8 @@ lines = st.builds(
     st.sampled_from(["-"] * 6 + ["sam", ATTACK]),
     st.just("-") | texts | texts.map("https://a.example/?q={}".format),
     st.sampled_from(["curl/8.5.0", "-", ""]) | texts,
-    st.sampled_from([""] * 5 + [' "-"', ' "203.0.113.7"', ' "1.1, x"', f' "{ENCODED}"', "\r"]),
+    st.sampled_from([""] * 5 + [' "-"', ' "203.0.113.7"', ' "1.1, x"', f' "{ENCODED}"', "\r"])
+    | texts.map(" 80 [web-80] [] {}".format),
     st.sampled_from(["192.0.2.1", "192.0.2.9", "203.0.113.7", "::ffff:cb00:7107", "1.2.3", "a"]),
 )
 balanced = st.builds(
@@ -130,6 +131,24 @@ def test_a_load_balancers_lines_give_the_same_findings_and_counts(guards, some):
 @given(st.lists(lines | texts.map(lambda text: json.dumps({"ip": "::1", "a": text}) + "\n")))
 def test_any_lines_give_the_same_findings_and_counts(guards, some):
     check(guards, log_line() + "".join(some).removesuffix("\n"))
+
+
+def from_docker(line):
+    wrapped = {"log": line, "stream": "stdout", "time": "2030-01-05T10:00:00.1Z"}
+    return json.dumps(wrapped, separators=(",", ":")).replace("&", r"\u0026") + "\n"
+
+
+@settings(max_examples=60)
+@given(st.lists(lines | balanced, min_size=1))
+def test_dockers_lines_give_the_same_findings_and_counts(guards, some):
+    check(guards, "".join(map(from_docker, some)))
+
+
+def test_the_lines_of_docker_and_of_an_ingress_are_plain():
+    line = log_line("/?a=1&b=2").replace("\n", " 80 0.001 [web-80] [] 10.0.0.5:80 200 7d1f\n")
+    for text in (line, from_docker(line)):
+        plain = read_plain_lines(text.encode())
+        assert (plain.others, [*plain.targets]) == (set(), [b"/?a=1&b=2"])
 
 
 def as_logged(requests):

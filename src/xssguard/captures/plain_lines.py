@@ -27,7 +27,9 @@ _COMMON = _each_line(
     r"((?:(?:\w[\w.:/+\[\]-]{0,255}+|\|) {1,64}+){0,6}?)"
     rf"({IPV4}|([\da-f.:]{{2,45}}+)) - - \[{DATE} [+-]\d{{4}}\] "
     rf"{_METHOD}(/{_WORD}){_VERSION} \d{{3}} (?:\d{{1,20}}+|-)"
-    rf'(?:( ){_VALUE} {_VALUE}(?: "(?:-|(\d++\.[\d., ]{{1,200}}+))")?)?'
+    rf'(?:( ){_VALUE} {_VALUE}(?: "(?:-|(\d++\.[\d., ]{{1,200}}+))")?'
+    # Unquoted fields, as Kubernetes' ingress adds them, are one value.
+    rf"(?: ((?=[!-~])[ !#-;=-\[\]-~]{{1,8000}}+)(?<! ))?)?"
 )
 _COMMON_LACKS = {
     b"": lacking(["query strings"]),
@@ -39,6 +41,11 @@ _AWS = _each_line(
     rf'((?: (?:"{_WORD}"|(?=[!-~]){_WORD})){{0,40}}+)'
 )
 _AWS_LACKS = lacking(["query strings", "User-Agent"])
+DOCKER_START = b'{"log":"'
+_DOCKER = _each_line(
+    r'\{"log":"((?:[ !#-\[\]-~]++|\\"|\\u0026)*+)\\n",'
+    r'"stream":"(stdout|stderr)","time":"[\d:.TZ-]{1,40}+"\}'
+)
 
 
 class PlainLines(NamedTuple):
@@ -62,18 +69,34 @@ class PlainLines(NamedTuple):
 def read_plain_lines(data: bytes) -> PlainLines | None:
     """None if no line is plain."""
     data = data if data.endswith(b"\n") else data + b"\n"
+    return _read_docker(data) if data.startswith(DOCKER_START) else _read_bare(data)
+
+
+def _read_docker(data: bytes) -> PlainLines | None:
+    texts, streams = zip(*_DOCKER.findall(data), strict=True)
+    bare = b"\n".join([*texts, b""]).replace(b'\\"', b'"').replace(b"\\u0026", b"&")
+    lines = _read_bare(bare)
+    return lines and lines._replace(extras=_joined(lines.extras, streams))
+
+
+def _joined(*columns: Sequence[bytes]) -> list[bytes]:
+    return [*map(b'"'.join, zip(*columns, strict=True))]
+
+
+def _read_bare(data: bytes) -> PlainLines | None:
     readers = (read(data) for read in (_read_common, _read_aws))
     return next((lines for lines in readers if len(lines.others) < len(lines.peers)), None)
 
 
 def _read_common(data: bytes) -> PlainLines:
     columns = zip(*_COMMON.findall(data), strict=True)
-    prefixes, peers, not_ipv4, methods, targets, spaces, referers, agents, forwarded = columns
+    prefixes, peers, not_ipv4, methods, targets, spaces, referers, agents, forwarded, ends = columns
+    extras = _joined(prefixes, ends) if any(ends) else prefixes
     no_address = {peer for peer in {b"", *not_ipv4} if not address(peer.decode())}
     others = {*compress(count(), map(no_address.__contains__, peers))}
     lacks = [*map(_COMMON_LACKS.__getitem__, spaces)]
     return PlainLines(
-        COMMON_KIND, others, lacks, peers, methods, targets, prefixes, agents, referers, forwarded
+        COMMON_KIND, others, lacks, peers, methods, targets, extras, agents, referers, forwarded
     )
 
 

@@ -8,7 +8,7 @@ from operator import attrgetter, not_
 from typing import Any, NamedTuple
 
 from xssguard.captures.formats import InputFormat
-from xssguard.captures.plain_lines import PlainLines, read_plain_lines
+from xssguard.captures.plain_lines import DOCKER_START, PlainLines, read_plain_lines
 from xssguard.captures.records import Record, address
 from xssguard.captures.runs import LineRun
 from xssguard.guard import Guard
@@ -42,7 +42,8 @@ def screen(
 
 def _screen_run(guard: Guard, run: LineRun, cleared: Counter[Cleared]) -> list[Record]:
     layout = run.layout
-    is_usual = layout.wanted is InputFormat.ACCESS_LOG and not layout.log_format
+    is_docker = layout.wanted is InputFormat.JSONL and run.data.startswith(DOCKER_START)
+    is_usual = (is_docker or layout.wanted is InputFormat.ACCESS_LOG) and not layout.log_format
     lines = read_plain_lines(run.data) if is_usual and layout.ending == "\n" else None
     if lines is None:
         return _screen_records(guard, [*run.records()], cleared)
