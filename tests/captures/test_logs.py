@@ -198,6 +198,62 @@ def test_a_log_in_an_unknown_format_is_unread(wrapper):
     assert [record.unread for record in found] == ["it is not a line of a known access log"] * 3
 
 
+@pytest.mark.parametrize(
+    "line",
+    [
+        f"GET {TARGET} 200 3.1 ms - 5",
+        f'{TIME} heroku[router]: at=info method=GET path="{TARGET}" status=200',
+        f"time:[{LOCAL}]\thost:{SENDER}\tmethod:GET\turi:{TARGET}\tstatus:200",
+        f'[GIN] 2030/01/05 - 10:00:00 | 200 | 1.2ms | {SENDER} | GET      "{TARGET}"',
+        f'Started GET "{TARGET}" for {SENDER} at 2030-01-05 10:00:00\nProcessing\nCompleted',
+        f"{TIME} stdout P {TEXT['nginx or Apache'][:70]}\n{TIME} stdout F 200 512",
+        json.dumps({"level": "info", "message": f"GET {TARGET} 200"}),
+    ],
+)
+def test_an_applications_own_log_is_never_clean(line):
+    assert records(line + "\n")[0].unread == "it is not a line of a known access log"
+
+
+def test_values_that_only_mention_a_request_are_read():
+    assert not any(r.unread for r in records(f"tea at 10:00:00\nGET {TARGET}\nPUT it back, 200"))
+
+
+@pytest.mark.parametrize("wrapper", WRAPPERS)
+@pytest.mark.parametrize(
+    ("line", "sender", "time"),
+    [
+        (f'INFO:     {SENDER}:4711 - "{HEAD}" 404 Not Found', SENDER, None),
+        (f'{SENDER} - - [05/Jan/2030 10:00:00] "\x1b[33m{HEAD}\x1b[0m" 404 -', SENDER, TIME[:-1]),
+        (f'[05/Jan/2030 10:00:00] "{HEAD}" 200 512', None, TIME[:-1]),
+    ],
+)
+def test_the_logs_of_pythons_servers(line, sender, time, wrapper):
+    [record] = counted(WRAPPERS[wrapper](line) + "\n")
+    [request] = record.requests
+    assert (request.method, request.target.decode(), request.client) == ("GET", TARGET, sender)
+    assert record.unread is None
+    assert time is None or iso_time(record.time) == time
+
+
+@pytest.mark.parametrize("kind", ["nginx or Apache", "Envoy", "Cloudflare"])
+def test_a_method_may_be_any_token(kind):
+    [record] = counted(LINES[kind].replace("GET", "GET.2") + "\n")
+    assert (record.requests[0].method, record.requests[0].path) == ("GET.2", PATH)
+
+
+@pytest.mark.parametrize(
+    "document",
+    [
+        {"req": {"url": TARGET, "remoteAddress": SENDER, "headers": {"user-agent": AGENT}}},
+        {"url": {"original": TARGET}, "source": {"ip": SENDER}, "user_agent": {"original": AGENT}},
+    ],
+)
+def test_the_names_that_pino_and_elastic_use(document):
+    [request] = counted(json.dumps(document) + "\n")[0].requests
+    assert (request.target.decode(), request.client) == (TARGET, SENDER)
+    assert request.header("user-agent") == AGENT
+
+
 def test_a_servers_own_messages_are_not_unread():
     lines = ["Jan  5 10:00:00 edge haproxy[7]: Proxy web started.", 'web | {"msg":"serving"}']
     assert not any(record.unread for record in records("\n".join([*lines, TEXT["Envoy"]])))

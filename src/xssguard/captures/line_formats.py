@@ -48,15 +48,29 @@ FORMATS = (
         ),
         undo_backslashes,
     ),
+    LineFormat(
+        "uvicorn, Flask or Django log",
+        # They escape no quote, and Flask colours the request even in a file.
+        re.compile(
+            r"(?:(?:INFO: ++)?(?P<remote_addr>[\w.:\[\]]++) - (?:- )?)?"
+            r'(?:\[(?P<time>\d\d/\w{3}/\d{4} [\d:]{8})\] )?"(?:\x1b\[\d++m)*+'
+            r'(?P<request>\S++ .* HTTP/[\d.]++)(?:\x1b\[0m)?" \d{3}(?P<extra>[\w \'-]*+)'
+        ),
+    ),
 )
 # A server's messages about itself. They are inspected all the same.
 OWN_MESSAGE = re.compile(
     r"(?:Proxy|Server|backend|Stopping|Pausing) \S|\[(?:NOTICE|WARNING|ALERT)\]|/docker-entrypoint"
     r"|\d\d-[\w-]++\.sh: |\d{4}/\d\d/\d\d [\d:]{8} \[(?:notice|info|warn)\] "
     r"|\[\d{4}-\d\d-\d\d [\d:.]++\]\[\d++\]\[\w++\]"
+    r"|INFO: ++(?:Started|Finished|Waiting|Application|Uvicorn|Shutting) "
 )
 _TIME = re.compile(r"\d\d:\d\d:\d\d|\b1\d{9}\b")
-_REQUEST = re.compile(r"\b(?:GET|POST|PUT|HEAD|DELETE|PATCH|OPTIONS)\W{1,3}(?:/|https?://)")
+# The target may have a label, as in `method=GET path="/"`.
+_REQUEST = re.compile(
+    r"\b(?:GET|POST|PUT|HEAD|DELETE|PATCH|OPTIONS)\W{1,12}?(?:\w{1,16}+[=:]\W{0,2}?)?(?:/|https?://)"
+    r'(?P<status>\S{0,8000}+ (?:HTTP/[\d.]++"? )?[1-5]\d\d\b)?'
+)
 
 
 def read_listed_line(
@@ -77,5 +91,6 @@ def read_listed_line(
 
 
 def looks_logged(line: str) -> bool:
-    """Whether it has a time and a request, as a line of any access log does."""
-    return bool(_TIME.search(line) and _REQUEST.search(line))
+    """Whether it has a request, and a time or a status, as a line of any access log does."""
+    request = _REQUEST.search(line)
+    return bool(request and (request["status"] or _TIME.search(line)))

@@ -31,7 +31,7 @@ def read_each(lines: Iterable[Line], wanted: InputFormat, log_format: str = "") 
             record = read_json_line(number, text) or unread_line(number, text, "it is not JSON")
         elif record is None and wanted is InputFormat.ACCESS_LOG and _is_own_message(text):
             record = Record(line=number, kind="", values=[Value("", text)])
-        elif record is None and wanted is InputFormat.ACCESS_LOG:
+        elif record is None and _is_from_a_log(text, wanted):
             record = unread_line(number, text, _UNKNOWN)
         elif record is None:
             record = Record(line=number, kind="one value a line", values=[Value("", text)])
@@ -75,9 +75,14 @@ def with_wrapped_line(record: Record, log_format: str = "", depth: int = 0) -> R
             inner.values += (other for other in record.values if other is not value)
             inner.time, inner.unread = inner.time or record.time, inner.unread or record.unread
             return inner
-        if value.name == DOCKER_KEY and looks_logged(value.text):
+        if (value.name == DOCKER_KEY or not record.requests) and looks_logged(value.text):
             record.unread = record.unread or (None if _is_own_message(value.text) else _UNKNOWN)
     return record
+
+
+def _is_from_a_log(text: str, wanted: InputFormat) -> bool:
+    """In an application's own log, only a few of the lines are requests."""
+    return wanted is InputFormat.ACCESS_LOG or (wanted is InputFormat.AUTO and looks_logged(text))
 
 
 def _is_own_message(text: str) -> bool:

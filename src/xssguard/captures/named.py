@@ -10,7 +10,14 @@ from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from xssguard.captures.records import Record, address, is_target, lacking, split_request_line
+from xssguard.captures.records import (
+    METHOD,
+    Record,
+    address,
+    is_target,
+    lacking,
+    split_request_line,
+)
 from xssguard.captures.saved_requests import starts_request
 from xssguard.captures.times import is_time
 from xssguard.inputs.head import METHODS
@@ -30,7 +37,7 @@ _ROLES = {
     "method": "request_method requestmethod method http_method httpmethod clientrequestmethod "
     "cs_method",
     "client": "client_ip clientip remote_addr remote_ip remoteip clienthost clientaddr c_ip "
-    "remote_address downstream_remote_address ip",
+    "remote_address remoteaddress downstream_remote_address ip",
     "body": "request_body body",
 }
 _ROLE_OF = {
@@ -50,7 +57,7 @@ _PART_OF = {"referer": "Referer", "user-agent": "User-Agent", "cookie": "cookies
 _PREFIXED_HEADER = re.compile(r"http_([a-z0-9_]+)|request_([A-Z][\w-]*)")
 _BARE_PATHS = ("uri", "path", "cs_uri_stem", "clientrequestpath")
 _EMBEDDING = ("raw_b64", "raw", "request")
-_METHOD = re.compile(r"[A-Z_-]{1,32}")
+_METHOD = re.compile(rf"(?!.*[a-z]){METHOD}")
 _SYNTAX = re.compile(r"""[<>'"`({%&\\=]|script:""")
 # Earlier names win here too.
 TIME_NAMES = (
@@ -138,6 +145,8 @@ def _meaning_of_key(parent: str, key: str) -> tuple[str, str | None]:
     folded = fold_name(key)
     if fold_name(parent) in ("headers", "request_headers", "requestheaders"):
         return folded, key.lower()
+    if key == "original" and parent in ("url", "user_agent"):  # Elastic Common Schema
+        folded = parent
     if folded in _HEADER_OF:
         return folded, _HEADER_OF[folded]
     prefixed = _PREFIXED_HEADER.fullmatch(key)

@@ -16,7 +16,9 @@ WHOLE_FILE = 0
 REQUEST_PARTS = ("query strings", "Referer", "User-Agent", "other headers", "cookies", "bodies")
 
 _TARGET = re.compile(r"/|[A-Za-z][A-Za-z0-9+.-]{0,16}://")
-_REQUEST_LINE = re.compile(r"([A-Za-z_-]{1,32}) (?:(\S.*) HTTP/[\d.]{1,3}|(\S.*))", re.DOTALL)
+# HTTP's token. Scanners try methods such as `GET.`, and most servers log them.
+METHOD = r"[A-Za-z_-][A-Za-z0-9!#$%&'*+.^_`|~-]{0,31}"
+_REQUEST_LINE = re.compile(rf"({METHOD}) (?:(\S.*) HTTP/[\d.]{{1,3}}|(\S.*))", re.DOTALL)
 _OCTET = "(?:25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])"
 IPV4 = rf"{_OCTET}(?:\.{_OCTET}){{3}}"
 _IPV4 = re.compile(rf"({IPV4})(:[0-9]{{1,5}})?")
