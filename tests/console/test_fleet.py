@@ -21,6 +21,7 @@ from xssguard.console.store.database import DAY, today
 from xssguard.errors import InputError
 from xssguard.policy.config import Config, ExceptionSettings
 from xssguard.policy.issued import IssuedPolicy, TypeCure, id_of
+from xssguard.records.instances import InstanceReport
 from xssguard.transport.enforcer import Enforcer
 from xssguard.transport.fleet import Reporter
 
@@ -102,7 +103,7 @@ def test_a_forged_or_replayed_policy_changes_nothing(operator, instance):
         assert not instance.allows_after_a_report()
         instance.guard = Guard(instance.config)
         assert instance.guard.issued_policy == (2, 0)
-    instance.config.with_name("console-policy.signed").write_text(forged)
+    instance.config.with_name("web-1-policy.signed").write_text(forged)
     assert Guard(instance.config).inspect(POST).is_attack
 
 
@@ -191,3 +192,53 @@ def test_uses_and_dropped_reports_are_counted_once_and_outlast_an_outage(
     instance.allows_after_a_report()
     [line] = texts(operator.get("/"), ".attention li")
     assert line.startswith("web-1 dropped at least 1 browser report ")
+
+
+def test_a_rollback_shows_the_later_versions_that_it_would_undo(operator):
+    def add(route):
+        policies.add(operator.site.database, [WATCH.model_copy(update={"route": route})], "other")
+
+    add("/a")
+    add("/b")
+    asked = operator.submit("/policy", restore=0)
+    assert texts(asked, ".change code") == ["/a · form:text", "/b · form:text"]
+    add("/c")
+    assert texts(operator.submit("/policy", restore=0, seen=2), "h1") == ["Undo policies 1 to 3?"]
+    with pytest.raises(InputError, match="just changed"):
+        policies.roll_back(operator.site.database, 0, "admin", seen=2)
+    assert len(texts(operator.get("/policy"), "#cures code")) == 3
+    assert texts(operator.submit("/policy", restore=0, seen=3), "h1, #cures code") == ["Policy 4"]
+
+
+def test_each_new_token_gives_set_ups_text_its_own_name_and_file(operator):
+    for token, name in {"shop": "shop", 'my "blog"': "my--blog-", "../é": "..-é"}.items():
+        snippet = LexborHTMLParser(operator.submit("/setup", name=token).text).css("pre")[1]
+        settings = Config.model_validate(tomllib.loads(snippet.text())).fleet
+        assert (settings.name, settings.file.name) == (name, f"{name}-policy.signed")
+
+
+def test_one_lagging_worker_shows_but_one_that_ended_does_not(operator, monkeypatch):
+    def warnings_after(process, policy, second):
+        monkeypatch.setattr(instances, "now", lambda: started + second * 1000)
+        names = dict.fromkeys(("name", "release", "model", "mode"), "web-1")
+        counts = dict.fromkeys(("declined", "requests", "refused", "dropped"), 0)
+        report = InstanceReport(process=process, policy=policy, **names, **counts)
+        instances.note(operator.site.database, report, "admin")
+        return " ".join(texts(operator.get("/"), ".warning"))
+
+    policies.add(operator.site.database, [WATCH], "admin")
+    started = instances.now()
+    warnings_after("ended", 0, 0)
+    assert warnings_after("current", 1, 20) == ""
+    warnings_after("stuck", 0, 30)
+    assert "web-1 has policy 0, and not 1" in warnings_after("current", 1, 40)
+
+
+def test_an_analyst_hands_a_cure_to_an_admin_who_sees_what_it_replaces(operator, colleague):
+    operator.ingest(alert_for(POST))
+    page = colleague("ana", "analyst").get("/alerts/1/exception", params={"cure": "html"})
+    assert texts(page, "#replaced") == []
+    policies.add(operator.site.database, [WATCH], "admin")
+    handed = operator.get(LexborHTMLParser(page.text).css_first("#handover").attributes["href"])
+    assert '"html"' in texts(handed, "#toml")[0]
+    assert "has the type watch" in texts(handed, "#replaced")[0]

@@ -130,6 +130,21 @@ def test_a_large_group_says_that_its_count_is_partial(operator_of_each, monkeypa
     assert texts(page, "h1") == ["Mark at least 2 alerts from at least 1 sender as attack?"]
     page = operator_of_each.submit("/alerts/label", count_all=1, **group)
     assert texts(page, "h1, .warning") == ["Mark 3 alerts from 2 senders as attack?"]
+    assert texts(page, "#group a") == ["search: svg"]
+
+
+def test_an_incident_or_an_address_is_found_as_it_was_pasted(operator_of_each):
+    def found(text, selector="h1, .toolbar h2"):
+        return texts(operator_of_each.get("/alerts", params={"q": text}), selector)
+
+    alert = alert_for(request_with())
+    operator_of_each.ingest(alert, *copies(alert, 2, sender="192.0.2.10"))
+    assert found(f'Hi, I got "Incident: {alert.id.upper()}" when I posted') == ["Alert 1 Blocked"]
+    assert found(f"Incident: {'0' * 32}", ".empty")[0].startswith("No single alert")
+    for pasted in ("192.0.2.1.", "(192.0.2.1),"):
+        assert found(pasted) == ["Alerts", "1 alert"]
+    # The same statement, once cached, with other words.
+    assert [found(word)[1:] for word in ("onload", "onfocus", "on_oad")] == [["3 alerts"], [], []]
 
 
 def test_tallies_agree_with_the_alerts_under_concurrent_writers(database):

@@ -27,7 +27,7 @@ FORMS = {
     "/setup": ("admin", [{"name": "web-9"}, {"revoke": "admin", "confirmed": 1}]),
     "/team": ("admin", [{"change": "add", "name": "new", "role": "admin"}]),
     "/policy/proposals": ("admin", [{"id": 1, "decision": "accept"}]),
-    "/policy": ("admin", [{"remove": id_of(CURE)}, {"restore": 1}]),
+    "/policy": ("admin", [{"remove": id_of(CURE)}, {"restore": 1, "seen": 9}]),
     "/instances": ("admin", [{"forget": "web-1"}]),
 }
 OPEN = {"/login", "/logout", "/api/alerts", "/api/instances", "/api/proposals", "/reports/x"}
@@ -126,7 +126,9 @@ def test_marks_are_undone_one_after_another_but_a_later_decision_stands(operator
     pages = [operator.submit("/alerts/label", id=ids, label=label) for ids, label in marks]
     for page in reversed(pages[:2]):
         undone = operator.submit(re.search(r"/history/\d+/undo", page.text)[0])
-        assert texts(undone, ".notice p") == ["Marked 1 alert."]
+        assert texts(undone, ".notice p") == ["Undid the mark on 1 alert."]
+    again = operator.submit(re.search(r"/history/\d+/undo", pages[1].text)[0])
+    assert texts(again, ".notice p")[0].startswith("Nothing was undone")
     assert texts(operator.get("/alerts"), ".badge:not(.block)") == ["False alarm"]
     assert "1 unreviewed alert" in texts(operator.get("/"), "h2")
 
@@ -151,3 +153,15 @@ def test_the_commands(tmp_path):
     database.close()
     assert console("user", "remove", "second")[0] == 0
     assert console("user", "list")[1].split() == ["admin", "first"]
+
+
+def test_a_mark_in_the_history_leads_to_its_alerts(operator_of_each):
+    operator, sent = operator_of_each, copies(alert_for(request_with()), 3)
+    operator.ingest(*sent)
+    operator.submit("/alerts/label", id=[2], label="attack")
+    operator.submit("/alerts/label", id=[1, 3], label="false-alarm")
+    page = operator.get("/history")
+    assert texts(page, ".samples a")[1] == f"Marked as attack: {sent[1].id[:8]}"
+    pair, single = re.findall(r"/alerts\?event=\d+", page.text)
+    assert texts(operator.get(pair), ".badge:not(.block)") == ["False alarm"] * 2
+    assert texts(operator.get(single), ".badge:not(.block)") == ["Attack"]

@@ -1,5 +1,6 @@
 """Templates. Every value is escaped, and its invisible characters are spelled out."""
 
+import re
 from datetime import UTC, datetime
 from typing import Any
 from urllib.parse import urlencode
@@ -13,7 +14,7 @@ from xssguard.console.store.database import DAY, HOUR, MINUTE, now
 from xssguard.console.store.entries import visible
 
 # What a form that marks alerts adds to the address that it returns to.
-_OUTCOME = ("marked", "event")
+_OUTCOME = ("marked", "undo", "undone")
 _WORDS = {
     "block": "Blocked",
     "sanitise": "Sanitised",
@@ -67,6 +68,7 @@ _templates.filters.update(
     ago=_ago,
     clock=clock,
     plural=plural,
+    short_ids=lambda text: re.sub(r"\b([0-9a-f]{8})[0-9a-f]{24}\b", r"\1", text),
     number="{:,}".format,
     words=lambda name: _WORDS.get(name, name.capitalize()),
 )

@@ -76,14 +76,14 @@ def test_set_ups_own_text_connects_a_new_application_until_its_token_is_revoked(
     env = site.env | dict([export.removeprefix("export ").split("=")])
     with uvicorn(tmp_path, "new:app", "--lifespan=off", source=tmp_path, env=env) as application:
         assert (status(application, "hello"), status(application)) == (200, 403)
-        wait_for(lambda: site.viewer.senders(instance="web-1"))
-        wait_for(lambda: site.viewer.peek("/instances", "td strong") == ["web-1"])
+        wait_for(lambda: site.viewer.senders(instance="shop"))
+        wait_for(lambda: site.viewer.peek("/instances", "td strong") == ["shop"])
 
     tab.open("/setup").click("[aria-label='Revoke shop']")
     assert tab.texts("h1") == ["Revoke the token “shop”?"]
     assert site.viewer.peek("/", ".attention li") == []
     tab.click("button[name=confirmed]")
-    assert site.viewer.peek("/", ".attention li")[0].startswith("web-1 is turned away")
+    assert site.viewer.peek("/", ".attention li")[0].startswith("shop is turned away")
 
 
 def test_set_up_offers_the_reporting_api_only_where_browsers_use_it(site):

@@ -1,5 +1,7 @@
 """Logging in and out, and the set-up page with its ingest tokens."""
 
+import re
+
 from fastapi import APIRouter, HTTPException, Request, Response
 
 from xssguard.console.access import COOKIE, Admin, OwnForm, SignedForm, local_address
@@ -68,10 +70,14 @@ def change_tokens(request: Request, site: TheSite, admin: Admin, form: SignedFor
         # Reloading the answer would otherwise replace a token that is already in use.
         if name in [token.name for token in credentials.tokens(connection)]:
             raise HTTPException(409, "A token has that name. Revoke it first, or choose another.")
-    return _setup_page(request, site, credentials.issue_token(site.database, name, admin.name))
+    token = credentials.issue_token(site.database, name, admin.name)
+    # Applications that paste the same name would show as one instance.
+    return _setup_page(request, site, token, re.sub(r"[^\w.-]", "-", name))
 
 
-def _setup_page(request: Request, site: Site, new_token: str | None = None) -> Response:
+def _setup_page(
+    request: Request, site: Site, new_token: str | None = None, instance: str = "web-1"
+) -> Response:
     with site.database.reading() as connection:
         tokens = credentials.tokens(connection)
         names = [COMMAND_LINE, *(user.name for user in users.everyone(connection))]
@@ -84,5 +90,6 @@ def _setup_page(request: Request, site: Site, new_token: str | None = None) -> R
         names=names,
         policy_key=policies.public_key(site.database),
         new_token=new_token,
+        instance=instance,
         retention_days=alerts.retention_days(site.database),
     )

@@ -13,6 +13,7 @@ from xssguard.console.site import Site, TheSite
 from xssguard.console.store import alerts, history, tallies
 from xssguard.console.store.alerts import UNREVIEWED, Filter, Position, Stored
 from xssguard.console.store.entries import text_of
+from xssguard.console.store.search import incident
 from xssguard.console.store.variants import VARIANTS
 
 PAGE = 50
@@ -30,6 +31,7 @@ class Search(alerts.Facets):
     q: str = Field(default="", max_length=300)
     since: _Time | None = None
     until: _Time | None = None
+    event: Number | None = None
     after_time: _Time | None = None
     after_id: Number = 0
 
@@ -41,10 +43,12 @@ class Search(alerts.Facets):
 def list_alerts(request: Request, site: TheSite, search: Annotated[Search, Query()]) -> Response:
     after = None if search.after_time is None else Position(search.after_time, search.after_id)
     with site.database.reading() as connection:
-        if search.q and (number := alerts.id_of_incident(connection, search.q)):
+        number, is_incident = incident(connection, search.q) if search.q else (None, False)
+        if number:
             return see(f"/alerts/{number}")
         last_id = alerts.last_id(connection)
-        found = alerts.find(connection, Filter(**search.chosen()), MOST_COUNTED + 1, after)
+        wanted = Filter(**search.chosen())
+        found = [] if is_incident else alerts.find(connection, wanted, MOST_COUNTED + 1, after)
         shown = alerts.fetch(connection, [position.id for position in found[:PAGE]])
         urgent = [] if after or search.chosen() else urgent_alerts(connection)
     return render(
@@ -54,6 +58,7 @@ def list_alerts(request: Request, site: TheSite, search: Annotated[Search, Query
         chosen=search.chosen(),
         alerts=shown,
         urgent=urgent,
+        is_incident=is_incident,
         matches=len(found),
         most_counted=MOST_COUNTED,
         older=found[PAGE - 1] if len(found) > PAGE else None,

@@ -20,7 +20,7 @@ from xssguard.console.store import policies
 from xssguard.console.store.alerts import Stored
 from xssguard.console.store.database import today
 from xssguard.errors import InputError
-from xssguard.policy.issued import Cure, IssuedPolicy
+from xssguard.policy.issued import Cure, IssuedPolicy, id_of
 
 EXCEPTION_DAYS = 90
 
@@ -112,11 +112,13 @@ def _page(
     trial = Trial(site, cures)
     with site.database.reading() as connection:
         preview = trial.preview(connection)
+        in_force = {id_of(cure): cure for cure in policies.current(connection).cures}
     return render(
         request,
         "exception",
         toml=toml,
         entries=cures,
+        replaced=[in_force[name] for name in map(id_of, cures) if name in in_force],
         fingerprint=_fingerprint(cures),
         was_edited=was_edited,
         preview=preview,

@@ -37,6 +37,7 @@ class _Entry(NamedTuple):
 
 class _Change(BaseModel):
     restore: Number | None = None
+    seen: Number | None = None
     remove: str = ""
     extend: str = ""
 
@@ -98,10 +99,19 @@ def export_policy(site: TheSite) -> Response:
 
 
 @router.post("/policy")
-def change_policy(site: TheSite, admin: Admin, form: SignedForm) -> Response:
+def change_policy(request: Request, site: TheSite, admin: Admin, form: SignedForm) -> Response:
     change = _Change.model_validate(dict(form))
     if change.restore is not None:
-        policies.roll_back(site.database, change.restore, admin.name)
+        # The button stands beside one version's changes. Any others must be shown first.
+        seen = change.restore + 1 if change.seen is None else change.seen
+        with site.database.reading() as connection:
+            policy, old = policies.current(connection), policies.current(connection, change.restore)
+        if policy.number > seen:
+            added, removed = policies.difference(policy, old)
+            return render(
+                request, "confirm_rollback", policy=policy, old=old, added=added, removed=removed
+            )
+        policies.roll_back(site.database, change.restore, admin.name, seen)
     elif change.remove:
         policies.remove(site.database, change.remove, admin.name)
     elif change.extend:

@@ -1,5 +1,6 @@
 """Marking alerts, one or many, and undoing that."""
 
+from typing import Any
 from urllib.parse import parse_qsl
 
 from fastapi import APIRouter, HTTPException, Request, Response
@@ -32,12 +33,12 @@ def label_alerts(request: Request, site: TheSite, user: Analyst, form: SignedFor
         {"last_id": form.get("last_id", LARGEST_ID), "ids": form.getlist("id")}
     )
     if form.get("scope") != "all":
-        return _back(form, marks.mark(site.database, Filter(ids=marking.ids), label, user.name))
+        return _after(form, marks.mark(site.database, Filter(ids=marking.ids), label, user.name))
     search = Search.model_validate(dict(parse_qsl(form.get("search", ""))))
     wanted = Filter(**search.chosen(), last_id=marking.last_id)
     if "confirmed" in form:
-        overrules = "overrule" in form
-        return _back(form, marks.mark(site.database, wanted, label, user.name, overrules=overrules))
+        marked = marks.mark(site.database, wanted, label, user.name, overrules="overrule" in form)
+        return _after(form, marked)
     with site.database.reading() as connection:
         most = None if "count_all" in form else _COUNTED_AT_FIRST
         senders = marks.senders(connection, wanted, most)
@@ -47,15 +48,20 @@ def label_alerts(request: Request, site: TheSite, user: Analyst, form: SignedFor
         "search": form.get("search", ""),
         "back": local_address(form.get("back", "/alerts")),
     }
-    return render(request, "confirm_marks", senders=senders, carried=carried, is_partial=is_partial)
+    shown: dict[str, Any] = {"senders": senders, "chosen": search.chosen()}
+    return render(request, "confirm_marks", carried=carried, is_partial=is_partial, **shown)
 
 
 @router.post("/history/{number}/undo")
 def undo(site: TheSite, user: Analyst, number: Id, form: SignedForm) -> Response:
-    return _back(form, marks.undo(site.database, number, user.name))
+    return _back(form, undone=marks.undo(site.database, number, user.name).alerts)
 
 
-def _back(form: MultiDict, marked: marks.Marked) -> Response:
+def _after(form: MultiDict, marked: marks.Marked) -> Response:
+    return _back(form, marked=marked.alerts, undo=marked.event)
+
+
+def _back(form: MultiDict, **outcome: int | None) -> Response:
     path, _, query = local_address(form.get("back", "/alerts")).partition("?")
-    address = link(path, marked=marked.alerts, event=marked.event)
+    address = link(path, **outcome)
     return see(f"{address}&{query}" if query else address)

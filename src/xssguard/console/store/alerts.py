@@ -1,14 +1,12 @@
 """Keep, find and expire alerts."""
 
-import re
 from collections.abc import Collection, Iterator, Sequence
-from ipaddress import ip_address
 from typing import Any, NamedTuple
 
 from pydantic import BaseModel
-from sqlalchemy import ColumnElement, Connection, Row, delete, func, literal_column, select, tuple_
+from sqlalchemy import ColumnElement, Connection, delete, func, literal_column, select, tuple_
 
-from xssguard.console.store import holes, tallies
+from xssguard.console.store import holes, search, tallies
 from xssguard.console.store.database import DAY, Database, now
 from xssguard.console.store.entries import Entry, visible
 from xssguard.console.store.schema import INDEXED, alerts, documents, marks
@@ -21,9 +19,9 @@ _COLUMNS = [name for name in Entry._fields if name in alerts.c]
 _BATCH = 1000
 # A search looks up this many rows by an index, and then reads all the rest in one sweep.
 _MOST_LOOKED_UP = 30_000
+# How much further back it reads than the matches so far suggest.
+_MARGIN = 1.25
 _NEWEST_FIRST = alerts.c.time.desc(), alerts.c.id.desc()
-# As a customer quotes it from the refusal, or the start of that.
-_QUOTED_INCIDENT = re.compile(r"\W*+(?:incident(?:\W?id)?\W++)?([0-9a-f]{6,32}+)\W*+")
 
 
 class Position(NamedTuple):
@@ -81,9 +79,7 @@ class Filter(Facets, extra="forbid"):
             (literal_column(f"+{name}") if name in unindexed else alerts.c[name]) == visible(value)
             for name, value in exact.items()
         ]
-        words = visible(self.q).lower().split()
-        conditions += (alerts.c.words.contains(word, autoescape=True) for word in words)
-        conditions += map(_has_address, filter(_is_address, words))
+        conditions += search.conditions(self.q)
         if self.event is not None:
             marked = select(marks.c.alert).where(marks.c.event == self.event)
             conditions.append(alerts.c.id.in_(marked))
@@ -96,23 +92,6 @@ class Filter(Facets, extra="forbid"):
         if self.ids is not None:
             conditions.append(alerts.c.id.in_(self.ids))
         return conditions
-
-
-def _has_address(address: str) -> ColumnElement[bool]:
-    # A port may follow an IPv4 address, but a colon continues an IPv6 one.
-    mark, words = ":" if ":" in address else r"\.", alerts.c.words
-    is_whole = words.regexp_match(rf"(?<![\w{mark}]){re.escape(address)}(?!{mark}?\w)")
-    # The pattern is slow, and most rows that get this far have the address only in their sender.
-    is_elsewhere = func.substr(words, 2).contains(address) | words.startswith(f"{address}:")
-    return words.startswith(f"{address} ", autoescape=True) | (is_elsewhere & is_whole)
-
-
-def _is_address(word: str) -> bool:
-    try:
-        ip_address(word)
-    except ValueError:
-        return False
-    return True
 
 
 def add(database: Database, entries: Sequence[Entry]) -> int:
@@ -148,7 +127,7 @@ def breakdown(
     names: Sequence[str],
     most: int,
     after: Position | None = None,
-) -> Sequence[Row[Any]]:
+) -> Sequence[Sequence[Any]]:
     """The named columns of the newest `most` matches.
 
     Neither database can tell whether matches are rare, and for rare ones an index is far slower
@@ -162,12 +141,23 @@ def breakdown(
     if len(found := connection.execute(in_order.where(alerts.c.time >= edge)).all()) == most:
         return found
     if connection.dialect.name == "sqlite":
-        sweep = query.where(*wanted.conditions(unindexed=INDEXED)).order_by(*_NEWEST_FIRST)
-    else:
-        # No index has this order, so PostgreSQL reads the table as it lies, on several cores.
-        sweep = query.where(*wanted.conditions()).order_by(-alerts.c.time, -alerts.c.id)
-    rest = connection.execute(sweep.where(alerts.c.time < edge).limit(most - len(found)))
-    return [*found, *rest]
+        sweep = query.where(alerts.c.time < edge, *wanted.conditions(unindexed=INDEXED))
+        return [
+            *found,
+            *connection.execute(sweep.order_by(*_NEWEST_FIRST).limit(most - len(found))),
+        ]
+    # No index has this order, so PostgreSQL reads the table as it lies, on several cores. It cannot
+    # stop early then, so it first reads only as far back as should be enough.
+    spans = [[alerts.c.time < edge]]
+    if found:
+        tried = (time_of(connection, wanted, 0, after) or edge) - edge
+        enough = max(0, edge - int(tried * (_MARGIN * most / len(found) - 1)))
+        spans = [[alerts.c.time >= enough, *spans[0]], [alerts.c.time < enough]]
+    for span in spans:
+        if missing := most - len(found):
+            sweep = query.where(*span, *wanted.conditions()).order_by(-alerts.c.time, -alerts.c.id)
+            found = [*found, *connection.execute(sweep.limit(missing))]
+    return found
 
 
 def time_of(
@@ -206,15 +196,6 @@ def stream(database: Database, wanted: Filter) -> Iterator[list[Stored]]:
             return
         yield batch
         after = positions[-1]
-
-
-def id_of_incident(connection: Connection, incident: str) -> int | None:
-    """None unless it names exactly one."""
-    wanted = alerts.c.incident == visible(incident.strip())
-    if quoted := _QUOTED_INCIDENT.fullmatch(incident.lower()):
-        wanted |= alerts.c.incident.between(quoted[1], quoted[1].ljust(32, "f"))
-    found: Sequence[int] = connection.scalars(select(alerts.c.id).where(wanted).limit(2)).all()
-    return found[0] if len(found) == 1 else None
 
 
 def last_id(connection: Connection) -> int:

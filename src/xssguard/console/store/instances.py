@@ -79,7 +79,14 @@ def everyone(connection: Connection) -> list[Instance]:
         elif last.seen < now() - SILENT_AFTER:
             trouble = "has gone silent"
         else:
-            trouble = _trouble_with_policy(reports[0], versions)
+            # A worker that was last heard before the change may have ended, and not be lagging.
+            due = versions[0].time + _LAGS_AFTER if versions else 0
+            live = [
+                each
+                for row, each in zip(rows, reports, strict=True)
+                if row is last or row.seen > due
+            ]
+            trouble = next(filter(None, (_trouble_with_policy(e, versions) for e in live)), None)
         found.append(Instance(last.seen, reports, trouble))
     return sorted(found, key=lambda instance: instance.trouble is None)
 

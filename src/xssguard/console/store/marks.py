@@ -64,8 +64,8 @@ def senders(connection: Connection, wanted: Filter, most: int | None) -> list[tu
     The busiest come first.
     """
     rows = breakdown(connection, wanted, ("sender", "label"), most or sys.maxsize)
-    matches = Counter(row.sender for row in rows)
-    reviewed = Counter(row.sender for row in rows if row.label != UNREVIEWED)
+    matches = Counter(sender for sender, _ in rows)
+    reviewed = Counter(sender for sender, label in rows if label != UNREVIEWED)
     return [(sender, count, reviewed[sender]) for sender, count in matches.most_common()]
 
 

@@ -74,9 +74,11 @@ def extend(database: Database, cure: str, last_day: date, by: str) -> None:
         draft[cure] = found.model_copy(update={"expires": max(found.expires, last_day)})
 
 
-def roll_back(database: Database, number: int, by: str) -> None:
-    """Version 0 is the empty policy that came before the first."""
+def roll_back(database: Database, number: int, by: str, seen: int | None = None) -> None:
+    """Version 0 is the empty policy. `seen` is the newest version that they know to be undoing."""
     with changing(database, by, f"Rolled back to {number}") as (connection, draft):
+        if seen is not None and current(connection).number > seen:
+            raise InputError("Somebody has just changed the policy, so nothing was rolled back.")
         if (restored := current(connection, number)).number != number:
             raise InputError(f"There is no policy {number}, so nothing was changed.")
         draft.clear()
