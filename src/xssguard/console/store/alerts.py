@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from pydantic import BaseModel
-from sqlalchemy import ColumnElement, Connection, delete, func, literal_column, select, tuple_
+from sqlalchemy import ColumnElement, Connection, Row, delete, func, literal_column, select, tuple_
 
 from xssguard.console.store import holes, search, tallies
 from xssguard.console.store.database import DAY, Database, now
@@ -127,7 +127,7 @@ def breakdown(
     names: Sequence[str],
     most: int,
     after: Position | None = None,
-) -> Sequence[Sequence[Any]]:
+) -> Sequence[Row[*tuple[Any, ...]]]:
     """The named columns of the newest `most` matches.
 
     Neither database can tell whether matches are rare, and for rare ones an index is far slower
