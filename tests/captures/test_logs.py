@@ -256,6 +256,7 @@ def test_the_names_that_pino_and_elastic_use(document):
 
 def test_a_servers_own_messages_are_not_unread():
     lines = ["Jan  5 10:00:00 edge haproxy[7]: Proxy web started.", 'web | {"msg":"serving"}']
+    lines += ["INFO:     Started server process [7]", " * Debug mode: off", "\x1b[33mPress CTRL+C"]
     assert not any(record.unread for record in records("\n".join([*lines, TEXT["Envoy"]])))
 
 

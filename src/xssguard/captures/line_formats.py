@@ -64,6 +64,7 @@ OWN_MESSAGE = re.compile(
     r"|\d\d-[\w-]++\.sh: |\d{4}/\d\d/\d\d [\d:]{8} \[(?:notice|info|warn)\] "
     r"|\[\d{4}-\d\d-\d\d [\d:.]++\]\[\d++\]\[\w++\]"
     r"|INFO: ++(?:Started|Finished|Waiting|Application|Uvicorn|Shutting) "
+    r"|(?:\x1b\[\d++m)*+(?: \* [A-Z]|WARNING: This is a development server|Press CTRL\+C)"
 )
 _TIME = re.compile(r"\d\d:\d\d:\d\d|\b1\d{9}\b")
 # The target may have a label, as in `method=GET path="/"`.
