@@ -170,7 +170,9 @@ def test_a_closed_pipe_ends_the_scan_quietly(tmp_path, options):
     with subprocess.Popen([*COMMAND, "scan", tmp_path, *options], **pipes) as scan:
         scan.stdout.readline()
         scan.stdout.close()
-        assert (scan.stderr.read(), scan.wait()) == (b"", 1)
+        # On a busy machine, it lasts long enough to report its progress.
+        notes = [line for line in scan.stderr if not line.startswith(b"Scanning: ")]
+        assert (notes, scan.wait()) == ([], 1)
 
 
 def test_jobs_end_when_the_scan_is_killed(tmp_path):
