@@ -1,6 +1,7 @@
 """What a site does with offers, a hostile coordinator's too."""
 
 import dataclasses
+import json
 
 import msgpack
 import pytest
@@ -8,8 +9,9 @@ from federating import ask, lesson_for, marked_rows, terms_for
 from safetensors.torch import load, save
 
 from xssguard import Guard, Request
+from xssguard.alerts.redaction import redact
 from xssguard.detect.bundle import BUNDLED, NETWORK, WEIGHTS, Bundle
-from xssguard.detect.model import signing
+from xssguard.detect.model import installing, signing
 from xssguard.detect.model.amending import amend
 from xssguard.detect.model.lessons import to_json
 from xssguard.detect.model.scorer import lessons_in
@@ -21,8 +23,9 @@ from xssguard.federation.protocol.settings import Plan
 from xssguard.federation.site import approval, building
 from xssguard.federation.site.decisions import read_decisions
 from xssguard.federation.site.ledger_file import LedgerFile
-from xssguard.federation.site.loading import open_site
+from xssguard.federation.site.loading import open_site, read_site_data
 from xssguard.federation.site.review import review_waiting
+from xssguard.federation.site.values import prepare_site_data
 from xssguard.federation.storage import write_model
 from xssguard.learn.data.files import write_rows
 from xssguard.policy.config import Config, ModelSettings
@@ -85,6 +88,7 @@ def test_a_candidate_waits_in_shadow_until_it_is_tried_and_approved(site):
     assert signing.verify(installed, [site.path / "shop.pub"])
     assert Guard(model=installed.path).check(MISSED).is_attack
     assert [d.step for d in read_decisions(site)] == ["installed"]
+    assert installing.rollback(site.models, Bundle.load).model_id == Bundle.load().model_id
 
 
 def test_an_offer_is_only_stored_before_the_reply(site, monkeypatch):
@@ -178,3 +182,20 @@ def test_one_more_false_alarm_or_miss_on_the_sites_own_rows_is_enough():
     assert current._replace(caught=11).shortfall(current) is None
     assert "more honest" in current._replace(caught=20, false_alarms=2).shortfall(current)
     assert "fewer attacks" in current._replace(caught=9, false_alarms=0).shortfall(current)
+
+
+def test_an_old_ledger_counts_unreviewed_and_newly_redacted_values_as_spent(site):
+    charge = {"account": "update", "run": "old", "round": 1, "noise": 1, "sampling_rate": 1}
+    site.ledger.write_text(json.dumps({"format_version": 1, "charges": [charge | {"steps": 1}]}))
+    old = f"{MISSED}; api_key=sk81Hq7Lp20xYzW4"
+    rows = [Row(label=1, text=old), Row(label=0, text=f"{MISSED} again", doubtful=True)]
+    write_rows(site.path / "data" / "more.jsonl", rows)
+    read_site_data(site)
+    later = [Row(label=1, text=text) for text in (redact(old), f"{MISSED} again", f"{MISSED} new")]
+    used = open_site(site).ledger.read().values
+    assert redact(old) != old
+    assert [value.digest in used for value in prepare_site_data(later).values] == [
+        True,
+        True,
+        False,
+    ]

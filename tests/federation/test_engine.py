@@ -138,7 +138,7 @@ def test_a_connection_without_a_members_certificate_is_refused(federation, tmp_p
     assert answer(None) == answer(stranger.kit) == b""
 
 
-def test_training_survives_a_killed_site_and_a_killed_coordinator(federation):
+def test_training_survives_a_killed_site_and_a_killed_and_renewed_coordinator(federation):
     home, folder = federation.home, federation.home.run("run")
     settings = RunSettings(generated=4000, reply_seconds=12)
     with ThreadPoolExecutor() as pool:
@@ -156,6 +156,7 @@ def test_training_survives_a_killed_site_and_a_killed_coordinator(federation):
     assert stopped.rounds[1].dropped == {"e": "no reply to contribute"}
 
     membership.remove(home, "e")
+    membership.renew_own_certificates(home)
     federation.start(home)
     report = drive(home, "run", settings, PATIENCE, print)
     assert (report.state, report.rounds[:2]) == ("finished", stopped.rounds)

@@ -11,6 +11,7 @@ from xssguard.cli.main import build_app
 from xssguard.errors import InputError
 from xssguard.learn.data.files import read_rows, write_rows
 from xssguard.learn.data.importing.reviews import data_set_files, read_with_reviews
+from xssguard.records.rows import Row
 
 ATTACK = "<svg onload=alert(1)>"
 BROKEN = "<img src=x onerror=>"
@@ -150,3 +151,16 @@ def test_weak_labels_never_replace_a_review_file(tmp_path):
     with pytest.raises(InputError, match="reviewed labels"):
         run(tmp_path, log_line(ATTACK), "--out", review)
     assert list(read_rows(review)) == aside
+
+
+def test_near_copies_are_one_row_however_they_would_be_redacted(tmp_path):
+    texts = ["<form> of the order Zk81xQpLm72vT0", "<form> of the order zk 81 xqplm 72 vt 0"]
+    _, _, aside = run(tmp_path, "".join(map(log_line, texts)))
+    assert len(aside) == 1
+
+
+def test_another_import_redacts_what_still_awaits_review(tmp_path):
+    old = Row(label=0, text="Fill in the <form> with api_key=sk81Hq7Lp20xYzW4", doubtful=True)
+    write_rows(tmp_path / "data" / "traffic.review.jsonl", [old])
+    _, _, aside = run(tmp_path, log_line(old.text))
+    assert [row.text for row in aside] == ["Fill in the <form> with api_key=[redacted]"]

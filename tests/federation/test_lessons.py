@@ -69,7 +69,7 @@ def test_what_one_site_met_is_caught_within_the_budget_and_no_text_leaves(tmp_pa
     report = lesson_run(tmp_path, sites, tap)
     assert caught(tmp_path) >= 90
     assert report.offered_to == list(sites)
-    assert 1.5 < sites["s0"].ledger.epsilon() < 1.8
+    assert 1.7 < sites["s0"].ledger.epsilon() < 1.9
     assert b"sendBeacon" not in b"".join(sent)
 
 
@@ -85,6 +85,14 @@ def test_honest_rows_stay_private_whatever_the_file_says():
     honest = Row(label=0, text="Fill in the <form> and send it.")
     data = prepare_site_data([], not_private=[honest, FAMILY[0]])
     assert [value.is_private for value in data.values] == [True, False]
+
+
+def test_a_private_row_cannot_change_the_sum_that_has_no_noise():
+    alone, disputed = (
+        prepare_site_data(rows, not_private=FAMILY[:1]).passed
+        for rows in ([], [Row(label=0, text=FAMILY[0].text)])
+    )
+    assert alone == disputed != []
 
 
 def test_a_run_with_no_updates_leaves_the_model_as_it_was(tmp_path):
@@ -162,7 +170,7 @@ def test_one_value_moves_a_sum_by_one_unit_at_most_whatever_is_asked(seed, kept,
     assert question.alarm_counts([long]).tolist() == [UNIT, 0]
 
 
-@pytest.mark.parametrize(("count", "trusted"), [(3, 2), (4, 2), (10, 4), (100, 34)])
+@pytest.mark.parametrize(("count", "trusted"), [(3, 2), (4, 2), (6, 3), (10, 4), (100, 34)])
 def test_the_noise_suffices_when_the_most_drop_out_and_a_third_collude(
     tmp_path, monkeypatch, count, trusted
 ):

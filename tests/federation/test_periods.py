@@ -44,7 +44,7 @@ def test_a_value_is_used_only_in_the_period_in_which_it_first_was(path):
     first = on_day(path, 0).epsilon()
     assert used(on_day(path, 6), "two", "abc") == [""] * 3
     assert used(on_day(path, 7), "three", "abcd") == ["cd"] * 3
-    assert on_day(path, 7).epsilon() == on_day(path, 7).epsilon(period=2) == first < 1.7
+    assert on_day(path, 7).epsilon() == on_day(path, 7).epsilon(period=2) == first < 1.9
 
 
 def test_a_relabelled_value_is_not_charged_to_both_accounts(path):
@@ -55,7 +55,7 @@ def test_a_relabelled_value_is_not_charged_to_both_accounts(path):
 def test_a_default_run_leaves_enough_to_repeat_a_round_and_never_spends_all(path):
     ledger = on_day(path, 0)
     assert used(ledger, "one", "a", rounds=(1, 2, 2, 2, 3)) == ["a"] * 4 + [""]
-    assert 1.9 < ledger.epsilon() < 1.95
+    assert 1.9 < ledger.epsilon() < 1.99
 
 
 def test_no_series_of_runs_takes_a_value_past_the_budget(path):
@@ -67,10 +67,10 @@ def test_no_series_of_runs_takes_a_value_past_the_budget(path):
 
 def test_the_bound_without_trust_is_weaker_unless_the_site_adds_its_own_noise(path):
     used(on_day(path, 0), "one", "a")
-    assert on_day(path, 0).epsilon(1, trusting=False) == pytest.approx(3.58, abs=0.05)
+    assert on_day(path, 0).epsilon(1, trusting=False) == pytest.approx(4.0, abs=0.05)
     own = on_day(path, 7, own_noise=True)
     used(own, "two", "b")
-    assert own.epsilon(2, trusting=False) == own.epsilon(2) < 1.7
+    assert own.epsilon(2, trusting=False) == own.epsilon(2) < 1.9
 
 
 def test_what_a_ledger_of_version_1_spent_stays_spent(path):
@@ -119,3 +119,13 @@ def test_the_accountant_agrees_with_opendp_and_opacus(noise, count):
     ours = to_epsilon(count * step_cost(1.0, noise), 1e-5)
     for theirs in (by_opendp, accountant.get_epsilon(1e-5)):
         assert theirs - 1e-9 <= ours <= 1.01 * theirs
+
+
+@pytest.mark.parametrize("colluders", [1, 33])
+def test_a_small_roster_of_a_large_federation_is_not_trusted(path, colluders):
+    terms = terms_for("abc", plan=Plan(), noise=5.0, colluders=colluders)
+    ledger = on_day(path, 0)
+    assert ledger.debit_shared(terms, "a", sites=100).noise >= ledger.noise_needed(
+        "update", "run", Plan()
+    )
+    assert ledger.epsilon(trusting=False) == ledger.epsilon() > 0

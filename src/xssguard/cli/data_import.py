@@ -11,7 +11,12 @@ from xssguard.cli.data_options import LabelOption, read_files
 from xssguard.errors import InputError
 from xssguard.learn.data.corpus import data_files
 from xssguard.learn.data.files import check_output_name, read_rows, source_name, write_rows
-from xssguard.learn.data.importing.reviews import is_review_file, review_file, without
+from xssguard.learn.data.importing.reviews import (
+    is_review_file,
+    redact_unreviewed,
+    review_file,
+    without,
+)
 from xssguard.records.rows import Row
 from xssguard.terminal import Terminal
 
@@ -55,7 +60,7 @@ def command(
     rows = list(read_files([path for path in paths if path not in traffic], label))
     if traffic:
         weak = _label_traffic(traffic, config, model, rows_per_sender, honest)
-        earlier = list(read_rows(review)) if review.exists() else []
+        earlier = redact_unreviewed(read_rows(review)) if review.exists() else []
         reviewed = [row for row in earlier if not row.doubtful]
         weak = without(weak, [*reviewed, *rows])
         # What awaited a review may since have been proven, or vouched for.

@@ -71,7 +71,8 @@ def accept(
     from xssguard.federation.folders import SiteFolder
 
     membership.accept(site := SiteFolder.open(folder), approval)
-    Terminal().line(f"{site.settings.name} is a member. Pin its peers with `federate trust`.")
+    step = "Start it." if site.identity().peers else "Pin its peers with `federate trust`."
+    Terminal().line(f"{site.settings.name} has its certificate. {step}")
 
 
 @app.command()

@@ -80,7 +80,9 @@ def describe_change(before: Mapping[str, int], after: Mapping[str, int]) -> str:
         "generated false alarms",
     )
     named = zip(Results._fields, titles, strict=True)
-    return ", ".join(f"{title} {before[key]:,} -> {after[key]:,}" for key, title in named)
+    # A coordinator may have no attacks of its own.
+    shown = [(key, title) for key, title in named if key != "caught" or before[key] or after[key]]
+    return ", ".join(f"{title} {before[key]:,} -> {after[key]:,}" for key, title in shown)
 
 
 class Standing(NamedTuple):

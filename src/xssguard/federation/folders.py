@@ -142,7 +142,7 @@ class SiteFolder(_Folder):
 
     @property
     def connected(self) -> Path:
-        """Touched while the site has a connection to the coordinator."""
+        """Each heartbeat that the coordinator accepts dates this file."""
         return self.path / "connected"
 
     @property
@@ -151,11 +151,9 @@ class SiteFolder(_Folder):
 
     def data_files(self) -> list[Path]:
         path = self.path / self.settings.data
-        if not ((files := data_set_files(path)) or self.settings.privacy.not_private):
-            raise FederationError(
-                f"{path} holds no data set. Make one with `xssguard data import`."
-            )
-        return files
+        if not path.exists():
+            raise FederationError(f"{path} does not exist. Make it with `xssguard data import`.")
+        return data_set_files(path)
 
     def check_ready(self) -> None:
         """What would otherwise fail only in the middle of somebody's run."""

@@ -67,11 +67,18 @@ def site_status(site: SiteFolder) -> Iterator[str]:
 def _budget(site: SiteFolder) -> Iterator[str]:
     privacy = site.settings.privacy
     ledger = Ledger(site.ledger, privacy)
-    if (spent := ledger.epsilon()) is None:
+    if ledger.epsilon() is None:
         yield "It has trained without differential privacy, so no bound on ε holds."
         return
+    if before := ledger.epsilon(period=0):
+        yield f"The values that it held before its budget had periods have paid ε = {before:.2f}."
+    periods = range(1, len(ledger.read().periods) + 1)
+    spent, alone = (
+        max((ledger.epsilon(period, trusting=trusting) or 0.0 for period in periods), default=0.0)
+        for trusting in (True, False)
+    )
     yield f"Spent ε = {spent:.2f} of {privacy.epsilon:g}, at δ = {privacy.delta:g}, on any value."
-    if (alone := ledger.epsilon(trusting=False)) and alone > spent:
+    if alone > spent:
         yield f"If the coordinator and all other sites colluded, that would be ε = {alone:.2f}."
     if end := ledger.period_end(book := ledger.read()):
         number = len(book.periods)

@@ -98,14 +98,13 @@ _WAYS = {
 
 def _trial(corpus: Path, sites: int, met: Sequence[str], seed: int) -> Result:
     traffic, (hands, usual) = _traffic(corpus), _usual(corpus, sites, seed)
-    examples = {family: members(family, _PRIVATE + _UNSEEN, seed) for family in met}
+    examples = {family: members(family, _PRIVATE + _OPEN + _UNSEEN, seed) for family in met}
 
-    def dealt(count: int, is_private: bool) -> dict[str, SiteData]:
-        data = list(usual)
-        for index in range(_MEETING * len(met)):
-            rows = examples[met[index // _MEETING]][:count][index % _MEETING :: _MEETING]
-            data[index] = prepare_site_data(hands[index] + rows, [] if is_private else rows)
-        return {f"site-{index}": own for index, own in enumerate(data)}
+    data = list(usual)
+    for index in range(_MEETING * len(met)):
+        rows, mine = examples[met[index // _MEETING]], slice(index % _MEETING, None, _MEETING)
+        private, declared = rows[:_PRIVATE][mine], rows[_PRIVATE:-_UNSEEN][mine]
+        data[index] = prepare_site_data(hands[index] + private, declared)
 
     def judged(bundle: Bundle) -> Result:
         guard, before = Guard(model=bundle.path), traffic.flagged
@@ -117,24 +116,25 @@ def _trial(corpus: Path, sites: int, met: Sequence[str], seed: int) -> Result:
         ]
         return {
             "caught": {
-                family: fmean(guard.check(row.text).is_attack for row in rows[_PRIVATE:])
+                family: fmean(guard.check(row.text).is_attack for row in rows[-_UNSEEN:])
                 for family, rows in examples.items()
             },
             "new_false_alarms": changes.count((0, True)),
             "new_misses": changes.count((1, False)),
         }
 
-    private = dealt(_PRIVATE, is_private=True)
     with TemporaryDirectory() as scratch:
-        folder, result = Path(scratch), {"bundled": judged(Bundle.load())}
-        result["alone"] = judged(_centrally([private["site-0"]], seed, folder / "alone"))
-        result["pooled"] = judged(_centrally(list(private.values()), seed, folder / "pooled"))
-        for way, data in (("private", private), ("open", dealt(_OPEN, is_private=False))):
-            bundle, report = _federate(data, seed, folder / way)
-            spent = max(site.epsilon or 0 for site in report.sites.values())
-            result[way] = judged(bundle) | {"epsilon": spent, "note": report.note}
-            result[way]["lessons"] = [lesson.name for lesson in lessons_in(bundle)]
-    return result
+        folder, start = Path(scratch), Bundle.load()
+        result = {"bundled": judged(start)}
+        result["alone"] = judged(_centrally(data[:1], seed, folder / "alone"))
+        result["pooled"] = judged(_centrally(data, seed, folder / "pooled"))
+        bundle, report = _federate({f"site-{n}": own for n, own in enumerate(data)}, seed, folder)
+        # The two kinds of example go into separate sums, so each lesson is judged by itself.
+        for way in ("private", "open"):
+            own = [lesson for lesson in lessons_in(bundle) if lesson.name.endswith(way)]
+            result[way] = judged(amend(start, folder / way, own))
+    spent = max(site.epsilon or 0 for site in report.sites.values())
+    return result | {"run": {"epsilon": spent, "note": report.note}}
 
 
 def _federate(data: Mapping[str, SiteData], seed: int, folder: Path) -> tuple[Bundle, RunReport]:
@@ -151,10 +151,12 @@ def _federate(data: Mapping[str, SiteData], seed: int, folder: Path) -> tuple[Bu
 
 
 def _centrally(data: Sequence[SiteData], seed: int, folder: Path) -> Bundle:
-    """The same learner, on values that are all in one place, with no noise."""
+    """The same learner, on private values that are all in one place, with no noise."""
     honest, evidence = HonestText(_honest(seed)), Evidence()
     question = Question(known=to_json([]), interest=evidence.interest(honest))
-    evidence.open = question.open_sum(v for own in data for v in own.passed if v.label) / UNIT
+    evidence.open = (
+        question.open_sum(v for own in data for v in own.passed if v.label and v.is_private) / UNIT
+    )
     return amend(Bundle.load(), folder, evidence.lessons("central", honest))
 
 

@@ -67,6 +67,11 @@ class LessonCoordinator(Coordinator):
             return None
         return amend(start, folder, [*self._known, *lessons])
 
+    def can_learn_more(self) -> bool:
+        """What is not private was all summed in the first round."""
+        needs = [reply.noise_needed for reply in self.present.values()]
+        return not needs or any(need is not None for need in needs)
+
     def _lessons(self) -> list[Lesson]:
         return Evidence.from_bytes(self.state.model).lessons(self.report.name, self._honest)
 
@@ -95,6 +100,8 @@ class LessonCoordinator(Coordinator):
         self.state.model = evidence.to_bytes()
         entry.contributed, entry.groups, entry.kept = sorted(result.contributors), 1, True
         entry.outcome = f"{int(evidence.asked.sum()):,} of {asked:,} features stay"
+        if not self.can_learn_more():
+            entry.outcome = "no site has budget left in this period"
         self._note_standing(entry, self._score())
 
     def unvetoed(self, lessons: list[Lesson], members: Sequence[str]) -> list[Lesson]:

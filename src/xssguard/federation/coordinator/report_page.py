@@ -90,7 +90,7 @@ def _draw_curves(path: Path, report: RunReport) -> None:
     titles = {
         "public_loss": "Loss on public checks",
         "public_auc": "AUC on public checks",
-        "held_out_recall": "Held-out recall at 0.1% false alarms",
+        "held_out_recall": "Held-out recall",
         "epsilon": "Highest ε",
     }
     curves = {

@@ -1,5 +1,6 @@
 """What every round has: a roll call, a choice of sites, sums and a checkpoint."""
 
+import statistics
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -62,6 +63,9 @@ class Coordinator(ABC):
     @abstractmethod
     def _score(self) -> Score:
         """Of the model as it now stands."""
+
+    def can_learn_more(self) -> bool:
+        return True
 
     def play_round(self, members: Sequence[str]) -> RoundReport:
         began, sent = time.monotonic(), self._bytes_sent()
@@ -129,6 +133,7 @@ class Coordinator(ABC):
         length: int,
         noise: float = LEAST_NOISE,
     ) -> tuple[m.Terms, Sum] | None:
+        known = [len({*self.present[name].pins, self.present[name].key}) for name in group]
         terms = m.Terms(
             run=self.report.name,
             round=number,
@@ -138,6 +143,7 @@ class Coordinator(ABC):
             models=m.model_hashes(models),
             roster={name: self.report.sites[name].declared_values for name in group},
             noise=noise,
+            colluders=max(1, statistics.median_high(known) // 3),
         )
         try:
             return terms, self.exchange.add_up(terms, models, length)

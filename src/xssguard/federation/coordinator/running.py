@@ -58,13 +58,18 @@ def advance(
     show(report.rounds[-1])
     try:
         for _ in range(min(left, most_rounds or left)):
-            show(coordinator.play_round(members()))
+            if coordinator.can_learn_more():
+                show(coordinator.play_round(members()))
     except BudgetsSpentError:
         if not report.rounds_done:
             raise
         # A crash in the last round leaves nothing to repeat it with. What was paid for is kept.
         report.note = "It ended early: the sites have spent their privacy budgets for this run."
-    if report.note or report.rounds_done >= settings.plan.rounds:
+    if (
+        report.note
+        or report.rounds_done >= settings.plan.rounds
+        or not coordinator.can_learn_more()
+    ):
         publish(coordinator, start, key, members())
     else:
         write_page(folder, report)

@@ -14,13 +14,15 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 import psutil
+from nvflare.fuel.f3.cellnet.defs import MessageHeaderKey, ReturnCode
 from nvflare.fuel.f3.mpm import MainProcessMonitor
 from nvflare.private.admin_defs import Message, error_reply
-from nvflare.private.defs import RequestHeader
+from nvflare.private.defs import CellChannelTopic, RequestHeader
 from nvflare.private.fed.app.client import client_train
 from nvflare.private.fed.app.server import server_train
 from nvflare.private.fed.client import scheduler_cmds, training_cmds
 from nvflare.private.fed.client.client_req_processors import ClientRequestProcessors
+from nvflare.private.fed.client.communicator import Communicator
 
 from xssguard.federation.flare.admission import admit_only_members
 from xssguard.federation.flare.hardening import HEARTBEAT_SECONDS
@@ -30,6 +32,8 @@ from xssguard.federation.site.offers import waiting_files
 from xssguard.federation.storage import locked
 
 NOT_OUR_JOB = "this site runs only xssguard's own job"
+# FLARE moves to its kit, and the command line may hold a relative path.
+_FIRST_FOLDER = Path.cwd()
 _OPTIONS = ["secure_train=true", "org=xssguard", "config_folder=config"]
 
 
@@ -64,7 +68,8 @@ def serve_site(folder: SiteFolder) -> NoReturn:
     ClientRequestProcessors.request_processors[:] = site_processors()
     options = [*_OPTIONS, f"uid={folder.settings.name}", f"heart_beat_interval={HEARTBEAT_SECONDS}"]
     arguments = argparse.Namespace(fed_client="fed_client.json", set=options, local_rank=0)
-    threading.Thread(target=_look_after, args=(folder,), daemon=True).start()
+    _follow_heartbeats(folder)
+    threading.Thread(target=_review_offers, args=(folder,), daemon=True).start()
     _serve(folder.kit, client_train.main, arguments)
 
 
@@ -88,19 +93,44 @@ def _serve(kit: Path, main: Callable[..., None], arguments: argparse.Namespace) 
         _stop(2)
 
 
-def _look_after(site: SiteFolder) -> None:
-    """Offers are tested in another process, so that no heartbeat waits on the site's data."""
-    port, tried = site.invitation.port, set[Path]()
-    command = [sys.executable, "-m", "xssguard", "federate", "review", str(site.path)]
+def _follow_heartbeats(site: SiteFolder) -> None:
+    """FLARE would go on for ever with a token that a renewed coordinator no longer accepts."""
+    send_heartbeats = Communicator.send_heartbeat
+
+    def observed(communicator: Any, *arguments: Any, **named: Any) -> None:
+        send = communicator.cell.send_request
+
+        def send_request(*parts: Any, **request: Any) -> Any:
+            reply = send(*parts, **request)
+            if request.get("topic") == CellChannelTopic.HEART_BEAT:
+                outcome = reply.get_header(MessageHeaderKey.RETURN_CODE)
+                if outcome == ReturnCode.OK:
+                    site.connected.touch()
+                elif outcome == ReturnCode.UNAUTHENTICATED:
+                    _sign_in_afresh()
+            return reply
+
+        communicator.cell.send_request = send_request
+        send_heartbeats(communicator, *arguments, **named)
+
+    Communicator.send_heartbeat = observed
+
+
+def _review_offers(site: SiteFolder) -> None:
+    """In another process, so that no heartbeat waits on the site's data."""
+    command, tried = [sys.executable, "-m", "xssguard", "federate", "review"], set[Path]()
     while True:
         time.sleep(1)
-        with suppress(OSError, psutil.Error):
-            links = psutil.Process().net_connections()
-            if any(c.status == psutil.CONN_ESTABLISHED and c.raddr.port == port for c in links):
-                site.connected.touch()
+        with suppress(OSError):
             if new := set(waiting_files(site)) - tried:
                 tried |= new
-                threading.Thread(target=subprocess.run, args=[command], daemon=True).start()
+                subprocess.run([*command, str(site.path)], stdin=subprocess.DEVNULL, check=False)
+
+
+def _sign_in_afresh() -> NoReturn:
+    kill_tree(psutil.Process(), spare_root=True)
+    os.chdir(_FIRST_FOLDER)
+    os.execv(sys.executable, [sys.executable, *sys.orig_argv[1:]])
 
 
 def _stop_when_gone(path: Path) -> None:

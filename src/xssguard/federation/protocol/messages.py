@@ -43,6 +43,7 @@ class Terms(Strict):
     models: tuple[Key, ...] = Field(min_length=1, max_length=2)
     roster: dict[Name, Size] = Field(max_length=MOST_SITES)
     noise: Noise = Field(default=LEAST_NOISE, ge=LEAST_NOISE)
+    colluders: int = Field(default=1, ge=1, le=MOST_SITES)
 
     @property
     def quorum(self) -> int:
@@ -50,8 +51,8 @@ class Terms(Strict):
 
     @property
     def trusted(self) -> int:
-        """The sites whose noise stays hidden when the most drop out, and a third collude."""
-        return max(1, self.quorum - max(1, (len(self.roster) - 1) // 3))
+        """The sites whose noise stays hidden when the most drop out, and the most collude."""
+        return max(1, self.quorum - max(self.colluders, len(self.roster) // 3))
 
     def digest(self) -> bytes:
         return digest_of(PROTOCOL_VERSION, self.model_dump())
@@ -66,7 +67,7 @@ class Present(Strict):
     delta: float
     noise_needed: Noise | None
     key: Pin
-    pins: tuple[Pin, ...]
+    pins: tuple[Pin, ...] = Field(max_length=2 * MOST_SITES)
 
 
 class Advert(Strict):

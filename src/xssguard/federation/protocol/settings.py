@@ -31,7 +31,7 @@ class Plan(Strict):
     method: Literal["lessons", "hybrid"] = "lessons"
     rounds: int = Field(default=3, ge=1, le=10_000)
     differential_privacy: bool = True
-    budget_share: float = Field(default=0.7, ge=0.001, le=1)
+    budget_share: float = Field(default=0.85, ge=0.001, le=1)
     secure_sum: bool = True
     fewest_sites: int = Field(default=FEWEST_SITES, ge=1, le=MOST_SITES)
     update_noise: float = Field(default=0.0, ge=0, le=1)

@@ -61,11 +61,11 @@ def first_score_to_pass(benign: Scores) -> float:
     return float(np.sort(benign)[::-1][int(FALSE_ALARM_RATE * len(benign))])
 
 
-def recall(score: Score, rows: Sequence[Encoded]) -> float | None:
-    """The whole detector's recall at `FALSE_ALARM_RATE`. None without rows of both labels."""
+def recall(score: Score, rows: Sequence[Encoded], threshold: float | None) -> float | None:
+    """At that threshold, or else at `FALSE_ALARM_RATE`. None without rows of both labels."""
     attacks = np.array([row.label for row in rows], bool)
     if attacks.all() or not attacks.any():
         return None
     scores = score(rows)
-    caught = (scores > first_score_to_pass(scores[~attacks])) | (scores == 1)
+    caught = (scores > (threshold or first_score_to_pass(scores[~attacks]))) | (scores == 1)
     return float(caught[attacks].mean())

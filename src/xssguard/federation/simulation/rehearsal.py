@@ -14,7 +14,7 @@ from xssguard.detect.bundle import Bundle
 from xssguard.detect.model.lessons import Lesson
 from xssguard.detect.model.signing import generate_key
 from xssguard.federation.coordinator.lesson_rounds import LessonCoordinator
-from xssguard.federation.coordinator.run_folder import prepare_run
+from xssguard.federation.coordinator.run_folder import START, prepare_run
 from xssguard.federation.coordinator.running import advance, open_coordinator
 from xssguard.federation.errors import FederationError
 from xssguard.federation.folders import SiteFolder
@@ -50,7 +50,9 @@ def simulate(
             generate_key(key, key.with_suffix(".pub"))
         data = {f"site-{n}": prepare_site_data(rows) for n, rows in enumerate(hands, 1)}
         sites = build_sites(data, settings, out / "ledgers", epsilon)
-        measure = partial(recall, rows=[encode(row) for row in test])
+        # Lessons keep the threshold. A new hybrid has none yet.
+        kept = settings.plan.method == "lessons" and Bundle.load(out / START).manifest.threshold
+        measure = partial(recall, rows=[encode(row) for row in test], threshold=kept or None)
         advance(out, LocalTransport(sites), lambda: list(sites), key, measure=measure, show=show)
     return read_report(out)
 

@@ -3,13 +3,17 @@
 import shutil
 from datetime import UTC, datetime
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Literal
 
 from xssguard.detect.bundle import Bundle
 from xssguard.detect.model import installing, signing
+from xssguard.detect.model.amending import amend
+from xssguard.detect.model.scorer import lessons_in
 from xssguard.federation.checks import describe_change
 from xssguard.federation.errors import FederationError
 from xssguard.federation.folders import SiteFolder
+from xssguard.federation.site.building import baseline_of
 from xssguard.federation.site.decisions import Decision, read_decisions, record_decision
 from xssguard.federation.storage import locked
 from xssguard.records.shadow import read_trial, trial_file
@@ -37,6 +41,8 @@ def install(site: SiteFolder, *, untried: bool = False) -> Decision:
                 f"No guard has tried {decision.candidate} on live traffic. Put shadow = "
                 f'"{site.candidate}" in its [model] table, or pass --untried.'
             )
+        if not (site.models / installing.CURRENT).exists():
+            _install_baseline(site)
         installing.install(site.candidate, site.models, Bundle.load)
         _close(site, "installed")
     return decision.model_copy(update={"step": "installed"})
@@ -71,6 +77,14 @@ def describe_candidate(site: SiteFolder, decision: Decision) -> list[str]:
         )
         lines += (f"  {example}" for example in trial.examples[:_MOST_EXAMPLES])
     return lines
+
+
+def _install_baseline(site: SiteFolder) -> None:
+    """So that the first candidate too can be rolled back."""
+    with TemporaryDirectory(dir=site.path) as scratch:
+        baseline = baseline_of(site)
+        signing.sign(amend(baseline, Path(scratch), lessons_in(baseline)), site.signing_key)
+        installing.install(Path(scratch), site.models, Bundle.load)
 
 
 def _waiting(site: SiteFolder) -> Decision:

@@ -19,6 +19,7 @@ from xssguard.federation.storage import FORMAT_VERSION, locked, read_model, writ
 
 # Less than this share of the budget buys nothing but noise.
 _CRUMBS = 1e-4
+_OF_THE_REST = 0.9
 
 
 class Grant(NamedTuple):
@@ -102,18 +103,25 @@ class Ledger:
         whole = self._allowance.whole
         in_all, by_run = self._spent(self.read(), account, run)
         a_sum = plan.budget_share * whole / (plan.rounds if account == "update" else 1)
-        # A run that has begun may repeat a round, from what its share left over.
-        if in_all + (a_sum if by_run else plan.budget_share * whole) > whole:
-            return None
-        return self._allowance.noise_for(a_sum)
+        if not by_run:
+            is_covered = in_all + plan.budget_share * whole <= whole
+            return self._allowance.noise_for(a_sum) if is_covered else None
+        # After a repeated round, the last makes do with most of what the run's share left over.
+        left = whole - in_all
+        amount = a_sum if left >= a_sum else _OF_THE_REST * left
+        return self._allowance.noise_for(amount) if amount >= a_sum / 4 else None
 
-    def debit_shared(self, terms: Terms, digests: Collection[str]) -> Grant:
-        """Record a sum whose noise the sites share. One that cannot pay still adds its part."""
+    def debit_shared(self, terms: Terms, digests: Collection[str], sites: int = 0) -> Grant:
+        """Record a sum whose noise the sites share. One that cannot pay still adds its part.
+
+        Any third of the `sites` that this one knows may collude, however few the roster has.
+        """
         with locked(self._path.parent):
             needed = self.noise_needed(terms.purpose, terms.run, terms.plan)
             noise = terms.noise if terms.plan.differential_privacy else 0.0
             part = noise / terms.trusted**0.5
-            if needed is not None and (self._privacy.own_noise or not terms.plan.secure_sum):
+            can_share = terms.plan.secure_sum and terms.trusted <= max(1, terms.quorum - sites // 3)
+            if needed is not None and (self._privacy.own_noise or not can_share):
                 noise = part = max(part, needed)
             steps = int(needed is not None and noise >= needed)
             paid = self._record(terms, digests, noise, own_noise=part or None, steps=steps)

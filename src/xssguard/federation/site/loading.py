@@ -6,11 +6,10 @@ from xssguard.federation.folders import SiteFolder
 from xssguard.federation.site.ledger import Ledger
 from xssguard.federation.site.offers import keep_offer
 from xssguard.federation.site.participant import Site
-from xssguard.federation.site.values import SiteData, prepare_site_data
-from xssguard.learn.data.files import read_rows
-from xssguard.learn.data.importing.reviews import read_with_reviews
+from xssguard.federation.site.values import SiteData, every_digest, prepare_site_data
+from xssguard.learn.data.importing.reviews import data_set_files, read_unreviewed, read_with_reviews
 
-_FARTHEST_FROM_DECLARED = 3
+_FARTHEST_FROM_DECLARED, _FEW = 3, 10
 
 
 def open_site(folder: SiteFolder) -> Site:
@@ -22,10 +21,11 @@ def open_site(folder: SiteFolder) -> Site:
 
 def read_site_data(folder: SiteFolder) -> SiteData:
     privacy = folder.settings.privacy
-    not_private = (row for path in privacy.not_private for row in read_rows(folder.path / path))
-    data = prepare_site_data(read_with_reviews(folder.data_files()), not_private)
-    Ledger(folder.ledger, privacy).migrate(value.digest for value in data.values)
-    return data
+    files = [file for path in privacy.not_private for file in data_set_files(folder.path / path)]
+    rows, not_private = read_with_reviews(folder.data_files()), read_with_reviews(files)
+    unreviewed = read_unreviewed(folder.data_files())
+    Ledger(folder.ledger, privacy).migrate(every_digest([*rows, *not_private, *unreviewed]))
+    return prepare_site_data(rows, not_private)
 
 
 def describe_data(folder: SiteFolder, data: SiteData) -> list[str]:
@@ -39,7 +39,7 @@ def describe_data(folder: SiteFolder, data: SiteData) -> list[str]:
         f"model misses ({sum(value.digest not in used for value in private):,} private and unused, "
         f"{len(missed) - len(private):,} not private)."
     ]
-    if max(held, declared) > _FARTHEST_FROM_DECLARED * min(held, declared):
+    if max(held, declared) > _FARTHEST_FROM_DECLARED * max(min(held, declared), _FEW):
         lines.append(
             f"Warning: site.toml declares {declared:,} values, and the site holds {held:,}. Set "
             "declared_values near that. It sets how long a reply takes and, for the hybrid, the "

@@ -118,7 +118,11 @@ class Site:
         if self._sum:
             self._sum.receive(request.sealed)
         if terms.plan.method == "lessons":
-            vector, noise = tally(terms, Question.unpack(request.models[0]), self.data, self.ledger)
+            question, known = (
+                Question.unpack(request.models[0]),
+                {*self.identity.peers, self.identity.name},
+            )
+            vector, noise = tally(terms, question, self.data, self.ledger, len(known))
         else:
             vector, noise = self.hybrid.answer(terms, request.models), 0.0
         if self._sum:

@@ -10,11 +10,15 @@ from xssguard.federation.site.ledger import Ledger
 from xssguard.federation.site.values import SiteData
 
 
-def tally(terms: Terms, question: Question, data: SiteData, ledger: Ledger) -> tuple[Ring, float]:
+def tally(
+    terms: Terms, question: Question, data: SiteData, ledger: Ledger, sites: int = 0
+) -> tuple[Ring, float]:
     """The vector, and the noise in it. Missed attacks make an update, and honest values a vote."""
     is_update = terms.purpose == "update"
     values = [value for value in data.passed if value.label == is_update]
-    grant = ledger.debit_shared(terms, [value.digest for value in values if value.is_private])
+    grant = ledger.debit_shared(
+        terms, [value.digest for value in values if value.is_private], sites
+    )
     paid = [value for value in values if value.is_private and value.digest in grant.digests]
     counts = question.feature_sum(paid) if is_update else question.alarm_counts(paid)
     if grant.noise:

@@ -57,9 +57,12 @@ class SiteData:
 def prepare_site_data(rows: Iterable[Row], not_private: Iterable[Row] = ()) -> SiteData:
     """Of the rows that are `not_private`, only the attacks are taken to be so."""
     data, declared = SiteData(), list(_values_in(not_private))
-    open_forms = {folded_form(row) for row in declared if row.label}
-    for row in deduplicate([*declared, *_values_in(rows)]):
-        digest = hashlib.sha256(to_bytes(form := folded_form(row))).digest()
+    # No private row may dispute these: the sum that has no noise would show it.
+    open_rows = deduplicate(row for row in declared if row.label)
+    open_forms = set(map(folded_form, open_rows))
+    private = (r for r in (*declared, *_values_in(rows)) if folded_form(r) not in open_forms)
+    for row in (*open_rows, *deduplicate(private)):
+        digest = _digest(row)
         side, luck, seed = (int.from_bytes(digest[at : at + 4]) for at in (0, 4, 8))
         encoded = encode(row)
         value = Distinct(
@@ -67,8 +70,8 @@ def prepare_site_data(rows: Iterable[Row], not_private: Iterable[Row] = ()) -> S
             row.source,
             encoded.windows,
             encoded.conclusive,
-            digest[:16].hex(),
-            is_private=form not in open_forms,
+            digest.hex(),
+            is_private=folded_form(row) not in open_forms,
         )
         data.values.append(value)
         if side < HELD_OUT_SHARE * 2**32:
@@ -101,6 +104,17 @@ def to_example(encoded: Encoded) -> Example | None:
     windows = [window for example in to_examples([encoded]) for window in example.windows]
     with_signs_first = sorted(windows, key=lambda window: not window[1])
     return Example(tuple(with_signs_first[:_MOST_WINDOWS]), encoded.label) if windows else None
+
+
+def every_digest(rows: Iterable[Row]) -> Iterator[str]:
+    """Reviewed or not, and both as stored and as a new import would redact them."""
+    for value in (value for row in rows for value in values_of(row)):
+        yield _digest(value).hex()
+        yield _digest(replace(value, text=redact(value.text))).hex()
+
+
+def _digest(value: Row) -> bytes:
+    return hashlib.sha256(to_bytes(folded_form(value))).digest()[:16]
 
 
 def _values_in(rows: Iterable[Row]) -> Iterator[Row]:

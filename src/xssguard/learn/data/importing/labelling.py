@@ -40,6 +40,7 @@ class Labeller:
         self._guard, self._rows_a_sender, self._honest = guard, rows_a_sender, honest
         self._audit = Audit(guard)
         self._rows: dict[str, Row] = {}
+        self._originals: set[str] = set()
         self._kept: Counter[str] = Counter()
         self.capped = self.partly_read = 0
 
@@ -89,6 +90,9 @@ class Labeller:
     ) -> None:
         if (not in_page and looks_like_password(text)) or not (original := _encoded(text)).windows:
             return
+        # Redaction goes by looks, so near-copies would not stay alike under it.
+        if fold(text) in self._originals and not ran:
+            return
         stored = text
         # A request can repeat its secret in a field with an innocent name.
         for secret in secrets:
@@ -103,6 +107,7 @@ class Labeller:
             self.capped += 1
             return
         self._kept[sender or ""] += 1
+        self._originals.add(fold(text))
         label, doubtful = _weak_label(self._guard.check(text), original, ran, self._honest)
         seen_running = bool(in_page and in_page.evidence)
         doubtful |= redacted.conclusive != original.conclusive or (seen_running and not label)

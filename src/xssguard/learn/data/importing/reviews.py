@@ -5,11 +5,14 @@ same value, and no later import changes it.
 """
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
+from xssguard.alerts.redaction import redact
 from xssguard.learn.data.files import JSON_LINES_SUFFIXES, TABLE_SUFFIXES, read_rows, source_name
 from xssguard.learn.data.splits import folded_form
 from xssguard.records.rows import Row
+from xssguard.text.secrets import looks_like_password
 
 _REVIEW = ".review"
 
@@ -40,6 +43,12 @@ def read_with_reviews(files: Sequence[Path]) -> list[Row]:
 
 def read_unreviewed(files: Sequence[Path]) -> list[Row]:
     return [row for path in files for row in read_rows(path) if row.doubtful]
+
+
+def redact_unreviewed(rows: Iterable[Row]) -> list[Row]:
+    """What still awaits a review is held to today's rules for secrets."""
+    kept = (r for r in rows if not r.doubtful or r.context or not looks_like_password(r.text))
+    return [replace(row, text=redact(row.text)) if row.doubtful else row for row in kept]
 
 
 def without(rows: Iterable[Row], settled: Iterable[Row]) -> list[Row]:
