@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 from xssguard.atomic import write_atomically
 from xssguard.detect.bundle import Bundle
 from xssguard.detect.model.signing import generate_key, key_id, read_public_key, sign
-from xssguard.federation.certificates import certificate_in
+from xssguard.federation.certificates import certificate_in, extended
 from xssguard.federation.errors import FederationError
 from xssguard.federation.flare import hardening, provisioning
 from xssguard.federation.folders import (
@@ -100,8 +100,11 @@ def request_certificate(site: SiteFolder) -> Path:
 
 
 def renew_own_certificates(folder: CoordinatorFolder) -> None:
+    """The keys stay, since the sites' sign-in tokens are signed with the coordinator's."""
     _require_stopped(folder)
-    provisioning.make_own_kits(folder)
+    admin = folder.path / provisioning.ADMIN_KIT
+    for path in (folder.kit / "startup" / "server.crt", admin / "startup" / "client.crt"):
+        write_atomically(path, extended(path.read_bytes(), folder.path / "authority"))
 
 
 def approve(folder: CoordinatorFolder, request: Path, renew: bool = False) -> tuple[str, Path]:

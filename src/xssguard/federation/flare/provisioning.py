@@ -40,12 +40,9 @@ def make_own_kits(folder: CoordinatorFolder) -> None:
     }
     for kit, participant in participants.items():
         scratch = folder.path / "request"
-        shutil.rmtree(scratch, ignore_errors=True)
         approval = scratch / "approval.signed.zip"
         approve(folder, request(scratch, invitation.name, participant), approval)
-        made = package(scratch, approval, invitation)
-        shutil.rmtree(kit, ignore_errors=True)
-        made.rename(kit)
+        package(scratch, approval, invitation).rename(kit)
         shutil.rmtree(scratch)
     hardening.harden_coordinator(folder.kit)
 

@@ -32,8 +32,6 @@ from xssguard.federation.site.offers import waiting_files
 from xssguard.federation.storage import locked
 
 NOT_OUR_JOB = "this site runs only xssguard's own job"
-# FLARE moves to its kit, and the command line may hold a relative path.
-_FIRST_FOLDER = Path.cwd()
 _OPTIONS = ["secure_train=true", "org=xssguard", "config_folder=config"]
 
 
@@ -94,7 +92,7 @@ def _serve(kit: Path, main: Callable[..., None], arguments: argparse.Namespace) 
 
 
 def _follow_heartbeats(site: SiteFolder) -> None:
-    """FLARE would go on for ever with a token that a renewed coordinator no longer accepts."""
+    """For `federate status`. An open connection proves nothing: the site may be turned away."""
     send_heartbeats = Communicator.send_heartbeat
 
     def observed(communicator: Any, *arguments: Any, **named: Any) -> None:
@@ -102,12 +100,9 @@ def _follow_heartbeats(site: SiteFolder) -> None:
 
         def send_request(*parts: Any, **request: Any) -> Any:
             reply = send(*parts, **request)
-            if request.get("topic") == CellChannelTopic.HEART_BEAT:
-                outcome = reply.get_header(MessageHeaderKey.RETURN_CODE)
-                if outcome == ReturnCode.OK:
-                    site.connected.touch()
-                elif outcome == ReturnCode.UNAUTHENTICATED:
-                    _sign_in_afresh()
+            is_accepted = reply.get_header(MessageHeaderKey.RETURN_CODE) == ReturnCode.OK
+            if is_accepted and request.get("topic") == CellChannelTopic.HEART_BEAT:
+                site.connected.touch()
             return reply
 
         communicator.cell.send_request = send_request
@@ -125,12 +120,6 @@ def _review_offers(site: SiteFolder) -> None:
             if new := set(waiting_files(site)) - tried:
                 tried |= new
                 subprocess.run([*command, str(site.path)], stdin=subprocess.DEVNULL, check=False)
-
-
-def _sign_in_afresh() -> NoReturn:
-    kill_tree(psutil.Process(), spare_root=True)
-    os.chdir(_FIRST_FOLDER)
-    os.execv(sys.executable, [sys.executable, *sys.orig_argv[1:]])
 
 
 def _stop_when_gone(path: Path) -> None:
