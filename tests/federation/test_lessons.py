@@ -84,7 +84,7 @@ def test_twenty_attacks_that_are_not_private_teach_even_when_the_budget_is_spent
 def test_honest_rows_stay_private_whatever_the_file_says():
     honest = Row(label=0, text="Fill in the <form> and send it.")
     data = prepare_site_data([], not_private=[honest, FAMILY[0]])
-    assert [value.is_private for value in data.values] == [True, False]
+    assert {value.label: value.is_private for value in data.values} == {0: True, 1: False}
 
 
 def test_a_private_row_cannot_change_the_sum_that_has_no_noise():
