@@ -3,7 +3,7 @@
 The second period has a newcomer and a crash, and the third a leaver and a rotated key. Last come
 the costs of one sum in one process, from which those of 1,000 sites follow.
 
-    python benchmarks/federation.py [SITES]
+    python benchmarks/federation.py [periods] [growth]
 """
 
 import sys
@@ -20,6 +20,7 @@ from xssguard.federation import membership
 from xssguard.federation.coordinator.exchange import Exchange
 from xssguard.federation.flare.driving import drive
 from xssguard.federation.protocol import messages as m
+from xssguard.federation.protocol import shamir
 from xssguard.federation.protocol.questions import OPEN_LENGTH, Question
 from xssguard.federation.protocol.settings import Plan, RunSettings
 from xssguard.federation.simulation.demo import LocalFederation
@@ -65,7 +66,7 @@ def play_period(federation, number, family, during=lambda: None):
     )
 
 
-def three_periods(folder, count):
+def three_periods(folder, count=10):
     def honest(number):
         return list(benign_rows(300, number))
 
@@ -127,15 +128,20 @@ def growth(folder):
     counts = np.array([10, 50, 100, 200])
     one_sum(folder / "warm", 3)
     costs = np.array([one_sum(folder / str(count), count) for count in counts])
-    # Bytes grow in step with the sites. Splitting a secret, and the coordinator's work, are square.
-    fits = zip(costs.T, (2, 2, 1, 1), strict=True)
-    at_1000 = [np.polyval(np.polyfit(counts, column, degree), 1000) for column, degree in fits]
+    # All grows in step with the sites but the coordinator's work and the splitting of two secrets.
+    at_1000 = [np.polyval(np.polyfit(counts, column, 1), 1000) for column in costs.T]
+    at_1000[1] = costs[-1, 1] * (1000 / counts[-1]) ** 2
+    began = time.process_time()
+    shamir.split(bytes(32), 667, 1000)
+    at_1000[0] += 2 * (time.process_time() - began)
     print("| sites | a site's CPU | the coordinator's CPU | bytes up | bytes down |")
     for count, (site, hub, up, down) in (*zip(counts, costs, strict=True), ("1,000", at_1000)):
         print(f"| {count} | {site:.2f} s | {hub:.2f} s | {up:,.0f} | {down:,.0f} |")
 
 
+PARTS = {"periods": three_periods, "growth": growth}
+
 if __name__ == "__main__":
     with TemporaryDirectory(prefix="xssguard-federation-") as scratch:
-        three_periods(Path(scratch), int(sys.argv[1]) if sys.argv[1:] else 10)
-        growth(Path(scratch))
+        for part in sys.argv[1:] or PARTS:
+            PARTS[part](Path(scratch))
