@@ -43,7 +43,7 @@ def test_its_card_credits_every_source_with_a_licence():
 @pytest.mark.parametrize(
     ("entries", "cause"),
     [
-        ({"format_version": 2, "new_key": 1}, "newer release"),
+        ({"format_version": 3, "new_key": 1}, "newer release"),
         ({"encoding_version": 99}, "input encoding 99"),
         ({"threshold": 7}, "threshold"),
         ({"threshold": "high"}, "not a valid manifest"),

@@ -8,10 +8,11 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator, model_valida
 
 from xssguard.errors import InputError, TrainingError
 from xssguard.experiments.cases import check_set_name
+from xssguard.experiments.formats import FORMAT_VERSION
 from xssguard.experiments.measures import OF_SCORES, OF_TRAINING, PERCENTILES
 from xssguard.experiments.models import PRETRAINED, PRODUCT, SIGNATURES, build_network
 from xssguard.experiments.settings import Settings, Trial
-from xssguard.federation.storage import FORMAT_VERSION, read_model
+from xssguard.federation.storage import read_model
 
 PAPERS = Path(__file__).with_name("papers")
 TRAINING = "training"

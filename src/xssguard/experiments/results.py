@@ -8,9 +8,9 @@ import numpy as np
 
 from xssguard.experiments import measures
 from xssguard.experiments.definitions import TRAINING, Entry, Experiment
+from xssguard.experiments.formats import FORMAT_VERSION
 from xssguard.experiments.training import History
 from xssguard.experiments.trials import Laboratory, Scored, Subject
-from xssguard.federation.storage import FORMAT_VERSION
 
 
 @dataclass

@@ -18,11 +18,11 @@ from xssguard.errors import TrainingError
 from xssguard.experiments.baselines.classical import CLASSIFIERS, fit_classifier, match_signatures
 from xssguard.experiments.detectors import TextScorer
 from xssguard.experiments.federated import Protocol, play_rounds
+from xssguard.experiments.formats import FORMAT_VERSION
 from xssguard.experiments.models import NETWORKS, build_network
 from xssguard.experiments.networks import score_texts, to_examples
 from xssguard.experiments.settings import Trial
 from xssguard.experiments.splits import Parts
-from xssguard.federation.storage import FORMAT_VERSION
 from xssguard.learn.evaluation.metrics import Confusion
 from xssguard.learn.training.batches import ExampleSet
 from xssguard.learn.training.loop import fit

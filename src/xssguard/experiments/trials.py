@@ -14,12 +14,13 @@ from xssguard.errors import InputError
 from xssguard.experiments import detectors
 from xssguard.experiments.cache import kept
 from xssguard.experiments.cases import OWN_PARTS, Cases
+from xssguard.experiments.formats import FORMAT_VERSION
 from xssguard.experiments.models import PRODUCT
 from xssguard.experiments.settings import Trial
 from xssguard.experiments.sources import Sources
 from xssguard.experiments.splits import Parts, draw
 from xssguard.experiments.training import History, Say, train
-from xssguard.federation.storage import FORMAT_VERSION, read_model
+from xssguard.federation.storage import read_model
 from xssguard.guard import Guard
 from xssguard.learn.data.cleaning import clean_rows
 from xssguard.records.rows import Row

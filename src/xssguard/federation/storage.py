@@ -36,7 +36,8 @@ def read_model(path: Path, kind: type[Model]) -> Model:
 
 def validated(kind: type[Model], document: object, origin: str) -> Model:
     version = document.get("format_version") if isinstance(document, dict) else None
-    if isinstance(version, int) and version > FORMAT_VERSION:
+    newest = kind.model_fields.get("format_version")
+    if newest and isinstance(version, int) and version > newest.default:
         raise FederationError(f"{origin} was written for a newer release. Upgrade xssguard.")
     try:
         return kind.model_validate(document)
