@@ -13,12 +13,13 @@ from typer.testing import CliRunner
 from xssguard import Guard
 from xssguard.cli.main import build_app
 from xssguard.detect.bundle import Bundle
+from xssguard.detect.model.amending import copy_bundle
 from xssguard.detect.model.scorer import Scorer
 from xssguard.errors import BundleError, InputError, TrainingError
 from xssguard.learn.data.files import write_rows
 from xssguard.learn.evaluation.attention import attention_over
 from xssguard.learn.training.batches import predict, to_tensors
-from xssguard.learn.training.export import copy_bundle, load_network, reference_inputs
+from xssguard.learn.training.export import load_network, reference_inputs
 from xssguard.records.rows import Row
 from xssguard.verdict import FindingKind
 

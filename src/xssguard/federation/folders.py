@@ -1,15 +1,13 @@
 """Where a coordinator and a site keep their files."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
-from cryptography.hazmat.primitives.serialization import load_pem_private_key
 from pydantic import Field
 
-from xssguard.detect.model.signing import read_public_key
+from xssguard.detect.model.signing import read_private_key, read_public_key
+from xssguard.errors import ConfigError
 from xssguard.federation.errors import FederationError
 from xssguard.federation.protocol.secure_sum import Identity
 from xssguard.federation.protocol.settings import Name, SiteSettings, Strict
@@ -174,10 +172,10 @@ class SiteFolder(_Folder):
                 raise FederationError(f"site.toml names {name}, which is not a file.")
 
     def identity(self) -> Identity:
-        key = None
-        with suppress(ValueError, TypeError):
-            key = load_pem_private_key(self.signing_key.read_bytes(), password=None)
-        if not isinstance(key, Ed25519PrivateKey):
-            raise FederationError(f"{self.signing_key} is not the key that `federate join` made.")
+        try:
+            key = read_private_key(self.signing_key)
+        except ConfigError as error:
+            problem = f"{self.signing_key} is not the key that `federate join` made."
+            raise FederationError(problem) from error
         peers = {path.stem: read_public_key(path) for path in self.peers.glob("*.pub")}
         return Identity(self.settings.name, key, peers)

@@ -1,5 +1,6 @@
 """What `federate status` says of a coordinator or a site."""
 
+import math
 import time
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
@@ -67,22 +68,20 @@ def site_status(site: SiteFolder) -> Iterator[str]:
 def _budget(site: SiteFolder) -> Iterator[str]:
     privacy = site.settings.privacy
     ledger = Ledger(site.ledger, privacy)
-    if ledger.epsilon() is None:
+    paid, paid_alone = ledger.by_period(), ledger.by_period(trusting=False)
+    if math.inf in paid.values():
         yield "It has trained without differential privacy, so no bound on ε holds."
         return
-    if before := ledger.epsilon(period=0):
+    if before := paid.pop(0, 0.0):
         yield f"The values that it held before its budget had periods have paid ε = {before:.2f}."
-    periods = range(1, len(ledger.read().periods) + 1)
-    spent, alone = (
-        max((ledger.epsilon(period, trusting=trusting) or 0.0 for period in periods), default=0.0)
-        for trusting in (True, False)
-    )
+    spent = max(paid.values(), default=0.0)
+    alone = max((paid_alone[period] for period in paid), default=0.0)
     yield f"Spent ε = {spent:.2f} of {privacy.epsilon:g}, at δ = {privacy.delta:g}, on any value."
     if alone > spent:
         yield f"If the coordinator and all other sites colluded, that would be ε = {alone:.2f}."
     if end := ledger.period_end(book := ledger.read()):
         number = len(book.periods)
-        used = ledger.epsilon(number)
+        used = paid.get(number, 0.0)
         yield f"Period {number} has used ε = {used:.2f}, and ends at {end:%Y-%m-%d %H:%M} UTC."
     else:
         yield "The next run begins a new period, with the whole budget for values not yet used."

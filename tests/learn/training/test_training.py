@@ -14,6 +14,7 @@ from typer.testing import CliRunner
 from xssguard import Guard
 from xssguard.cli.main import build_app
 from xssguard.detect.bundle import Bundle
+from xssguard.detect.model.amending import copy_bundle
 from xssguard.detect.model.scorer import Scorer
 from xssguard.errors import InputError, TrainingError
 from xssguard.learn.adversary.samples import attack_rows
@@ -27,7 +28,7 @@ from xssguard.learn.training import hardening
 from xssguard.learn.training.batches import ExampleSet, predict, to_tensors
 from xssguard.learn.training.calibration import choose_threshold
 from xssguard.learn.training.examples import Example, encode, to_examples
-from xssguard.learn.training.export import copy_bundle, load_network, reference_inputs
+from xssguard.learn.training.export import load_network, reference_inputs
 from xssguard.learn.training.loop import Schedule, example_losses, fit
 from xssguard.learn.training.pipeline import Plan, prepare, train_bundle
 from xssguard.learn.training.training_set import Origins, TrainingSet, gather

@@ -1,4 +1,4 @@
-"""Write a copy of a bundle with other lessons, or another threshold."""
+"""Write a bundle, or a copy of one with other lessons or another threshold."""
 
 import dataclasses
 import hashlib
@@ -6,7 +6,17 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from xssguard.atomic import write_atomically
-from xssguard.detect.bundle import CARD, LESSONS, MANIFEST, WITH_LESSONS, WITHOUT_LESSONS, Bundle
+from xssguard.detect.bundle import (
+    CARD,
+    LESSONS,
+    LEXICON_OF,
+    MANIFEST,
+    TEACHER_NETWORK,
+    TEACHER_WEIGHTS,
+    WITH_LESSONS,
+    WITHOUT_LESSONS,
+    Bundle,
+)
 from xssguard.detect.model.lessons import Lesson, to_json
 from xssguard.detect.model.signing import SIGNATURES
 
@@ -30,12 +40,23 @@ def amend(
         threshold=threshold or base.manifest.threshold,
         files={name: hashlib.sha256(data).hexdigest() for name, data in sorted(files.items())},
     )
-    files[MANIFEST] = manifest.to_json().encode()
-    if manifest == base.manifest:
-        files[MANIFEST] = base.manifest_bytes
-    folder.mkdir(parents=True, exist_ok=True)
-    for name in {LESSONS, SIGNATURES} - files.keys():
-        (folder / name).unlink(missing_ok=True)
-    for name, data in files.items():
-        write_atomically(folder / name, data)
+    (folder / SIGNATURES).unlink(missing_ok=True)
+    is_same = manifest == base.manifest
+    write_bundle(folder, files, base.manifest_bytes if is_same else manifest.to_json().encode())
     return Bundle.load(folder)
+
+
+def copy_bundle(bundle: Bundle, folder: Path) -> Bundle:
+    files = {name: bundle.read(name) for name in bundle.manifest.files}
+    write_bundle(folder, files, bundle.manifest_bytes)
+    return Bundle.load(folder)
+
+
+def write_bundle(folder: Path, files: dict[str, bytes], manifest: bytes) -> None:
+    """The manifest goes last, so a half-written bundle fails its checksums and is never served."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, data in (*files.items(), (MANIFEST, manifest)):
+        write_atomically(folder / name, data)
+    # An earlier bundle's words, teacher or lessons would go out with one whose card omits them.
+    for name in {*LEXICON_OF.values(), TEACHER_NETWORK, TEACHER_WEIGHTS, LESSONS} - set(files):
+        (folder / name).unlink(missing_ok=True)

@@ -5,13 +5,12 @@ A lesson sums the weights of a window's features, which are hashed words and pai
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 from zlib import crc32
 
 import numpy as np
-from numpy.typing import NDArray
 
 from xssguard.errors import BundleError
 from xssguard.text.windows import END, PAD, START
@@ -45,13 +44,12 @@ class Lessons:
         for column, lesson in enumerate(lessons):
             self._weights[list(lesson.weights), column] = list(lesson.weights.values())
 
-    def sums(self, window: bytes) -> NDArray[np.float32]:
-        """One for each lesson."""
-        sums: NDArray[np.float32] = self._weights[list(features(window))].sum(0)
-        return sums
-
-    def flag(self, window: bytes) -> bool:
-        return bool(self._weights.size and self.sums(window).max() > 1)
+    def flagging(self, windows: Iterable[bytes]) -> set[int]:
+        """The places of the lessons that flag any of the windows."""
+        found: set[int] = set()
+        for window in windows if self._weights.size else ():
+            found.update(np.flatnonzero(self._weights[list(features(window))].sum(0) > 1).tolist())
+        return found
 
 
 def to_json(lessons: Sequence[Lesson]) -> bytes:

@@ -99,6 +99,6 @@ class Scorer:
         scores: list[float] = to_scores(self.logits(inputs)).tolist()
         if self._lessons:
             for index, (tokens, _) in enumerate(inputs):
-                if scores[index] < self._threshold and self._lessons.flag(tokens):
+                if scores[index] < self._threshold and self._lessons.flagging([tokens]):
                     scores[index] = (1 + self._threshold) / 2
         return scores

@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 
 from xssguard.detect.bundle import WEIGHTS, Bundle
 from xssguard.detect.model import signing
-from xssguard.detect.model.amending import amend
+from xssguard.detect.model.amending import amend, copy_bundle
 from xssguard.detect.model.lessons import to_json
 from xssguard.detect.model.scorer import lessons_in
 from xssguard.federation.checks import Contender, bundled, objection, results_of
@@ -38,7 +38,7 @@ def publish(coordinator: Coordinator, start: Bundle, key: Path, members: Sequenc
         report.offered_to = sorted(received)
     else:
         shutil.rmtree(folder, ignore_errors=True)
-    signing.sign(candidate or amend(start, folder, lessons_in(start)), key)
+    signing.sign(candidate or copy_bundle(start, folder), key)
     report.state = "finished"
     write_page(coordinator.folder, report)
     coordinator.state.save(coordinator.folder)

@@ -60,7 +60,7 @@ class Question(Strict):
 
     def unknown(self, values: Iterable[Encoded]) -> list[Encoded]:
         known = Lessons(read_lessons(self.known))
-        return [value for value in values if not any(known.flag(w) for w, _ in value.windows)]
+        return [value for value in values if not known.flagging(w for w, _ in value.windows)]
 
     def feature_sum(self, values: Iterable[Encoded]) -> Counts:
         return self.open_sum(values)[self.asked]
@@ -81,8 +81,8 @@ class Question(Strict):
         proposed = read_lessons(self.proposed)
         lessons, counts = Lessons(proposed), np.zeros(len(proposed), np.int64)
         for value in self.unknown(values):
-            flagging = np.max([lessons.sums(window) for window, _ in value.windows], axis=0) > 1
-            counts[np.flatnonzero(flagging)[:1]] += UNIT
+            if flagging := lessons.flagging(window for window, _ in value.windows):
+                counts[min(flagging)] += UNIT
         return counts
 
 

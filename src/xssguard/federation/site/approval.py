@@ -8,14 +8,13 @@ from typing import Literal
 
 from xssguard.detect.bundle import Bundle
 from xssguard.detect.model import installing, signing
-from xssguard.detect.model.amending import amend
-from xssguard.detect.model.scorer import lessons_in
+from xssguard.detect.model.amending import copy_bundle
 from xssguard.federation.checks import describe_change
 from xssguard.federation.errors import FederationError
 from xssguard.federation.folders import SiteFolder
 from xssguard.federation.site.building import baseline_of
 from xssguard.federation.site.decisions import Decision, read_decisions, record_decision
-from xssguard.federation.storage import locked
+from xssguard.federation.site.offers import deciding
 from xssguard.records.shadow import read_trial, trial_file
 
 _MOST_EXAMPLES = 10
@@ -33,8 +32,7 @@ def put_in_shadow(site: SiteFolder, folder: Path) -> None:
 
 
 def install(site: SiteFolder, *, untried: bool = False) -> Decision:
-    _waiting(site)
-    with locked(site.offers):
+    with deciding(site):
         decision = _waiting(site)
         if not (untried or read_trial(site.candidate, decision.candidate).requests):
             raise FederationError(
@@ -50,8 +48,7 @@ def install(site: SiteFolder, *, untried: bool = False) -> Decision:
 
 def reject(site: SiteFolder) -> Decision:
     """Its lessons are left out of every later candidate too."""
-    _waiting(site)
-    with locked(site.offers):
+    with deciding(site):
         decision = _waiting(site)
         _close(site, "rejected")
     return decision.model_copy(update={"step": "rejected"})
@@ -82,8 +79,7 @@ def describe_candidate(site: SiteFolder, decision: Decision) -> list[str]:
 def _install_baseline(site: SiteFolder) -> None:
     """So that the first candidate too can be rolled back."""
     with TemporaryDirectory(dir=site.path) as scratch:
-        baseline = baseline_of(site)
-        signing.sign(amend(baseline, Path(scratch), lessons_in(baseline)), site.signing_key)
+        signing.sign(copy_bundle(baseline_of(site), Path(scratch)), site.signing_key)
         installing.install(Path(scratch), site.models, Bundle.load)
 
 

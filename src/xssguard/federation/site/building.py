@@ -52,13 +52,7 @@ def sort_lessons(
     """The new ones to take, and those to leave out, so that one bad lesson never bars the rest."""
     settled = rejected | {digest_of_lesson(lesson) for lesson in lessons_in(current)}
     new = [lesson for lesson in offered if digest_of_lesson(lesson) not in settled]
-    lessons = Lessons(new)
-    flagging = {
-        index
-        for value in honest
-        for window, _ in value.windows
-        for index in (lessons.sums(window) > 1).nonzero()[0].tolist()
-    }
+    flagging = Lessons(new).flagging(window for value in honest for window, _ in value.windows)
     taken = [lesson for index, lesson in enumerate(new) if index not in flagging]
     return taken, [new[index] for index in sorted(flagging)]
 

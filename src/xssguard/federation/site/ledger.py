@@ -4,6 +4,7 @@ A value belongs to the period and the account in which it was first used, and is
 So each account of each period has the whole budget, and no value ever pays more than that.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
 from datetime import UTC, datetime, timedelta
@@ -11,10 +12,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from xssguard.federation.errors import BUDGET_SPENT, FederationError, RefusalError
-from xssguard.federation.protocol.messages import Terms
+from xssguard.federation.protocol.messages import Purpose, Terms
 from xssguard.federation.protocol.settings import Plan, Privacy
 from xssguard.federation.site.accounting import Allowance, Costs, step_cost, to_epsilon, total
-from xssguard.federation.site.ledger_file import Account, Charge, LedgerFile
+from xssguard.federation.site.ledger_file import Charge, LedgerFile
 from xssguard.federation.storage import FORMAT_VERSION, locked, read_model, write_model
 
 # Less than this share of the budget buys nothing but noise.
@@ -58,15 +59,23 @@ class Ledger:
 
         Without `trusting`, only the noise that this site added itself is counted.
         """
+        spent = self.by_period(trusting=trusting)
+        chosen = [epsilon for number, epsilon in spent.items() if period in (None, number)]
+        return None if math.inf in chosen else max(chosen, default=0.0)
+
+    def by_period(self, *, trusting: bool = True) -> dict[int, float]:
+        """The most that any value of each has paid. A release without noise makes it infinite."""
         accounts = defaultdict(list)
-        for charge in self.charges():
-            if charge.steps and period in (None, charge.period):
-                if not charge.noise:
-                    return None
-                noise = charge.noise if trusting else charge.own_noise or charge.noise
-                accounts[charge.period, charge.account].append(_cost(charge, noise))
-        spent = (to_epsilon(total(costs), self._privacy.delta) for costs in accounts.values())
-        return max(spent, default=0.0)
+        for charge in (charge for charge in self.charges() if charge.steps):
+            accounts[charge.period, charge.account].append(charge)
+        spent: dict[int, float] = {}
+        for (period, _), charges in accounts.items():
+            epsilon = math.inf
+            if all(charge.noise for charge in charges):
+                costs = (_cost(c, c.noise if trusting else c.own_noise or c.noise) for c in charges)
+                epsilon = to_epsilon(total(costs), self._privacy.delta)
+            spent[period] = max(epsilon, spent.get(period, 0.0))
+        return spent
 
     def period_end(self, book: LedgerFile) -> datetime | None:
         """None if no period is open. The next begins when a value is next used."""
@@ -75,7 +84,7 @@ class Ledger:
         end = book.periods[-1] + timedelta(days=self._privacy.period_days)
         return end if end > self._now() else None
 
-    def allowance(self, account: Account, run: str, plan: Plan) -> float:
+    def allowance(self, account: Purpose, run: str, plan: Plan) -> float:
         """What a run that trains the hybrid may still spend."""
         book, whole = self.read(), self._allowance.whole
         in_all, by_run = self._spent(book, account, run)
@@ -96,7 +105,7 @@ class Ledger:
             paid = self._record(terms, digests, noise, sampling_rate=sampling_rate, steps=steps)
             return Grant(noise, paid)
 
-    def noise_needed(self, account: Account, run: str, plan: Plan) -> float | None:
+    def noise_needed(self, account: Purpose, run: str, plan: Plan) -> float | None:
         """For one sum of a run of lessons. None if the period's budget does not cover the run."""
         if not plan.differential_privacy:
             return 0.0
@@ -133,7 +142,7 @@ class Ledger:
         goes_on = any(c.steps and (c.run, c.period) == (run, latest) for c in book.charges)
         return latest if latest and (goes_on or self.period_end(book)) else latest + 1
 
-    def _spent(self, book: LedgerFile, account: Account, run: str) -> tuple[float, float]:
+    def _spent(self, book: LedgerFile, account: Purpose, run: str) -> tuple[float, float]:
         """In the run's period: by all runs, and by this one."""
         place = (self._period(book, run), account)
         charges = [c for c in book.charges if (c.period, c.account) == place and c.noise]

@@ -1,13 +1,10 @@
 """The ledger as it is stored."""
 
-from typing import Literal
-
 from pydantic import AwareDatetime, Field
 
+from xssguard.federation.protocol.messages import Purpose
 from xssguard.federation.protocol.settings import Strict
 from xssguard.federation.storage import FORMAT_VERSION
-
-Account = Literal["update", "vote"]
 
 
 class Charge(Strict):
@@ -17,7 +14,7 @@ class Charge(Strict):
     `own_noise` is the site's part of it. Period 0 is all that came before there were periods.
     """
 
-    account: Account
+    account: Purpose
     run: str
     round: int
     noise: float = Field(ge=0)
@@ -37,4 +34,4 @@ class LedgerFile(Strict):
     format_version: int = FORMAT_VERSION
     charges: tuple[Charge, ...]
     periods: tuple[AwareDatetime, ...] = ()
-    values: dict[str, tuple[int, Account]] | None = None
+    values: dict[str, tuple[int, Purpose]] | None = None

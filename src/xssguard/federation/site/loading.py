@@ -1,6 +1,7 @@
 """A site, built from its folder."""
 
 from functools import partial
+from itertools import chain
 
 from xssguard.federation.folders import SiteFolder
 from xssguard.federation.site.ledger import Ledger
@@ -24,7 +25,7 @@ def read_site_data(folder: SiteFolder) -> SiteData:
     files = [file for path in privacy.not_private for file in data_set_files(folder.path / path)]
     rows, not_private = read_with_reviews(folder.data_files()), read_with_reviews(files)
     unreviewed = read_unreviewed(folder.data_files())
-    Ledger(folder.ledger, privacy).migrate(every_digest([*rows, *not_private, *unreviewed]))
+    Ledger(folder.ledger, privacy).migrate(every_digest(chain(rows, not_private, unreviewed)))
     return prepare_site_data(rows, not_private)
 
 

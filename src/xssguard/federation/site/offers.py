@@ -1,6 +1,7 @@
 """Offers wait here, one for each run, until the site tests them in its own time."""
 
 from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 from xssguard.atomic import write_atomically
@@ -8,6 +9,7 @@ from xssguard.detect.model.signing import read_public_key
 from xssguard.federation.errors import FederationError, RefusalError
 from xssguard.federation.folders import SiteFolder
 from xssguard.federation.protocol import messages as m
+from xssguard.federation.storage import locked
 from xssguard.signatures import Purpose
 
 
@@ -23,6 +25,12 @@ def keep_offer(site: SiteFolder, offer: m.Offer) -> None:
         write_atomically(receipt, offer.statement())
     elif receipt.read_bytes() != offer.statement():
         raise RefusalError("it has had that run's offer")
+
+
+def deciding(site: SiteFolder) -> AbstractContextManager[None]:
+    """The lock under which an offer is tested, installed or rejected."""
+    site.offers.mkdir(exist_ok=True)
+    return locked(site.offers)
 
 
 def waiting_files(site: SiteFolder) -> list[Path]:

@@ -118,10 +118,8 @@ class Site:
         if self._sum:
             self._sum.receive(request.sealed)
         if terms.plan.method == "lessons":
-            question, known = (
-                Question.unpack(request.models[0]),
-                {*self.identity.peers, self.identity.name},
-            )
+            question = Question.unpack(request.models[0])
+            known = {*self.identity.peers, self.identity.name}
             vector, noise = tally(terms, question, self.data, self.ledger, len(known))
         else:
             vector, noise = self.hybrid.answer(terms, request.models), 0.0

@@ -19,16 +19,14 @@ from xssguard.federation.protocol.questions import read_lessons
 from xssguard.federation.site import approval, building
 from xssguard.federation.site.decisions import Decision, read_decisions, record_decision
 from xssguard.federation.site.loading import read_site_data
-from xssguard.federation.site.offers import take_offers
+from xssguard.federation.site.offers import deciding, take_offers
 from xssguard.federation.site.values import SiteData
-from xssguard.federation.storage import locked
 from xssguard.learn.data.importing.reviews import read_unreviewed
 from xssguard.learn.training.examples import encode
 
 
 def review_waiting(site: SiteFolder) -> list[Decision]:
-    site.offers.mkdir(exist_ok=True)
-    with locked(site.offers):
+    with deciding(site):
         return [review(site, read_site_data(site), offer) for offer in take_offers(site)]
 
 

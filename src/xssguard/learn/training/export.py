@@ -14,9 +14,9 @@ from safetensors.torch import load, save
 from torch import nn
 from torch.export import Dim
 
-from xssguard.atomic import write_atomically
 from xssguard.detect import bundle as layout
 from xssguard.detect.bundle import Bundle, Manifest
+from xssguard.detect.model.amending import write_bundle
 from xssguard.detect.model.scorer import NetworkInput, Scorer, read_lexicon
 from xssguard.errors import BundleError, TrainingError
 from xssguard.learn.models import build_model
@@ -90,27 +90,11 @@ def export_bundle(
         files={name: hashlib.sha256(data).hexdigest() for name, data in sorted(files.items())},
         training=training,
     )
-    _write(folder, files, manifest.to_json().encode())
+    write_bundle(folder, files, manifest.to_json().encode())
     bundle = Bundle.load(folder)
     for network_file in logits:
         Scorer(bundle, network_file)  # Raises unless ONNX Runtime agrees with PyTorch.
     return bundle
-
-
-def copy_bundle(bundle: Bundle, folder: Path) -> None:
-    _write(
-        folder, {name: bundle.read(name) for name in bundle.manifest.files}, bundle.manifest_bytes
-    )
-
-
-def _write(folder: Path, files: dict[str, bytes], manifest: bytes) -> None:
-    """The manifest goes last, so a half-written bundle fails its checksums and is never served."""
-    folder.mkdir(parents=True, exist_ok=True)
-    for name, data in (*files.items(), (layout.MANIFEST, manifest)):
-        write_atomically(folder / name, data)
-    # An earlier bundle's words or teacher would go out with this one, whose card omits them.
-    for name in {*layout.LEXICON_OF.values(), *_FILES["teacher"]} - set(files):
-        (folder / name).unlink(missing_ok=True)
 
 
 def load_network(bundle: Bundle, name: str) -> nn.Module:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from xssguard.detect.bundle import MANIFEST, Bundle
 from xssguard.detect.gate import is_inert
+from xssguard.detect.model.amending import copy_bundle
 from xssguard.errors import TrainingError
 from xssguard.guard import Guard
 from xssguard.learn.adversary.choices import Choices
@@ -28,7 +29,6 @@ from xssguard.learn.adversary.transformations import (
 from xssguard.learn.adversary.validity import still_work, working_attacks
 from xssguard.learn.data.files import read_rows, write_rows
 from xssguard.learn.training.examples import Example, encode, to_examples
-from xssguard.learn.training.export import copy_bundle
 from xssguard.learn.training.hardening_report import Report, Round
 from xssguard.learn.training.loop import Progress, silent
 from xssguard.learn.training.pipeline import Lessons, Plan, prepare, train_bundle

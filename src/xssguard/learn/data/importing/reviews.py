@@ -4,7 +4,7 @@ To review a row, set its `label` and remove `doubtful`. It then overrules every 
 same value, and no later import changes it.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -41,8 +41,8 @@ def read_with_reviews(files: Sequence[Path]) -> list[Row]:
     return [*reviewed, *without(others, reviewed)]
 
 
-def read_unreviewed(files: Sequence[Path]) -> list[Row]:
-    return [row for path in files for row in read_rows(path) if row.doubtful]
+def read_unreviewed(files: Sequence[Path]) -> Iterator[Row]:
+    return (row for path in files for row in read_rows(path) if row.doubtful)
 
 
 def redact_unreviewed(rows: Iterable[Row]) -> list[Row]:
