@@ -114,6 +114,10 @@ def decompressed(source: Source) -> Source:
     return source
 
 
+def is_compressed(head: bytes) -> bool:
+    return any(re.match(signature, head) for signature in _OPENERS)
+
+
 def plain_name(name: str) -> str:
     """In lower case, and as it was before it was compressed."""
     return re.sub(r"\.(?:gz|bz2|xz|zst)$", "", name.lower())

@@ -5,12 +5,13 @@ from collections.abc import Generator
 from functools import partial
 from pathlib import Path
 
+from xssguard.captures.archives import ZIP
+from xssguard.captures.streams import is_compressed
 from xssguard.scanning.files import STDIN
 
 _LINE_BYTES = 64 * 1024
 # How URLs, access logs and JSON write one byte.
 _ESCAPE = re.compile(rb'(?:%|\\x|\\u00)([0-9A-Fa-f]{2})|\\(["\\/])')
-_COMPRESSED = (b"\x1f\x8b", b"BZh", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"PK\3\4")
 
 
 class Regions:
@@ -52,7 +53,7 @@ def _read_lines(file: str) -> Generator[bytes, None, None]:
         if file == STDIN or not Path(file).is_file():
             return
         with Path(file).open("rb") as stream:
-            if stream.peek().startswith(_COMPRESSED):
+            if is_compressed(head := stream.peek()) or head.startswith(ZIP):
                 return
             is_long = False
             for piece in iter(partial(stream.readline, _LINE_BYTES), b""):
