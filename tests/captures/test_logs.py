@@ -1,6 +1,7 @@
 """Each log holds the same request, whose attack shows only once its query is taken apart."""
 
 import bz2
+import gzip
 import json
 import lzma
 
@@ -8,6 +9,7 @@ import pytest
 from scan_helpers import counted, log_line, records, run
 
 from xssguard.captures.times import iso_time
+from xssguard.inputs.request import Request
 
 PATH, QUERY, SENDER = "/find", "next=javascript%3Ago(1)", "203.0.113.7"
 TARGET, AGENT, TIME = f"{PATH}?{QUERY}", "Mozilla/5.0 (X11; Linux)", "2030-01-05T10:00:00.000Z"
@@ -25,6 +27,11 @@ TEXT = {
     f' "GET https://a:443{TARGET} HTTP/1.1" "{AGENT}" - -',
     "Squid": f"{SECONDS}.000     45 {SENDER} TCP_MISS/200 512 GET http://a.example{TARGET} - "
     "HIER_DIRECT/10.0.0.5 text/html",
+    "Amazon S3": f"7a site [{LOCAL}] {SENDER} - 3E WEBSITE.GET.OBJECT find "
+    f'"{HEAD}" 200 - 512 512 7 6 "-" "{AGENT}" - aB+/= - - - site.example - - -',
+    # The index of ModSecurity's concurrent log.
+    "or Apache": f'a {SENDER} - - [05/Jan/2030:05:00:00.000123 --0500] "{HEAD}" 200 512 "-" '
+    f'"{AGENT}" aZ_1 "-" /20300105/20300105-0500/20300105-050000-aZ_1 0 797 md5:14e8 ',
     "Nginx Proxy Manager": f'[{LOCAL}] - 200 200 - GET https a "{TARGET}"'
     f' [Client {SENDER}] [Length 512] [Gzip -] [Sent-to 10.0.0.5] "{AGENT}" "-"',
 }
@@ -89,11 +96,11 @@ WRAPPERS = {
 FIELDS = "#Fields: date time c-ip cs-method cs-uri-stem cs-uri-query cs(User-Agent)"
 
 
-def audit_entry(boundary, body="a=b"):
+def audit_entry(boundary, body="a=b", headers="", **others):
     sections = {
         "A": f"[05/Jan/2030:10:00:00 +0000] 17 {SENDER} 4711 10.0.0.5 443",
-        "B": f"{HEAD}\nUser-Agent: {AGENT}\n",
-        "C": body,
+        "B": f"{HEAD}\nUser-Agent: {AGENT}\n{headers}",
+        **(others or {"C": body}),
         "E": OWN_SCRIPT,
         "Z": "",
     }
@@ -192,6 +199,71 @@ def test_a_body_cannot_hide_behind_a_forged_boundary():
     assert record.requests[0].body == body.encode()
 
 
+def audited(is_json, headers, **parts):
+    """Version 2's record of a request. JSON calls the sections C, I and J by other names."""
+    if not is_json:
+        head = "".join(f"{name}: {value}\n" for name, value in headers.items())
+        text = audit_entry("--a1b2c3d4-{}--", "", head, **{k: "".join(v) for k, v in parts.items()})
+        return counted(text.encode(errors="surrogateescape"))[0]
+    sent = {{"C": "body", "I": "fake_body"}[name]: part for name, part in parts.items()}
+    request = {"request": {"request_line": HEAD, "headers": headers} | sent}
+    return counted(json.dumps(OBJECTS["ModSecurity JSON"] | request) + "\n")[0]
+
+
+@pytest.mark.parametrize("is_json", [False, True])
+def test_an_audit_logs_bodies(is_json):
+    chunks = ["z=<svg on", "load=go(1)>"]
+    whole = audited(is_json, {"Content-Length": "20"}, C=chunks)
+    assert (whole.requests[0].body, whole.unread) == (b"z=<svg onload=go(1)>", None)
+    cut = audited(is_json, {"Content-Length": "20"}, C=chunks[:1])
+    assert cut.unread == "the log holds only the start of its body"
+    multipart = {"Content-Type": "multipart/form-data; boundary=a", "Content-Length": "900"}
+    reduced = audited(is_json, multipart, I="a=b")
+    [request] = reduced.requests
+    assert (request.body, reduced.unread) == (b"a=b", None)
+    assert request.header("content-type") == "application/x-www-form-urlencoded"
+
+
+@pytest.mark.parametrize("body", [gzip.compress(b"a=b", mtime=0), b"\xff\r\n\0\n"])
+def test_a_binary_body_in_an_audit_log_is_kept_as_it_was_sent(body):
+    text = body.decode(errors="surrogateescape")
+    assert audited(False, {"Content-Length": len(body)}, C=text).requests[0].body == body
+
+
+def test_the_names_of_uploads_in_an_audit_log():
+    record = audited(False, {}, I="", J='1,4,"\\"><b>.png","image/png"\nTotal,4\n')
+    assert [value.text for value in record.values] == ['"><b>.png', "image/png"]
+
+
+def test_the_headers_and_quotes_of_a_w3c_log():
+    fields = "#Fields: c-ip cs-uri-stem cs(Referrer) cs(Accept) X-Forwarded-For\n"
+    rows = 'fe80::1%12 / http://a/ "b" ::2,+::3\nfe80::1\t/\t"http://a/"\t"""b"""\t"::2, ::3"\n'
+    headers = {"referer": "http://a/", "accept": '"b"', "x-forwarded-for": "::2, ::3"}
+    wanted = Request("", "/", headers, client="fe80::1")
+    assert [record.requests for record in counted(fields + rows)] == [[wanted]] * 2
+
+
+def test_iis_own_format():
+    line = (
+        f"{SENDER}, -, 1/5/2030, 7:00:00, W3SVC2, WEB, ::1, 4, 9, 512, 200, 0, GET, {PATH}, a=1,2,"
+    )
+    assert counted(line)[0].requests == [Request("GET", f"{PATH}?a=1,2", client=SENDER)]
+
+
+def test_s3_logs_quotes_as_they_were_sent_and_work_that_had_no_request():
+    quoting = TEXT["Amazon S3"].replace('"-"', '""a""').replace(AGENT, '" b="')
+    expiry = f"7a site [{LOCAL}] - AmazonS3 3E S3.EXPIRE.OBJECT a - - - - 9 - - - - - aB= - -"
+    first, second = counted(f"{quoting}\n{expiry}\n")
+    assert first.requests[0].headers == ((b"referer", b'"a"'), (b"user-agent", b'" b="'))
+    assert (second.kind, second.requests, second.unread) == ("Amazon S3 log", [], None)
+
+
+def test_squid_records_no_query_by_default():
+    whole, *stripped = (TEXT["Squid"].replace(f"?{QUERY}", end) for end in ("?a", "?", ""))
+    found = counted("\n".join([whole, *stripped]))
+    assert ["query strings" in record.lacks for record in found] == [False, True, True]
+
+
 @pytest.mark.parametrize("wrapper", WRAPPERS)
 def test_a_log_in_an_unknown_format_is_unread(wrapper):
     found = records((WRAPPERS[wrapper](f"{TIME} | {SENDER} | GET {TARGET} | 200") + "\n") * 3)
@@ -202,6 +274,7 @@ def test_a_log_in_an_unknown_format_is_unread(wrapper):
     "line",
     [
         f"GET {TARGET} 200 3.1 ms - 5",
+        f"1/5/2030 7:00:00, GET, {TARGET}",
         f'{TIME} heroku[router]: at=info method=GET path="{TARGET}" status=200',
         f"time:[{LOCAL}]\thost:{SENDER}\tmethod:GET\turi:{TARGET}\tstatus:200",
         f'[GIN] 2030/01/05 - 10:00:00 | 200 | 1.2ms | {SENDER} | GET      "{TARGET}"',

@@ -14,7 +14,9 @@ _QUOTED = r'(?:[^"\\]++|\\.)*+'
 DATE = r"\d\d/\w{3}/\d{4}(?::\d\d){3}"
 ISO_DATE = r"\d{4}-\d\d-\d\dT[\d:.]{8,18}(?:Z|[+-][\d:]{4,5})"
 _COMMON = re.compile(
-    rf' \[(?P<time>{DATE}(?: [+-]\d{{4}})?|{ISO_DATE})\] "(?P<request>{_QUOTED})" '
+    # The index of ModSecurity's concurrent log has microseconds, and doubles a minus sign.
+    rf" \[(?P<time>{DATE}(?:\.\d{{6}})?(?: -?[+-]\d{{4}})?|{ISO_DATE})\] "
+    rf'"(?P<request>{_QUOTED})" '
     r"(?:\d{3}|-)(?= |$)(?: (?:\d++|-)(?= |$))?"
 )
 _PEER = re.compile(r"(?<!\S)(?P<peer>[\w.:-]++) - ")

@@ -2,12 +2,13 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import unquote
 
 from xssguard.captures.access import undo_backslashes
+from xssguard.captures.audit_bodies import CUT_SHORT, is_cut_short, with_whole_body
 from xssguard.captures.browser_reports import read_browser_report
 from xssguard.captures.named import TIME_NAMES, Leaf, Path, read_named
 from xssguard.captures.records import REQUEST_PARTS, Record, Value, unread_line
@@ -31,15 +32,27 @@ class _Format(NamedTuple):
     """It is known by any of its `marks`. `named` says what its keys mean.
 
     One that logs every header `may_lack` only some parts: the others were just not sent.
+    `rewrite` brings its leaves into the usual form.
     """
 
     kind: str
     marks: tuple[Path, ...]
     left_out: tuple[str, ...] = ()
     may_lack: tuple[str, ...] = REQUEST_PARTS
-    is_escaped_again: bool = False
+    rewrite: Callable[[list[Leaf]], list[Leaf]] | None = None
 
 
+def _unescaped(leaves: list[Leaf]) -> list[Leaf]:
+    return [Leaf(path, unquote(text, errors="surrogateescape")) for path, text in leaves]
+
+
+_MODSECURITY = _Format(
+    "ModSecurity JSON log",
+    (("transaction", "unique_id"), ("transaction", "transaction_id")),
+    ("transaction.response.", "transaction.messages.", "response.", "audit_", "matched_rules."),
+    ("bodies",),
+    with_whole_body,
+)
 _FORMATS = (
     _Format("Traefik log", (("RequestPath",),), ("downstream_", "origin_")),
     _Format(
@@ -49,16 +62,9 @@ _FORMATS = (
     _Format("AWS WAF log", (("httpRequest", "httpMethod"),), may_lack=("bodies",)),
     # Front Door repeats the target as it was passed on.
     _Format("Azure log", (("properties", "requestUri"),), ("properties.originUrl",)),
-    _Format(
-        "CloudFront log", (("x-edge-location",), ("x-edge-request-id",)), is_escaped_again=True
-    ),
+    _Format("CloudFront log", (("x-edge-location",), ("x-edge-request-id",)), rewrite=_unescaped),
     _Format("Envoy or Istio JSON log", (("response_flags",), ("downstream_remote_address",))),
-    _Format(
-        "ModSecurity JSON log",
-        (("transaction", "unique_id"), ("transaction", "transaction_id")),
-        ("transaction.response.", "transaction.messages.", "response.", "audit_", "matched_rules."),
-        may_lack=("bodies",),
-    ),
+    _MODSECURITY,
     _Format("nginx JSON log", (("remote_addr",), ("request_uri",), ("http_user_agent",))),
 )
 # It blanks the cookies.
@@ -103,13 +109,15 @@ def read_json_leaves(number: int, kind: str, leaves: list[Leaf]) -> Record:
     if not known:
         return read_named(number, kind, leaves)
     leaves = [x for x in leaves if not _is_under(x.path, known.left_out)]
-    if known.is_escaped_again:
-        leaves = [Leaf(path, unquote(text, errors="surrogateescape")) for path, text in leaves]
+    if known.rewrite:
+        leaves = known.rewrite(leaves)
     if ("httpRequest", "headers") in paths:
         leaves = _with_named_headers(leaves)
     record = read_named(number, known.kind, leaves)
     if record.lacks:
         record.lacks = tuple(part for part in record.lacks if part in known.may_lack)
+    if known is _MODSECURITY and any(map(is_cut_short, record.requests)):
+        record.unread = CUT_SHORT
     return record
 
 

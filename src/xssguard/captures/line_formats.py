@@ -36,7 +36,8 @@ FORMATS = (
         "Squid log",
         re.compile(
             r"(?P<time>\d{10}\.\d{3}) ++-?\d++ (?P<client_ip>\S++) \w++/\d{3} \d++ "
-            r"(?P<method>\S++) (?P<url>\S++) (?P<user>\S++) \w++/\S++ (?P<extra>.*)"
+            # By default it cuts the query off.
+            r"(?P<method>\S++) (?P<uri>\S++) (?P<user>\S++) \w++/\S++ (?P<extra>.*)"
         ),
     ),
     LineFormat(
@@ -47,6 +48,24 @@ FORMATS = (
             r'(?:\[[^\]]*+\] )++"(?P<user_agent>[^"]*+)" "(?P<referer>[^"]*+)"'
         ),
         undo_backslashes,
+    ),
+    LineFormat(
+        "Amazon S3 log",
+        # It escapes no quote. What S3 does by itself, such as expiry, has no request.
+        re.compile(
+            r"[\w-]++ [\w.-]++ \[(?P<time>\d\d/\w{3}/\d{4}[\d: +-]++)\] (?P<remote_ip>\S++) "
+            r"(?P<user>\S++) [\w-]++ [A-Z]\w++\.[\w.-]++ (?P<object>\S++) "
+            r'(?:"(?P<request>\S++ \S++ \S+)"|"?-"?) [\d-]++ [\w-]++ (?:[\d-]++ ){4}'
+            r'(?:"(?P<referer>(?>.*?(?=" ["-])))"|-) (?:"(?P<user_agent>.*)"|-) (?P<extra>[^"]*+)'
+        ),
+    ),
+    LineFormat(
+        "IIS log in its own format",
+        # Its date is in the server's locale, so day and month cannot be told apart.
+        re.compile(
+            r"(?P<client_ip>[\w.:%]++), (?P<user>\S+), [\d/.-]++, [\d:]++, W3SVC\d++, [\w.-]++, "
+            r"[\w.:%]++, (?:\d++, ){5}(?P<method>\S+), (?P<path>\S+), (?P<query>\S+),"
+        ),
     ),
     LineFormat(
         "uvicorn, Flask or Django log",
@@ -66,7 +85,7 @@ OWN_MESSAGE = re.compile(
     r"|INFO: ++(?:Started|Finished|Waiting|Application|Uvicorn|Shutting) "
     r"|(?:\x1b\[\d++m)*+(?: \* [A-Z]|WARNING: This is a development server|Press CTRL\+C)"
 )
-_TIME = re.compile(r"\d\d:\d\d:\d\d|\b1\d{9}\b")
+_TIME = re.compile(r"\d:\d\d:\d\d|\b1\d{9}\b")
 # The target may have a label, as in `method=GET path="/"`.
 _REQUEST = re.compile(
     r"\b(?:GET|POST|PUT|HEAD|DELETE|PATCH|OPTIONS)\W{1,12}?(?:\w{1,16}+[=:]\W{0,2}?)?(?:/|https?://)"

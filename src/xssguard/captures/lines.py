@@ -18,7 +18,7 @@ _MOST_WRAPPERS = 3
 
 def read_each(lines: Iterable[Line], wanted: InputFormat, log_format: str = "") -> Iterator[Record]:
     """Logs get joined and change their format. Among values, a logged request starts a log."""
-    for number, whole, is_cut, is_utf8 in lines:
+    for number, whole, is_cut, undecoded in lines:
         # Joined files keep their byte-order marks, and a truncated live log starts with NULs.
         text = whole.rstrip("\r\n").lstrip("\ufeff\0")
         if is_cut:
@@ -38,7 +38,7 @@ def read_each(lines: Iterable[Line], wanted: InputFormat, log_format: str = "") 
         elif record.is_logged and wanted is InputFormat.AUTO:
             wanted = InputFormat.ACCESS_LOG
         # A log holds whatever bytes were sent. Elsewhere they mean that the file is not UTF-8.
-        if not is_utf8 and not record.requests:
+        if undecoded and not record.requests:
             record.unread = record.unread or NOT_UTF8
         yield record
 

@@ -45,7 +45,9 @@ _ROLE_OF = {
 }
 _HEADER_OF = {
     **dict.fromkeys(["user_agent", "useragent", "agent", "ua", "cs_user_agent"], "user-agent"),
-    **dict.fromkeys(["referer", "referrer", "http_referrer", "cs_referer"], "referer"),
+    **dict.fromkeys(
+        ["referer", "referrer", "http_referrer", "cs_referer", "cs_referrer"], "referer"
+    ),
     **dict.fromkeys(["cookie", "cookies", "cs_cookie"], "cookie"),
     **dict.fromkeys(["host", "requesthost", "clientrequesthost", "cs_host", "authority"], "host"),
     "clientrequestuseragent": "user-agent",
@@ -54,7 +56,7 @@ _HEADER_OF = {
     "x_forwarded_for": "x-forwarded-for",
 }
 _PART_OF = {"referer": "Referer", "user-agent": "User-Agent", "cookie": "cookies"}
-_PREFIXED_HEADER = re.compile(r"http_([a-z0-9_]+)|request_([A-Z][\w-]*)")
+_PREFIXED_HEADER = re.compile(r"http_([a-z0-9_]+)|request_([A-Z][\w-]*)|cs\(([\w-]+)\)")
 _BARE_PATHS = ("uri", "path", "cs_uri_stem", "clientrequestpath")
 _EMBEDDING = ("raw_b64", "raw", "request")
 _METHOD = re.compile(rf"(?!.*[a-z]){METHOD}")
@@ -151,7 +153,7 @@ def _meaning_of_key(parent: str, key: str) -> tuple[str, str | None]:
         return folded, _HEADER_OF[folded]
     prefixed = _PREFIXED_HEADER.fullmatch(key)
     if prefixed and folded not in _ROLE_OF:
-        return folded, (prefixed[1] or prefixed[2]).lower().replace("_", "-")
+        return folded, "".join(prefixed.groups("")).lower().replace("_", "-")
     return folded, None
 
 
@@ -203,6 +205,6 @@ def _add_request(
     if roles["body"]:
         recorded.add("bodies")
     is_whole = any(_fold(n.name) not in _BARE_PATHS for n in roles["target"])
-    if is_whole or roles["line"] or roles["query"] or "?" in target:
+    if is_whole or roles["line"] or roles["query"] or query:
         recorded.add("query strings")
     record.lacks = lacking(recorded)

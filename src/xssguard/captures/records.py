@@ -22,6 +22,8 @@ _REQUEST_LINE = re.compile(rf"({METHOD}) (?:(\S.*) HTTP/[\d.]{{1,3}}|(\S.*))", r
 _OCTET = "(?:25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])"
 IPV4 = rf"{_OCTET}(?:\.{_OCTET}){{3}}"
 _IPV4 = re.compile(rf"({IPV4})(:[0-9]{{1,5}})?")
+# Windows adds its number to a link-local address.
+_INTERFACE = re.compile(r"%\d++$")
 _NUMBER_OR_TIME = re.compile(r"[\d.,:+/TZ -]*+")
 
 
@@ -139,11 +141,13 @@ def address(text: str, has_port: bool = False) -> str | None:
     if found := _IPV4.fullmatch(text):
         # A busy site has more senders than the cache holds, and `ipaddress` is slow.
         return found[1] if found[2] or not has_port else None
-    return _address(text, has_port) if len(text) < 64 and "%" not in text else None
+    return _address(text, has_port) if len(text) < 64 else None
 
 
 @lru_cache(maxsize=4096)
 def _address(text: str, has_port: bool) -> str | None:
+    if "%" in (text := _INTERFACE.sub("", text)):
+        return None
     host, _, port = text.rpartition(":")
     without_port = [host.strip("[]")] if port.isdigit() else []
     for candidate in without_port if has_port else [text, *without_port]:

@@ -133,12 +133,15 @@ def as_utf8(source: Source) -> Source:
 
 
 class Line(NamedTuple):
-    """`text` keeps its ending. A byte that is not UTF-8 has become U+FFFD."""
+    """`text` keeps its ending. A byte that is not UTF-8 has become U+FFFD.
+
+    A line with such bytes is also given `undecoded`, with a surrogate for each.
+    """
 
     number: int
     text: str
     is_cut: bool = False
-    is_utf8: bool = True
+    undecoded: str = ""
 
 
 def read_lines(file: TextIO, ending: str, lines_before: int = 0) -> Iterator[Line]:
@@ -152,7 +155,7 @@ def read_lines(file: TextIO, ending: str, lines_before: int = 0) -> Iterator[Lin
             if text.isascii()
             else text.encode(errors="surrogateescape").decode(errors="replace")
         )
-        yield Line(number, clean, is_cut, clean == text)
+        yield Line(number, clean, is_cut, "" if clean == text else text)
 
 
 def read_whole_lines(read: Callable[[int], bytes], ending: bytes, size: int) -> Iterator[bytes]:

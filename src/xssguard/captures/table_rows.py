@@ -42,7 +42,7 @@ def read_table_lines(
 
     def texts() -> Iterator[str]:
         for line in lines:
-            if line.is_cut or not line.is_utf8:
+            if line.is_cut or line.undecoded:
                 faults[line.number] = TOO_LONG if line.is_cut else NOT_UTF8
             yield line.text
 

@@ -10,8 +10,9 @@ from xssguard.captures.streams import TOO_LONG, Line
 from xssguard.captures.wrappers import unwrapped
 
 FIELDS = "#Fields:"
-_QUOTED_OR_BARE = re.compile(r'"((?:[^"]|"")*+)"(?!\S)|(\S++)')
-_WITH_PLUSES = ("cs(user-agent)", "cs(cookie)")
+_QUOTED = re.compile(r'"((?:[^"]|"")*+)"')
+_QUOTED_OR_BARE = re.compile(rf"{_QUOTED.pattern}(?!\S)|(\S++)")
+_WITH_PLUSES = ("cs(user-agent)", "cs(cookie)", "x-forwarded-for", "cs(x-forwarded-for)")
 
 
 def starts_w3c(lines: list[str]) -> bool:
@@ -42,10 +43,15 @@ def _bare(text: str) -> str:
     return unwrapped(text.lstrip("\ufeff")).strip().strip("\0")
 
 
+def _unquoted(cell: str) -> str:
+    return quoted[1].replace('""', '"') if (quoted := _QUOTED.fullmatch(cell)) else cell
+
+
 def _read_row(number: int, text: str, names: tuple[str, ...]) -> Record:
     # Syslog writes a tab as `#011`.
     text = text.replace("#011", "\t") if " " not in text else text
-    cells = text.split("\t" if "\t" in text else " ")
+    # Where spaces part the cells, IIS quotes none, so a quote there is the sender's.
+    cells = [*map(_unquoted, text.split("\t"))] if "\t" in text else text.split(" ")
     if len(cells) != len(names):
         cells = [
             bare or quoted.replace('""', '"') for quoted, bare in _QUOTED_OR_BARE.findall(text)
