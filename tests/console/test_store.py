@@ -147,6 +147,39 @@ def test_an_incident_or_an_address_is_found_as_it_was_pasted(operator_of_each):
     assert [found(word)[1:] for word in ("onload", "onfocus", "on_oad")] == [["3 alerts"], [], []]
 
 
+# What is meant, what looks like it, and the searches that must tell them apart.
+ALIKE = [
+    ("observer", "web-1", ["web-10", "old-web-1", "web-1b"], ["web-1", "WEB-1,", "svg web-1"]),
+    ("observer", "Blog/eu-a", ["blog-old/eu-ab", "weblog"], ["blog", "eu-a", "blog/eu-a"]),
+    ("sender", "ann", ["anna", "joann"], ["ann"]),
+    ("path", "/find", ["/find-all", "/old/find", "/find/a"], ["/find", "GET /find"]),
+    ("path", "/posts/1", ["/posts/17/a"], ["/posts/1", "/posts/{id}", "posts/1"]),
+    ("path", "/7[a]*", ["/17[a]*", "/7aa"], ["7[a]*"]),
+    ("field", "text", ["text2", "texts"], ["query:text"]),
+]
+
+
+def test_a_name_or_a_number_finds_and_marks_only_itself(operator_of_each):
+    def alert_with(column, value):
+        if column == "field":
+            return alert_for(request_with(name=value), observer="host")
+        return alert_for(request_with(), **{"observer": "host", column: value})
+
+    operator, meant = operator_of_each, [alert_with(*case[:2]) for case in ALIKE]
+    operator.ingest(*meant, *(alert_with(case[0], other) for case in ALIKE for other in case[2]))
+    for alert, (*_, searches) in zip(meant, ALIKE, strict=True):
+        for q in searches:
+            [_, *rows] = operator.get("/alerts.csv", params={"q": q}).text.splitlines()
+            assert [alert.id in row for row in rows] == [True], q
+    operator.submit("/alerts/label", label="attack", scope="all", confirmed=1, search="q=web-1")
+    assert found(operator.site.database, label="attack") == [meant[0].id]
+
+    # Other words are found within longer ones, but a number never is.
+    shown = {"web-10": ["web-10", "1 alert"], "web-": ["4 alerts"], "posts/17": ["1 alert"]}
+    for q, expected in (shown | {"eb-1": ["3 alerts"], "/fin": ["4 alerts"]}).items():
+        assert texts(operator.get("/alerts", params={"q": q}), "#names code, h2") == expected, q
+
+
 def test_tallies_agree_with_the_alerts_under_concurrent_writers(database):
     base = alert_for(request_with())
     batches = [

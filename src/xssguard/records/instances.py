@@ -1,5 +1,6 @@
 """What one process of an instance tells the console about itself."""
 
+import re
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
@@ -10,6 +11,11 @@ MOST_USES = 500
 _Text = Annotated[str, Field(max_length=200)]
 _Count = Annotated[int, Field(ge=0, le=10**15)]
 _New = Annotated[int, Field(ge=0, le=10**9)]
+
+
+def application_of(instance: str) -> str:
+    """`shop/web-1` and `shop` are instances of `shop`. Any name gives one that a cure can have."""
+    return re.sub(r"[^\w.:@-]", "-", instance.partition("/")[0][:64]) or "-"
 
 
 class InstanceReport(BaseModel):

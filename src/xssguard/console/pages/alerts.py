@@ -5,6 +5,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, HTTPException, Path, Query, Request, Response
 from fastapi.responses import StreamingResponse
 from pydantic import Field
+from sqlalchemy import Connection
 
 from xssguard.console.exports import csv_chunks
 from xssguard.console.pages.holes import urgent_alerts
@@ -13,7 +14,7 @@ from xssguard.console.site import Site, TheSite
 from xssguard.console.store import alerts, history, tallies
 from xssguard.console.store.alerts import UNREVIEWED, Filter, Position, Stored
 from xssguard.console.store.entries import text_of
-from xssguard.console.store.search import incident
+from xssguard.console.store.search import incident, read
 from xssguard.console.store.variants import VARIANTS
 
 PAGE = 50
@@ -38,6 +39,13 @@ class Search(alerts.Facets):
     def chosen(self) -> dict[str, Any]:
         return self.model_dump(exclude_defaults=True, exclude={"after_time", "after_id"})
 
+    def wanted(self, connection: Connection) -> tuple[Filter, list[str]]:
+        """With the words that are taken for whole names."""
+        words, names, places = read(connection, self.q)
+        instances = sorted(set.intersection(*places.values())) if places else None
+        meant = {"q": " ".join(words), "names": names, "instances": instances}
+        return Filter.model_validate(self.chosen() | meant), [*places, *names]
+
 
 @router.get("/alerts")
 def list_alerts(request: Request, site: TheSite, search: Annotated[Search, Query()]) -> Response:
@@ -47,7 +55,7 @@ def list_alerts(request: Request, site: TheSite, search: Annotated[Search, Query
         if number:
             return see(f"/alerts/{number}")
         last_id = alerts.last_id(connection)
-        wanted = Filter(**search.chosen())
+        wanted, names = search.wanted(connection)
         found = [] if is_incident else alerts.find(connection, wanted, MOST_COUNTED + 1, after)
         shown = alerts.fetch(connection, [position.id for position in found[:PAGE]])
         urgent = [] if after or search.chosen() else urgent_alerts(connection)
@@ -56,6 +64,7 @@ def list_alerts(request: Request, site: TheSite, search: Annotated[Search, Query
         "alerts",
         search=search,
         chosen=search.chosen(),
+        names=names,
         alerts=shown,
         urgent=urgent,
         is_incident=is_incident,
@@ -69,7 +78,9 @@ def list_alerts(request: Request, site: TheSite, search: Annotated[Search, Query
 
 @router.get("/alerts.csv")
 def export_alerts(site: TheSite, search: Annotated[Search, Query()]) -> Response:
-    chunks = csv_chunks(alerts.stream(site.database, Filter(**search.chosen())))
+    with site.database.reading() as connection:
+        wanted, _ = search.wanted(connection)
+    chunks = csv_chunks(alerts.stream(site.database, wanted))
     return StreamingResponse(chunks, media_type="text/csv", headers=download("alerts.csv"))
 
 

@@ -35,7 +35,9 @@ def label_alerts(request: Request, site: TheSite, user: Analyst, form: SignedFor
     if form.get("scope") != "all":
         return _after(form, marks.mark(site.database, Filter(ids=marking.ids), label, user.name))
     search = Search.model_validate(dict(parse_qsl(form.get("search", ""))))
-    wanted = Filter(**search.chosen(), last_id=marking.last_id)
+    with site.database.reading() as connection:
+        wanted, _ = search.wanted(connection)
+    wanted.last_id = marking.last_id
     if "confirmed" in form:
         marked = marks.mark(site.database, wanted, label, user.name, overrules="overrule" in form)
         return _after(form, marked)

@@ -60,6 +60,9 @@ class Filter(Facets, extra="forbid"):
     """Empty fields match everything. `last_id` leaves out what arrived after a page was shown."""
 
     q: str = ""
+    # Words that must stand alone, and not within longer ones.
+    names: Sequence[str] = ()
+    instances: Sequence[str] | None = None
     since: int | None = None
     until: int | None = None
     last_id: int | None = None
@@ -79,7 +82,9 @@ class Filter(Facets, extra="forbid"):
             (literal_column(f"+{name}") if name in unindexed else alerts.c[name]) == visible(value)
             for name, value in exact.items()
         ]
-        conditions += search.conditions(self.q)
+        conditions += search.conditions(self.q, self.names)
+        if self.instances is not None:
+            conditions.append(alerts.c.instance.in_(self.instances))
         if self.event is not None:
             marked = select(marks.c.alert).where(marks.c.event == self.event)
             conditions.append(alerts.c.id.in_(marked))

@@ -192,6 +192,14 @@ def total_and_peak(connection: Connection, campaign: str) -> tuple[int, int]:
     return int(total or 0), peak or 0
 
 
+def values(connection: Connection, facet: str, among: Iterable[str] | None = None) -> list[str]:
+    """Those that a stored alert has."""
+    query = select(tallies.c.value).where(*_of(facet, DAY)).distinct()
+    return [
+        *connection.scalars(query if among is None else query.where(tallies.c.value.in_(among)))
+    ]
+
+
 def expire(database: Database, cutoff: int | None) -> None:
     for facet in (*_ALWAYS_HOURLY, *_BRIEFLY_HOURLY, DROPPED, DROPPED_REPORTS):
         hourly = cutoff
