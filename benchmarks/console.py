@@ -19,8 +19,7 @@ from xssguard.console.site import Site
 from xssguard.console.store import alerts, credentials, instances, policies, proposals, users
 from xssguard.console.store.database import DAY, Database, now, today
 from xssguard.detect.bundle import Bundle
-from xssguard.policy.config import ExceptionSettings
-from xssguard.policy.issued import TypeCure
+from xssguard.policy.issued import ExceptionCure, TypeCure
 from xssguard.records.instances import InstanceReport
 
 WORKERS, CURES, REPEATS = 4, 200, 5
@@ -31,19 +30,21 @@ PAGES = """
     /alerts?q=ontoggle /alerts?q=ontoggle&after_time={early} /alerts?q=get+/section7/search
     /alerts?q=in-no-alert /alerts?q=zq /alerts?q=onclick+onfocus /alerts?q=Incident:+0123456789
     /alerts?q=10.0.0.1 /alerts?q=10.1.2.3 /alerts?q=onload&label=false-alarm
+    /alerts?q=web-199 /alerts?q=web-1+onload /alerts?q=/section1 /alerts?q=query:field1
     /alerts?sender=10.0.0.1 /alerts?route=/section0/search&label=unreviewed
     /alerts?field=query:field0&instance=web-199 /alerts?instance=web-199 /alerts?instance=gone
     /alerts?label=false-alarm /alerts?label=unreviewed&after_time={early} /alerts?action=sanitise
     /alerts?field=query:field0&q=in-no-alert /alerts?variant=dom
     /alerts?campaign={campaign}&action=alert
     /alerts/500 /alerts/{last} /alerts/{last}/exception /alerts/{last}/exception?cure=markdown
+    /alerts/{last}/exception?application=*
     /campaigns /campaigns?period=30d /campaigns?period=90d&reviewed=1 /campaigns?period=90d&page=199
     /campaigns/{campaign}?period=90d /holes /holes?page=5 /instances
     /policy /policy?up_to=100 /policy/proposals /policy/proposals/1
     /review /review?skip=19000 /history /history?before=100 /models /playground /setup /team
 """
 # What the console counts by sender before it marks a group.
-GROUPS = "campaign={campaign} q=10.0.0.1 q=ontoggle label=unreviewed"
+GROUPS = "campaign={campaign} q=10.0.0.1 q=ontoggle q=web-1 label=unreviewed"
 
 
 def add_fleet(database, name):
@@ -51,8 +52,9 @@ def add_fleet(database, name):
         has_policy = policies.current(connection).number
     for n in range(0 if has_policy else CURES):
         place = {"route": f"/section{n}/search", "field": f"query:field{n % 40}", "reason": "Code"}
+        place["application"] = f"web-{n}"
         expires = today() + timedelta(n)
-        policies.add(database, [ExceptionSettings(expires=expires, **place)], name)
+        policies.add(database, [ExceptionCure(expires=expires, **place)], name)
         proposals.add(database, [TypeCure(type="markdown", **place)], name)
     credentials.issue_token(database, "fleet", name)
     counts = {"policy": CURES, "declined": 0, "requests": 10**7, "refused": 1000, "dropped": 0}

@@ -19,25 +19,29 @@ from xssguard.console.pages import fleet
 from xssguard.console.store import instances, policies, uses
 from xssguard.console.store.database import DAY, today
 from xssguard.errors import InputError
-from xssguard.policy.config import Config, ExceptionSettings
-from xssguard.policy.issued import IssuedPolicy, TypeCure, id_of
+from xssguard.policy.config import Config
+from xssguard.policy.issued import ExceptionCure, IssuedPolicy, TypeCure, id_of
 from xssguard.records.instances import InstanceReport
 from xssguard.transport.enforcer import Enforcer
 from xssguard.transport.fleet import Reporter
 
 POST = request_with(LESSON, "/lessons", "text", "POST")
+REFUSED = alert_for(POST, observer="shop/web-2")
 WATCH = TypeCure(route="/lessons", field="form:text", type="watch", reason="Lessons")
 
 
 class Instance:
     """A guard whose reports go straight to the console in this process."""
 
-    def __init__(self, operator, folder, monkeypatch, more=""):
+    def __init__(self, operator, folder, monkeypatch, more="", name="shop"):
         snippet = texts(operator.get("/setup"), "pre")[0]
         assert snippet.startswith("version = 1")
-        self.config = folder / "xssguard.toml"
+        self.config = folder / f"{name.replace('/', '-')}.toml"
         page = LexborHTMLParser(operator.get("/setup").text)
-        self.config.write_text(f"{page.css_first('pre').text()}\n{more}")
+        own = page.css_first("pre").text().replace('"shop"', f'"{name}"')
+        self.config.write_text(
+            f"{own.replace('shop-policy', f'{self.config.stem}-policy')}\n{more}"
+        )
         self.guard, self.reporter, self.forced = Guard(self.config), Reporter(), None
 
         def post(_, line):
@@ -73,14 +77,71 @@ def apply(operator, **choices):
     return operator.submit("/alerts/1/cure", previewed=previewed, **choices)
 
 
+def exported(operator, application):
+    text = operator.get("/policy.toml", params={"application": application}).text
+    return Guard(Config.model_validate(tomllib.loads(text)))
+
+
+@pytest.mark.parametrize(
+    ("location", "cure"), [("sqlite", ""), ("postgresql", "watch")], indirect=["location"]
+)
+def test_a_cure_reaches_its_own_application_unless_all_are_chosen(
+    operator, tmp_path, monkeypatch, cure
+):
+    def passing():
+        running = [each.allows_after_a_report() for each in fleet]
+        files = [
+            exported(operator, name).inspect(POST).is_clean for name in ("shop", "shop-eu", "")
+        ]
+        assert running == files
+        return running
+
+    fleet = [
+        Instance(operator, tmp_path, monkeypatch, name=name)
+        for name in ("shop/web-1", "shop-eu/web-1", "blog")
+    ]
+    operator.ingest(REFUSED, alert_for(POST, observer="shop"), alert_for(POST, observer="shop-eu"))
+    assert passing() == [False, False, False]
+    for chosen, cleared in {"": "2 stored alerts", "*": "3 stored alerts"}.items():
+        page = operator.get("/alerts/1/exception", params={"cure": cure, "application": chosen})
+        assert texts(page, "#cleared h2, #unreached") == [f"It would clear {cleared}"]
+    assert texts(apply(operator, cure=cure), "#cures .reach") == ["shop"]
+    assert passing() == [True, False, False]
+    assert [each.guard.issued_policy for each in fleet] == [(1, 0)] * 3
+    assert "only for shop." in operator.get("/policy.toml").text.partition("\n")[0]
+
+    page = apply(operator, cure=cure, application="*")
+    assert texts(page, "#versions .reach") == ["every application", "shop"]
+    assert passing() == [True, True, True]
+    enforcer = Enforcer(fleet[2].guard)
+    monkeypatch.setattr(enforcer, "watch_files", lambda: None)
+    enforcer.rule(POST, enforcer.route(POST), POST.body)
+    fleet[2].allows_after_a_report()
+    assert texts(operator.get("/policy"), "#cures .reach, .uses strong") == [
+        *("every application", "1 use", "shop", "No use")
+    ]
+    operator.submit("/policy", restore=1)
+    assert passing() == [True, False, False]
+
+
+def test_a_cure_for_an_unknown_application_says_that_it_reaches_none(operator, instance):
+    names = {"a-host": "a-host", "*": "-", "": "-", "/a": "-", "a\nb": "a-b"}
+    operator.ingest(*(alert_for(POST, observer=observer) for observer in names))
+    for number, name in enumerate(names.values(), 1):
+        [said] = texts(operator.get(f"/alerts/{number}/exception"), "#unreached")
+        assert said.startswith(f"No instance of {name} ")
+    assert texts(apply(operator), "h1") == ["Policy 1"]
+    assert not instance.allows_after_a_report()
+    assert operator.get("/policy.toml?application=a%0Amode=1").status_code == 400
+
+
 @pytest.mark.parametrize("cure", ["", "watch"])
 def test_a_cure_is_narrow_outlasts_a_restart_and_can_be_exported(operator, instance, cure):
-    operator.ingest(alert_for(POST))
+    operator.ingest(REFUSED)
     assert not instance.allows_after_a_report()
     assert texts(apply(operator, cure=cure), ".badge") == ["Added"]
     assert instance.allows_after_a_report()
-    exported = Config.model_validate(tomllib.loads(operator.get("/policy.toml").text))
-    for guard in (Guard(instance.config), Guard(exported)):
+    for guard in (Guard(instance.config), exported(operator, "shop")):
         assert guard.inspect(POST).is_clean
         assert guard.inspect(request_with(LESSON, "/lessons", "title", "POST")).is_attack
         assert guard.inspect(request_with(LESSON, "/other", "text", "POST")).is_attack
@@ -103,7 +164,7 @@ def test_a_forged_or_replayed_policy_changes_nothing(operator, instance):
         assert not instance.allows_after_a_report()
         instance.guard = Guard(instance.config)
         assert instance.guard.issued_policy == (2, 0)
-    instance.config.with_name("web-1-policy.signed").write_text(forged)
+    instance.config.with_name("shop-policy.signed").write_text(forged)
     assert Guard(instance.config).inspect(POST).is_attack
 
 
@@ -125,18 +186,18 @@ def test_an_instance_that_lags_is_silent_or_is_turned_away_is_on_the_overview(
     policies.add(operator.site.database, [WATCH], "admin")
     started = instances.now()
     assert warnings(0) == ""
-    assert "web-1 has policy 0, and not 1" in warnings(16)
-    assert "web-1 has gone silent" in warnings(60)
+    assert "shop has policy 0, and not 1" in warnings(16)
+    assert "shop has gone silent" in warnings(60)
     operator.submit("/setup", revoke="admin", confirmed=1)
-    assert "web-1 is turned away" in warnings(0)
-    operator.submit("/instances", forget="web-1")
+    assert "shop is turned away" in warnings(0)
+    operator.submit("/instances", forget="shop")
     assert warnings(60) == ""
 
 
 def test_exceptions_that_expire_soon_are_marked_and_can_be_extended(operator, monkeypatch):
     def exception(field, days):
         expires = today() + timedelta(days)
-        return ExceptionSettings(route="/a", field=field, reason="A", expires=expires)
+        return ExceptionCure(route="/a", field=field, reason="A", expires=expires)
 
     database, soon = operator.site.database, exception("form:b", 20)
     with pytest.raises(InputError, match="last day has passed"):
@@ -191,7 +252,7 @@ def test_uses_and_dropped_reports_are_counted_once_and_outlast_an_outage(
         admit_request(Throttle(each=0), "192.0.2.1")
     instance.allows_after_a_report()
     [line] = texts(operator.get("/"), ".attention li")
-    assert line.startswith("web-1 dropped at least 1 browser report ")
+    assert line.startswith("shop dropped at least 1 browser report ")
 
 
 def test_a_rollback_shows_the_later_versions_that_it_would_undo(operator):
@@ -211,10 +272,13 @@ def test_a_rollback_shows_the_later_versions_that_it_would_undo(operator):
 
 
 def test_each_new_token_gives_set_ups_text_its_own_name_and_file(operator):
-    for token, name in {"shop": "shop", 'my "blog"': "my--blog-", "../é": "..-é"}.items():
+    for token, name in {"shop/a": "shop/a", 'my "blog"': "my--blog-", "../é": "../é"}.items():
         snippet = LexborHTMLParser(operator.submit("/setup", name=token).text).css("pre")[1]
         settings = Config.model_validate(tomllib.loads(snippet.text())).fleet
-        assert (settings.name, settings.file.name) == (name, f"{name}-policy.signed")
+        assert (settings.name, str(settings.file)) == (
+            name,
+            f"{name.replace('/', '-')}-policy.signed",
+        )
 
 
 def test_one_lagging_worker_shows_but_one_that_ended_does_not(operator, monkeypatch):
@@ -235,8 +299,9 @@ def test_one_lagging_worker_shows_but_one_that_ended_does_not(operator, monkeypa
 
 
 def test_an_analyst_hands_a_cure_to_an_admin_who_sees_what_it_replaces(operator, colleague):
-    operator.ingest(alert_for(POST))
-    page = colleague("ana", "analyst").get("/alerts/1/exception", params={"cure": "html"})
+    operator.ingest(REFUSED)
+    choices = {"cure": "html", "application": "*"}
+    page = colleague("ana", "analyst").get("/alerts/1/exception", params=choices)
     assert texts(page, "#replaced") == []
     policies.add(operator.site.database, [WATCH], "admin")
     handed = operator.get(LexborHTMLParser(page.text).css_first("#handover").attributes["href"])

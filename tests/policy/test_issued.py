@@ -8,20 +8,18 @@ import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from xssguard import Guard, Request
-from xssguard.policy.config import Config, ExceptionSettings
-from xssguard.policy.issued import IssuedPolicy, TypeCure, id_of
+from xssguard.policy.config import Config
+from xssguard.policy.issued import ExceptionCure, IssuedPolicy, TypeCure, id_of
 
 TAG, URL, STRING = "<svg onload=alert(1)>", "javascript:alert(1)", "';alert(1);//"
 
 
-def typed(kind, route="/a", field="query:q", methods=()):
-    return TypeCure(route=route, methods=methods, field=field, type=kind, reason="")
+def typed(kind, route="/a", field="query:q", methods=(), **more):
+    return TypeCure(route=route, methods=methods, field=field, type=kind, reason="", **more)
 
 
 def excused(context, expires=date.max):
-    return ExceptionSettings(
-        route="/a", field="query:q", context=context, reason="A", expires=expires
-    )
+    return ExceptionCure(route="/a", field="query:q", context=context, reason="A", expires=expires)
 
 
 def guard_with(folder, *cures, **own):
@@ -62,6 +60,14 @@ def test_each_exception_that_a_value_needs_is_used(tmp_path):
 def test_a_cure_that_has_expired_or_is_overruled_is_not_used(tmp_path):
     assert not ask(guard_with(tmp_path, excused("html", date.min)), TAG).cured
     assert not ask(guard_with(tmp_path, typed("html"), fields={"query:q": "watch"}), URL).cured
+
+
+def test_an_applications_own_type_wins_and_anothers_is_neither_taken_nor_declined(tmp_path):
+    own, shared = typed("html", application="a"), typed("watch")
+    for cures in ((own, shared), (shared, own)):
+        assert ask(guard_with(tmp_path, *cures), TAG).is_attack
+    guard = guard_with(tmp_path, typed("watch", application="ab"))
+    assert (ask(guard, TAG).is_attack, guard.issued_policy) == (True, (1, 0))
 
 
 def test_a_narrower_cure_leaves_a_wider_one_in_force(tmp_path):

@@ -11,8 +11,7 @@ from xssguard.alerts.redaction import CUT, REDACTED
 from xssguard.console.store.entries import text_of
 from xssguard.detect.detector import assess_behind
 from xssguard.limits import Budget, Limits
-from xssguard.policy.config import ExceptionSettings
-from xssguard.policy.issued import Cure, IssuedPolicy, TypeCure
+from xssguard.policy.issued import Cure, ExceptionCure, IssuedPolicy, TypeCure
 from xssguard.records.alerts import Alert, AlertFinding
 from xssguard.verdict import Context, FindingKind, Place
 
@@ -42,7 +41,7 @@ def route_of(alert: Alert) -> str:
 
 
 def propose(
-    alert: Alert, route: str, reason: str, expires: date, field_type: str = ""
+    alert: Alert, route: str, reason: str, expires: date, field_type: str, application: str | None
 ) -> list[Cure]:
     """A type for each field, or an exception for each context that would still be found."""
     if not alert.findings:
@@ -51,21 +50,26 @@ def propose(
             f"Nothing was found: part of the request went uninspected. See {setting}."
         )
     pairs = {(f.field, context): None for f in alert.findings for context in _contexts(f)}
+    shared: dict[str, object] = {"route": route, "reason": reason, "application": application}
     if field_type:
-        shared = {"route": route, "type": field_type, "reason": reason}
+        shared["type"] = field_type
         fields = dict.fromkeys(field for field, _ in pairs)
         return [TypeCure.model_validate(shared | {"field": field}) for field in fields]
     return [
-        ExceptionSettings(route=route, field=field, context=context, reason=reason, expires=expires)
+        ExceptionCure.model_validate(
+            shared | {"field": field, "context": context, "expires": expires}
+        )
         for field, context in pairs
     ]
 
 
 def to_toml(cures: Sequence[Cure]) -> str:
+    """For one application's own file, so it names none."""
     policy = IssuedPolicy(cures=tuple(cures))
     routes = [each.model_dump(mode="json", exclude_defaults=True) for each in policy.routes]
     exceptions = [
-        each.model_dump(mode="json", exclude_none=True) | {"expires": each.expires}
+        each.model_dump(mode="json", exclude_none=True, exclude={"application"})
+        | {"expires": each.expires}
         for each in policy.exceptions
     ]
     tables = {"routes": routes, "exceptions": exceptions}

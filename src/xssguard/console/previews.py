@@ -11,6 +11,7 @@ from sqlalchemy import Connection
 from xssguard.alerts.redaction import CUT, REDACTED
 from xssguard.console.exceptions import context_behind
 from xssguard.console.site import Site
+from xssguard.console.store import tallies
 from xssguard.console.store.alerts import ATTACK, Filter, Stored, newest
 from xssguard.console.store.entries import text_of
 from xssguard.inputs.request import Request
@@ -18,6 +19,7 @@ from xssguard.policy.config import Config
 from xssguard.policy.field_types import FieldType, Treatment
 from xssguard.policy.issued import Cure, IssuedPolicy
 from xssguard.records.alerts import Alert, AlertFinding
+from xssguard.records.instances import application_of
 from xssguard.verdict import FindingKind
 
 MOST_PREVIEWED = 2000
@@ -46,11 +48,14 @@ class Preview(NamedTuple):
 
 
 class Trial:
-    """The policy's own router and guard decide, so that a preview cannot drift from them."""
+    """The policy's own router and guard decide, so that a preview cannot drift from them.
+
+    The cures all have the same application.
+    """
 
     def __init__(self, site: Site, cures: Sequence[Cure]) -> None:
         policy = IssuedPolicy(cures=tuple(cures))
-        self._site, self._cures = site, cures
+        self._site, self._cures, self._application = site, cures, cures[0].application
         self._router = Config().router(policy.routes, policy.exceptions)
         # Most alerts repeat others.
         self._treatment, self._passes = cache(self._find_treatment), cache(self._judge)
@@ -59,8 +64,12 @@ class Trial:
         tried: dict[int, Stored] = {}
         is_complete = True
         fields = dict.fromkeys(cure.field for cure in self._cures)
+        instances = None
+        if self._application:
+            instances = [*filter(self.reaches, tallies.values(connection, "instance"))]
         for field in fields:
             wanted = Filter(q=field.replace("*", " ")) if "*" in field else Filter(field=field)
+            wanted.instances = instances
             candidates = newest(connection, wanted, most := MOST_PREVIEWED // len(fields))
             is_complete &= len(candidates) < most
             tried |= {stored.id: stored for stored in candidates}
@@ -72,6 +81,9 @@ class Trial:
         for stored in by_time:
             found[self.outcome(stored.alert)].append(stored)
         return Preview(found[Outcome.CLEARED], found[Outcome.UNSURE], is_complete)
+
+    def reaches(self, instance: str) -> bool:
+        return self._application in (None, application_of(instance))
 
     def outcome(self, alert: Alert) -> Outcome:
         if alert.gaps or alert.omitted or not alert.path or alert.channel in ("trace", "csp"):

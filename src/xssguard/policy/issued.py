@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
 from xssguard.errors import InputError
 from xssguard.policy.config import (
@@ -20,11 +20,26 @@ from xssguard.policy.config import (
 )
 from xssguard.policy.field_types import CureInForce, FieldType, Selector
 from xssguard.policy.paths import PathIndex, PathPattern
+from xssguard.records.instances import application_of
 from xssguard.signatures import Purpose
 
 log = logging.getLogger("xssguard")
 
 MOST_PROPOSALS = 1000
+
+
+def _check_application(name: str) -> str:
+    if name != application_of(name):
+        raise ValueError("it is the part of an instance's fleet.name before the first /")
+    return name
+
+
+# A cure with None reaches every application.
+Application = Annotated[str, AfterValidator(_check_application)] | None
+
+
+class ExceptionCure(ExceptionSettings):
+    application: Application = None
 
 
 class TypeCure(BaseModel):
@@ -37,9 +52,10 @@ class TypeCure(BaseModel):
     field: FieldSelector
     type: Literal["html", "markdown", "watch"]
     reason: str
+    application: Application = None
 
 
-Cure = ExceptionSettings | TypeCure
+Cure = ExceptionCure | TypeCure
 
 
 class IssuedPolicy(BaseModel):
@@ -50,12 +66,22 @@ class IssuedPolicy(BaseModel):
     cures: tuple[Cure, ...] = ()
 
     @property
-    def exceptions(self) -> tuple[ExceptionSettings, ...]:
-        return tuple(cure for cure in self.cures if isinstance(cure, ExceptionSettings))
+    def exceptions(self) -> tuple[ExceptionCure, ...]:
+        return tuple(cure for cure in self.cures if isinstance(cure, ExceptionCure))
 
     @property
     def routes(self) -> tuple[RouteSettings, ...]:
         return _as_routes([cure for cure in self.cures if isinstance(cure, TypeCure)])
+
+    @property
+    def applications(self) -> list[str]:
+        return sorted({cure.application for cure in self.cures if cure.application})
+
+    def reaching(self, application: str | None) -> Self:
+        """The application's own cures come last, and so win over the same ones for all."""
+        kept = (cure for cure in self.cures if cure.application in (None, application))
+        in_order = sorted(kept, key=lambda cure: cure.application is not None)
+        return self.model_copy(update={"cures": tuple(in_order)})
 
     def within(self, allowed: Collection[str]) -> Self:
         kept = tuple(cure for cure in self.cures if kind_of(cure) in allowed)
@@ -107,7 +133,7 @@ def kind_of(cure: Cure) -> str:
 def id_of(cure: Cure) -> str:
     """The same for cures of which a policy holds only one: a new type or date replaces the old."""
     own = sorted(cure.methods) if isinstance(cure, TypeCure) else str(cure.context)
-    subject = PathPattern(cure.route).shape, cure.field, own
+    subject = PathPattern(cure.route).shape, cure.field, own, *filter(None, [cure.application])
     return hashlib.sha256(ascii(subject).encode()).hexdigest()[:16]
 
 

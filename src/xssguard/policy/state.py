@@ -86,11 +86,12 @@ def load_state(config: Config | Path | None, model: Path | None, sources: Source
     router, cures, issued_policy = None, None, (0, 0)
     if (fleet := config.fleet) and fleet.key and fleet.file:
         from xssguard.policy.issued import read_kept
+        from xssguard.records.instances import application_of
 
         if not fleet.file.parent.is_dir():
             raise ConfigError(f"fleet.file: {fleet.file.parent} is not a folder.")
         sources.watch([fleet.file])
-        issued = read_kept(fleet.file, fleet.key)
+        issued = read_kept(fleet.file, fleet.key).reaching(application_of(fleet.name))
         taken = issued.within(fleet.may_change)
         router, cures = config.router(taken.routes, taken.exceptions), taken.by_path()
         issued_policy = issued.number, len(issued.cures) - len(taken.cures)

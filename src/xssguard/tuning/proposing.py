@@ -11,6 +11,7 @@ from xssguard.alerts.sinks import ConsoleSink, SinkError
 from xssguard.errors import ConfigError, InputError
 from xssguard.policy.issued import MOST_PROPOSALS, Proposals, TypeCure
 from xssguard.policy.runtime_settings import AlertSettings
+from xssguard.records.instances import application_of
 from xssguard.tuning.explaining import counted, evidence
 from xssguard.tuning.running import Result
 from xssguard.tuning.selectors import ANY_METHOD
@@ -26,7 +27,8 @@ def console_at(address: str) -> ConsoleSink:
 
 def propose(result: Result, console: ConsoleSink) -> str:
     """Returns what to tell the user."""
-    cures = []
+    cures, fleet = [], result.guard.config.fleet
+    application = application_of(fleet.name) if fleet else None
     for entry in result.decision.entries:
         method = entry.template.method
         cure = {"route": entry.template.path, "methods": [] if method == ANY_METHOD else [method]}
@@ -34,7 +36,9 @@ def propose(result: Result, console: ConsoleSink) -> str:
         # A limit, or a selector for every field, is not the console's to issue.
         with suppress(ValidationError):
             reason = evidence(entry, result.support)
-            cures.append(TypeCure.model_validate(cure | {"reason": reason}))
+            cures.append(
+                TypeCure.model_validate(cure | {"reason": reason, "application": application})
+            )
     proposals = Proposals(cures=tuple(cures[:MOST_PROPOSALS]))
     try:
         new = int(json.loads(console.post(proposals.model_dump_json()))["new"])

@@ -16,6 +16,7 @@ HURRIED = (
     "import runpy, xssguard.records.instances as i; i.REPORT_SECONDS = 0.2; "
     "runpy.run_module('xssguard', run_name='__main__')"
 )
+NAMES = ["blog", "shop/web-1", "shop/web-2"]
 APPLICATION = """
 from starlette.responses import PlainTextResponse
 
@@ -37,9 +38,9 @@ def test_from_a_refusal_to_passing_at_two_gateways_and_back(site, tmp_path):
     config, command = tab.page.locator("pre").all_inner_texts()[:2]
     with ExitStack() as stack:
         upstream, starting = stack.enter_context(Recorder()), []
-        for name in ("web-1", "web-2"):
-            (folder := tmp_path / name).mkdir()
-            hurried = config.replace("web-1", name) + "\n[server]\nreload_seconds = 0.1\n"
+        for name in NAMES:
+            (folder := tmp_path / name).mkdir(parents=True)
+            hurried = config.replace('"shop"', f'"{name}"') + "\n[server]\nreload_seconds = 0.1\n"
             (folder / "xssguard.toml").write_text(hurried)
             words = shlex.split(command.replace("http://127.0.0.1:8000", upstream.url))[1:]
             program = [sys.executable, "-c", HURRIED, *words, "--port", port := free_port()]
@@ -49,20 +50,20 @@ def test_from_a_refusal_to_passing_at_two_gateways_and_back(site, tmp_path):
         def statuses(*request):
             return [status(gateway, *request) for gateway in gateways]
 
-        assert statuses() == [403, 403]
-        wait_for(lambda: site.viewer.senders(instance="web-2"))
-        tab.open("/alerts").click(".alerts a", "button.false-alarm", "text=Choose a cure")
-        tab.click("text=Apply this to the fleet")
+        assert statuses() == [403, 403, 403]
+        wait_for(lambda: site.viewer.senders(instance="shop/web-2"))
+        tab.open("/alerts", q="shop").click(".alerts a", "button.false-alarm", "text=Choose a cure")
+        tab.click("text=Apply this to shop")
         assert tab.texts(".uses strong") == ["No use"]
-        for gateway in gateways:
-            wait_for(lambda gateway=gateway: status(gateway) == 200)
-        assert statuses(ATTACK, "other") == [403, 403]
+        # An instance reports a policy only once it is in force.
+        wait_for(lambda: tab.peek("/instances", "[data-name=Policy]") == ["1", "1", "1"])
+        assert statuses() == [403, 200, 200]
+        assert statuses(ATTACK, "other") == [403, 403, 403]
         wait_for(lambda: tab.peek("/policy", ".uses strong") == ["2 uses"])
-        assert tab.open("/instances").texts("td strong") == ["web-1", "web-2"]
-        wait_for(lambda: tab.peek("/instances", "[data-name=Policy]") == ["1", "1"])
+        assert tab.open("/instances").texts("td strong") == NAMES
 
         tab.open("/policy").click("text=Roll back to before this")
-        wait_for(lambda: statuses() == [403, 403])
+        wait_for(lambda: statuses() == [403, 403, 403])
 
 
 def test_set_ups_own_text_connects_a_new_application_until_its_token_is_revoked(site, tmp_path):
@@ -112,7 +113,7 @@ def test_no_edit_is_passed_over_and_a_wide_route_has_a_warning(site):
     with tab.page.expect_download() as download:
         tab.page.click("text=Download")
     assert tomllib.loads(download.value.path().read_text())["exceptions"][0]["route"] == "/*"
-    unapplied, wide = tab.click("text=Apply this to the fleet").texts(".warning")
+    unapplied, wide = tab.click("button.primary").texts(".warning")
     assert (unapplied.startswith("Nothing was applied"), "every path" in wide) == (True, True)
     assert site.viewer.peek("/policy", "#cures code") == []
-    assert tab.click("text=Apply this to the fleet").texts("#cures code") == ["/* · query:q"]
+    assert tab.click("button.primary").texts("#cures code") == ["/* · query:q"]

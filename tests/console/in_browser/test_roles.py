@@ -9,10 +9,10 @@ from xssguard.policy.issued import TypeCure
 WATCH = TypeCure(route="/a", field="form:a", type="watch", reason="Staff only")
 MARKS = {"Attack", "False alarm", "Unmark", "Undo"}
 ADMINISTERS = {
-    *("Apply this to the fleet", "Remove", "Roll back to before this", "Accept", "Reject"),
+    *("Apply this to shop", "Remove", "Roll back to before this", "Accept", "Reject"),
     *("Revoke", "New token", "Set role", "New password", "Add user"),
 }
-READS = {"Search", "Update the preview", "Download"}
+READS = {"Search", "Update the preview", "Download", "Export TOML"}
 # Sends a page's own form, as somebody who has put a missing button back would.
 FORCE = """([action, fields]) => {
     const form = document.querySelector("form[action='/logout']");
@@ -31,7 +31,7 @@ FORCE = """([action, fields]) => {
     ],
 )
 def test_each_role_is_offered_and_allowed_only_its_share(site, role, offered, statuses):
-    tab, [alert] = getattr(site, role), site.send(alert_for(request_with(LESSON)))
+    tab, [alert] = getattr(site, role), site.send(alert_for(request_with(LESSON), observer="shop"))
     page = site.analyst.alert(alert).click("button.false-alarm").page.url.partition("?")[0]
     policies.add(site.database, [WATCH], "test")
     proposals.add(site.database, [WATCH.model_copy(update={"route": "/b"})], "test")

@@ -72,11 +72,11 @@ def change_tokens(request: Request, site: TheSite, admin: Admin, form: SignedFor
             raise HTTPException(409, "A token has that name. Revoke it first, or choose another.")
     token = credentials.issue_token(site.database, name, admin.name)
     # Applications that paste the same name would show as one instance.
-    return _setup_page(request, site, token, re.sub(r"[^\w.-]", "-", name))
+    return _setup_page(request, site, token, re.sub(r"[^\w./-]", "-", name))
 
 
 def _setup_page(
-    request: Request, site: Site, new_token: str | None = None, instance: str = "web-1"
+    request: Request, site: Site, new_token: str | None = None, instance: str = "shop"
 ) -> Response:
     with site.database.reading() as connection:
         tokens = credentials.tokens(connection)

@@ -16,11 +16,12 @@ from xssguard.console.pages.learning import pasted_value
 from xssguard.console.previews import MOST_PREVIEWED, Trial
 from xssguard.console.rendering import render, see
 from xssguard.console.site import Site, TheSite
-from xssguard.console.store import policies
+from xssguard.console.store import instances, policies
 from xssguard.console.store.alerts import Stored
 from xssguard.console.store.database import today
 from xssguard.errors import InputError
 from xssguard.policy.issued import Cure, IssuedPolicy, id_of
+from xssguard.records.instances import application_of
 
 EXCEPTION_DAYS = 90
 
@@ -31,6 +32,7 @@ class Choice(BaseModel):
     """What is left empty is the narrowest."""
 
     cure: Literal["", "html", "markdown", "watch"] = ""
+    application: str = ""
     route: str = ""
     reason: str = ""
     expires: str = ""
@@ -39,6 +41,7 @@ class Choice(BaseModel):
     def filled(self, stored: Stored) -> "Choice":
         own_route = exceptions.route_of(stored.alert)
         usual = {
+            "application": self.application or application_of(stored.alert.observer),
             "route": self.route or own_route,
             "reason": self.reason.strip() or f"False alarm, incident {stored.alert.id}",
             "expires": self.expires or str(today() + timedelta(EXCEPTION_DAYS)),
@@ -49,7 +52,14 @@ class Choice(BaseModel):
         try:
             if (last_day := date.fromisoformat(self.expires)) < today():
                 raise ValueError
-            return exceptions.propose(stored.alert, self.route, self.reason, last_day, self.cure)
+            return exceptions.propose(
+                stored.alert,
+                self.route,
+                self.reason,
+                last_day,
+                self.cure,
+                policies.reach(self.application),
+            )
         except ValidationError as error:
             detail = error.errors()[0]
             why = detail["msg"].removeprefix("Value error, ")
@@ -98,6 +108,9 @@ def _page(
     was_edited: bool = False,
 ) -> Response:
     values: dict[str, Any] = {"stored": stored, "text": text}
+    with site.database.reading() as connection:
+        values["applications"] = instances.applications(connection)
+    values["own_application"] = application_of(stored.alert.observer)
     try:
         choice = choice.filled(stored)
         values |= {"choice": choice, "wider": with_placeholders(choice.route)}

@@ -17,7 +17,7 @@ from xssguard.console.rendering import render, see
 from xssguard.console.site import TheSite
 from xssguard.console.store import instances, policies, proposals, uses
 from xssguard.console.store.database import today
-from xssguard.policy.issued import MOST_PROPOSALS, Cure, IssuedPolicy, id_of
+from xssguard.policy.issued import MOST_PROPOSALS, Application, Cure, IssuedPolicy, id_of
 
 _VERSIONS = 10
 
@@ -44,6 +44,7 @@ class _Change(BaseModel):
 
 class _Decision(BaseModel):
     decision: Literal["accept", "reject"]
+    application: str = ""
     ids: list[Number] = Field(max_length=MOST_PROPOSALS)
 
 
@@ -82,6 +83,7 @@ def show_policy(
         request,
         "policy",
         number=policy.number,
+        applications=policy.applications,
         entries=sorted(entries, key=lambda entry: (not entry.is_expiring, not entry.is_unused)),
         changes=changes,
         waiting=waiting,
@@ -92,10 +94,15 @@ def show_policy(
 
 
 @router.get("/policy.toml")
-def export_policy(site: TheSite) -> Response:
+def export_policy(site: TheSite, application: Application | Literal[""] = "") -> Response:
+    """What one application takes. With none, only what they all take."""
     with site.database.reading() as connection:
-        text = to_toml(policies.current(connection).cures)
-    return PlainTextResponse(f"version = 1\n\n{text}", headers=download("console-policy.toml"))
+        policy = policies.current(connection)
+    text = f"# Policy {policy.number} for {application or 'every application'}."
+    if others := [name for name in policy.applications if name != application]:
+        text += f" It leaves out the cures that are only for {', '.join(others)}."
+    text += f"\nversion = 1\n\n{to_toml(policy.reaching(application).cures)}"
+    return PlainTextResponse(text, headers=download("console-policy.toml"))
 
 
 @router.post("/policy")
@@ -125,7 +132,8 @@ def change_policy(request: Request, site: TheSite, admin: Admin, form: SignedFor
 @router.get("/policy/proposals")
 def list_proposals(request: Request, site: TheSite) -> Response:
     with site.database.reading() as connection:
-        return render(request, "proposals", proposals=proposals.waiting(connection))
+        waiting, applications = proposals.waiting(connection), instances.applications(connection)
+    return render(request, "proposals", proposals=waiting, applications=applications)
 
 
 @router.get("/policy/proposals/{number}")
@@ -134,8 +142,14 @@ def show_proposal(request: Request, site: TheSite, number: Id) -> Response:
         if not (found := proposals.waiting(connection, [number])):
             raise HTTPException(404, "No such proposal waits. Somebody may have decided on it.")
         preview = Trial(site, [found[0].cure]).preview(connection)
+        applications = instances.applications(connection)
     return render(
-        request, "proposal", proposal=found[0], preview=preview, most_previewed=MOST_PREVIEWED
+        request,
+        "proposal",
+        proposal=found[0],
+        applications=applications,
+        preview=preview,
+        most_previewed=MOST_PREVIEWED,
     )
 
 
@@ -145,5 +159,5 @@ def decide_on_proposals(site: TheSite, admin: Admin, form: SignedForm) -> Respon
     if decision.decision == "reject":
         proposals.reject(site.database, decision.ids, admin.name)
         return see("/policy/proposals")
-    proposals.accept(site.database, decision.ids, admin.name)
+    proposals.accept(site.database, decision.ids, admin.name, decision.application)
     return see("/policy")

@@ -10,7 +10,7 @@ from xssguard.console.store.database import HOUR, Database, now
 from xssguard.console.store.entries import visible
 from xssguard.console.store.schema import processes
 from xssguard.errors import InputError
-from xssguard.records.instances import REPORT_SECONDS, InstanceReport
+from xssguard.records.instances import REPORT_SECONDS, InstanceReport, application_of
 
 SILENT_AFTER = 9 * REPORT_SECONDS * 1000
 _LAGS_AFTER = 3 * REPORT_SECONDS * 1000
@@ -62,6 +62,21 @@ def forget(database: Database, name: str, by: str) -> None:
         if not connection.execute(delete(processes).where(own)).rowcount:
             raise InputError("No instance has that name, so nothing was changed.")
         history.record(connection, by, f"Forgot the instance {name}")
+
+
+def applications(connection: Connection) -> list[str]:
+    """Those that have an instance which takes the policy."""
+    reports = map(
+        InstanceReport.model_validate_json, connection.scalars(select(processes.c.report))
+    )
+    return sorted({application_of(each.name) for each in reports if each.policy is not None})
+
+
+def application_with(connection: Connection, token: str) -> str:
+    """The only one that reports with this token, or else the one that Set-up names after it."""
+    names = connection.scalars(select(processes.c.name).where(processes.c.token == token))
+    found = {*map(application_of, names)}
+    return found.pop() if len(found) == 1 else application_of(token)
 
 
 def everyone(connection: Connection) -> list[Instance]:

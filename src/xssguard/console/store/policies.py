@@ -14,8 +14,7 @@ from xssguard.console.store import history, uses
 from xssguard.console.store.database import Database, now, today
 from xssguard.console.store.schema import policies
 from xssguard.errors import InputError
-from xssguard.policy.config import ExceptionSettings
-from xssguard.policy.issued import Cure, IssuedPolicy, id_of
+from xssguard.policy.issued import Cure, ExceptionCure, IssuedPolicy, id_of
 
 LOCK = 0x706F6C69
 _SOON = timedelta(days=14)
@@ -28,6 +27,11 @@ class Version(NamedTuple):
     time: int
     operator: str
     policy: IssuedPolicy
+
+
+def reach(chosen: str) -> str | None:
+    """A cure's `application`, for a form's choice of one or of `*`."""
+    return None if chosen == "*" else chosen
 
 
 def public_key(database: Database) -> str:
@@ -54,8 +58,8 @@ def signed_after(connection: Connection, number: int) -> str | None:
 
 
 def add(database: Database, cures: Sequence[Cure], by: str) -> None:
-    """A cure replaces the one that has its route, field and context."""
-    if any(cure.expires < today() for cure in cures if isinstance(cure, ExceptionSettings)):
+    """A cure replaces the one that has its application, route, field and context."""
+    if any(cure.expires < today() for cure in cures if isinstance(cure, ExceptionCure)):
         raise InputError("That exception's last day has passed, so nothing was changed.")
     with changing(database, by, "Applied a cure") as (_, draft):
         draft |= {id_of(cure): cure for cure in cures}
@@ -69,7 +73,7 @@ def remove(database: Database, cure: str, by: str) -> None:
 
 def extend(database: Database, cure: str, last_day: date, by: str) -> None:
     with changing(database, by, f"Extended an exception to {last_day}") as (_, draft):
-        if not isinstance(found := draft.get(cure), ExceptionSettings):
+        if not isinstance(found := draft.get(cure), ExceptionCure):
             raise InputError("The policy does not have that exception, so nothing was changed.")
         draft[cure] = found.model_copy(update={"expires": max(found.expires, last_day)})
 
@@ -111,10 +115,11 @@ def difference(old: IssuedPolicy, new: IssuedPolicy) -> tuple[list[Cure], list[C
 
 
 def names_of(cures: Sequence[Cure]) -> str:
-    return ", ".join(dict.fromkeys(f"{cure.field} on {cure.route}" for cure in cures))
+    names = (f"{c.field} on {c.route} in {c.application or 'every application'}" for c in cures)
+    return ", ".join(dict.fromkeys(names))
 
 
-def expiring(policy: IssuedPolicy) -> list[ExceptionSettings]:
+def expiring(policy: IssuedPolicy) -> list[ExceptionCure]:
     """Those that have expired are among them."""
     return [each for each in policy.exceptions if each.expires <= today() + _SOON]
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, delete, func, select, update
 
-from xssguard.console.store import history, policies
+from xssguard.console.store import history, instances, policies
 from xssguard.console.store.database import Database, now
 from xssguard.console.store.schema import proposals
 from xssguard.errors import InputError
@@ -25,9 +25,15 @@ def add(database: Database, cures: Sequence[TypeCure], token: str) -> int:
     """How many were new. One that waits is never rewritten: an admin may be reading it."""
     with database.writing() as connection:
         database.take_turns(connection, policies.LOCK)
-        known = {_subject(c) for c in policies.current(connection).cures if isinstance(c, TypeCure)}
+        in_force = policies.current(connection).cures
+        known = {_subject(cure) for cure in in_force if isinstance(cure, TypeCure)}
         known.update(connection.scalars(select(proposals.c.subject)))
-        new = {_subject(cure): cure for cure in cures if _subject(cure) not in known}
+        own = instances.application_with(connection, token)
+        new = {
+            _subject(cure): cure
+            for cure in (_moved(each, each.application or own) for each in cures)
+            if known.isdisjoint([_subject(cure), _subject(_moved(cure, None))])
+        }
         if count(connection) + len(new) > MOST_PROPOSALS:
             raise InputError(f"Only {MOST_PROPOSALS:,} proposals can wait. Review some first.")
         if rows := [{"subject": key, "cure": cure.model_dump_json()} for key, cure in new.items()]:
@@ -46,10 +52,12 @@ def waiting(connection: Connection, ids: Collection[int] | None = None) -> list[
     return [Proposal(r.id, r.time, r.token, TypeCure.model_validate_json(r.cure)) for r in rows]
 
 
-def accept(database: Database, ids: Collection[int], by: str) -> None:
-    """Together, as one version of the policy."""
+def accept(database: Database, ids: Collection[int], by: str, application: str = "") -> None:
+    """Together, as one version of the policy. `application` replaces the one that each names."""
     with policies.changing(database, by, "Accepted what tune proposed") as (connection, draft):
-        draft |= {id_of(cure): cure for cure in _chosen(connection, ids)}
+        for proposed in _chosen(connection, ids):
+            cure = _moved(proposed, policies.reach(application)) if application else proposed
+            draft[id_of(cure)] = cure
         connection.execute(delete(proposals).where(proposals.c.id.in_(ids)))
 
 
@@ -69,6 +77,10 @@ def _chosen(connection: Connection, ids: Collection[int]) -> list[TypeCure]:
     if len(found := waiting(connection, ids)) < len(set(ids)):
         raise InputError("Somebody has already decided on one of those, so nothing was changed.")
     return [proposal.cure for proposal in found]
+
+
+def _moved(cure: TypeCure, application: str | None) -> TypeCure:
+    return TypeCure.model_validate(cure.model_dump() | {"application": application})
 
 
 def _subject(cure: TypeCure) -> str:
