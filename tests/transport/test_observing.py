@@ -5,16 +5,18 @@ import gzip
 import io
 import json
 import logging
+import threading
 from urllib.parse import quote
 from wsgiref.util import setup_testing_defaults
 
 import pytest
 from prometheus_client import REGISTRY
 
-from xssguard import Guard, asgi, wsgi
+from xssguard import Guard, Request, asgi, wsgi
 from xssguard.alerts.outlet import flush_all
 from xssguard.limits import MIB
 from xssguard.policy.config import Config
+from xssguard.policy.routes import RoutePolicy
 from xssguard.records.alerts import Alert
 from xssguard.transport import observing
 
@@ -144,7 +146,25 @@ def test_what_is_not_read_is_counted_and_no_copy_is_left(make, monkeypatch):
     monkeypatch.setattr(observing, "MOST_HELD_BYTES", 1000)
     site.ask("/find?q=" + quote(ATTACK), [b" " * 600, ATTACK.encode(), b" " * 600])
     assert (counted("unread") - unread, counted("full") - full) == (1, 1)
-    assert site.middleware.enforcer.observer._held == 0
+    assert site.middleware.enforcer.observer.room.used == 0
+
+
+def test_a_thread_that_is_starting_may_collect_a_forgotten_recording(make, monkeypatch):
+    site, start, finished = make(mode="monitor"), threading.Thread.start, []
+    observer = site.middleware.enforcer.observer
+    forgotten = [observing.Recording(observer, Request("GET", "/"), RoutePolicy())]
+    forgotten[0].add(b"<p>")
+
+    def start_after_collecting(thread):
+        if thread.name == "xssguard-echoes":
+            start(collector := threading.Thread(target=forgotten.clear))
+            collector.join(10)
+            finished.append(not collector.is_alive())
+        start(thread)
+
+    monkeypatch.setattr(threading.Thread, "start", start_after_collecting)
+    site.ask("/find?q=" + quote(ATTACK), [ATTACK.encode()])
+    assert (finished, observer.room.used, len(site.holes())) == ([True], 0, 1)
 
 
 @pytest.mark.parametrize("kind", ["asgi", "wsgi"])

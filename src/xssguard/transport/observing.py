@@ -21,6 +21,7 @@ from xssguard.inputs.response import MOST_PAGE_BYTES, Response
 from xssguard.limits import MIB
 from xssguard.memo import OnceIn
 from xssguard.policy.routes import RoutePolicy
+from xssguard.transport.quota import Quota
 from xssguard.transport.spool import Spool
 from xssguard.verdict import Verdict
 
@@ -73,7 +74,7 @@ class Recording:
         # One byte more than is read shows that the page went on.
         if self.is_over or not (chunk := chunk[: MOST_PAGE_BYTES + 1 - self._size]):
             return
-        if self._observer.take_room(len(chunk)):
+        if self._observer.room.take(len(chunk), MOST_HELD_BYTES):
             self._chunks.append(bytes(chunk))
             self._size += len(chunk)
         else:
@@ -92,7 +93,7 @@ class Recording:
             self._drop()
 
     def _drop(self) -> None:
-        self._observer.take_room(-self._size)
+        self._observer.room.give_back(self._size)
         self._chunks, self._size, self.is_over = [], 0, True
 
     __del__ = _drop
@@ -105,7 +106,7 @@ class Observer:
         self.pid, self._guard, self._report = os.getpid(), guard, report
         self._changed = threading.Condition()
         self._urgent, self._routine = deque[_Exchange](), deque[_Exchange]()
-        self._held, self._is_working, self._paid_until = 0, False, 0.0
+        self.room, self._is_working, self._paid_until = Quota(), False, 0.0
         self._next_sample = 0.0
         self._baselines, self._novelty = Baselines(), Novelty()
         self._reported = OnceIn(_REPEAT_SECONDS, MIB)
@@ -150,16 +151,10 @@ class Observer:
         self._next_sample = now + _SAMPLE_SECONDS
         return self._guard.config.may_let_content_through
 
-    def take_room(self, size: int) -> bool:
-        with self._changed:
-            if fits := size <= 0 or self._held + size <= MOST_HELD_BYTES:
-                self._held += size
-            return fits
-
     def submit(self, exchange: _Exchange) -> None:
         with self._changed:
             if len(self._urgent) + len(self._routine) >= MOST_WAITING:
-                self._held -= len(exchange.response.body)
+                self.room.give_back(len(exchange.response.body))
                 metrics.RESPONSES.labels("full").inc()
                 return
             (self._urgent if _is_urgent(exchange.verdict) else self._routine).append(exchange)
@@ -180,7 +175,7 @@ class Observer:
             except Exception as error:
                 metrics.RESPONSES.labels("unread").inc()
                 notice(f"Searching a response failed with {trace(error)}")
-            self.take_room(-len(exchange.response.body))
+            self.room.give_back(len(exchange.response.body))
             # A burst is searched at once, and paid for afterwards.
             now, owed = time.monotonic(), (time.thread_time() - started) / _SHARE_OF_TIME
             self._paid_until = max(self._paid_until, now) + owed

@@ -4,13 +4,13 @@ import io
 import mmap
 import os
 import tempfile
-import threading
 from typing import IO
 
 from xssguard.alerts.notices import cause
 from xssguard.inputs.request import Body
 from xssguard.policy.routes import Mode, RoutePolicy
 from xssguard.policy.runtime_settings import ServerSettings
+from xssguard.transport.quota import Quota
 from xssguard.verdict import Gap, GapKind
 
 MEMORY_BYTES = 256 * 1024
@@ -26,27 +26,7 @@ STALLED = body_gap(GapKind.UNREADABLE, "the body stopped arriving", "server.body
 UNREAD = body_gap(GapKind.UNREADABLE, "the request ended before all of its body was read")
 
 
-class Quota:
-    """The bytes that one process has in spool files. Each of `shares` workers gets its part."""
-
-    def __init__(self) -> None:
-        self.used = 0
-        self.shares = 1
-        # Re-entrant, because the garbage collector may close a spool at any moment.
-        self._lock = threading.RLock()
-
-    def take(self, count: int, total: int) -> bool:
-        with self._lock:
-            if self.used + count > total // self.shares:
-                return False
-            self.used += count
-            return True
-
-    def give_back(self, count: int) -> None:
-        with self._lock:
-            self.used -= count
-
-
+# What this process has in spool files.
 QUOTA = Quota()
 
 
@@ -103,8 +83,7 @@ class Spool:
         if self._file is not None:
             self._file.close()
         taken, self._taken = self._taken, 0
-        if taken:
-            QUOTA.give_back(taken)
+        QUOTA.give_back(taken)
 
     __del__ = close
 
