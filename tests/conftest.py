@@ -1,4 +1,5 @@
 import os
+import sys
 import uuid
 
 import pytest
@@ -27,6 +28,13 @@ def pytest_runtest_makereport():
 def _own_spool(tmp_path_factory):
     """Ports are reused, and one test's sink must not get what another left in the spool."""
     os.environ["XDG_STATE_HOME"] = str(tmp_path_factory.getbasetemp() / f"state/{uuid.uuid4()}")
+
+
+@pytest.fixture(autouse=True)
+def _keeps_the_processors_mode():
+    """A test that left tiny numbers flushed to zero would fail some other one, much later."""
+    yield
+    assert sys.float_info.min / 2 != 0
 
 
 @pytest.fixture(scope="session")

@@ -5,8 +5,6 @@ from collections.abc import Iterator, Sequence
 from importlib.metadata import version
 from pathlib import Path
 
-import torch
-
 from xssguard.atomic import write_atomically
 from xssguard.errors import InputError
 from xssguard.experiments.definitions import read_experiment
@@ -17,6 +15,7 @@ from xssguard.experiments.tables import to_markdown
 from xssguard.experiments.training import Say
 from xssguard.experiments.trials import Laboratory
 from xssguard.federation.storage import locked
+from xssguard.learn.training.denormals import flushing_denormals
 
 _QUICK = "A quick run: far too small for its figures to mean anything."
 _GENERATED = "Generated rows stand in for the corpus."
@@ -33,18 +32,15 @@ def run_experiments(
     laboratory = Laboratory(Sources(corpus), out / ".trials" / version("xssguard"), say)
     caveats = [_QUICK] * quick + [_GENERATED] * (corpus is None)
     out.mkdir(parents=True, exist_ok=True)
-    # A converged network's gradients get so small that the CPU would handle them in microcode.
-    torch.set_flush_denormal(True)
-    try:
-        with locked(out, f"Another run is using {out}. Wait for it, or name another folder."):
-            for name, full in experiments:
+    with locked(out, f"Another run is using {out}. Wait for it, or name another folder."):
+        for name, full in experiments:
+            # A converged network's gradients get so small that the CPU handles them in microcode.
+            with flushing_denormals():
                 results = Results.gather(full.quick() if quick else full, laboratory, caveats)
-                folder = out / (f"{name}-quick" if quick else name)
-                lines = _write(results, folder)
-                say(f"Wrote the table, figures and plots to {folder}.")
-                yield lines
-    finally:
-        torch.set_flush_denormal(False)
+            folder = out / (f"{name}-quick" if quick else name)
+            lines = _write(results, folder)
+            say(f"Wrote the table, figures and plots to {folder}.")
+            yield lines
 
 
 def _write(results: Results, folder: Path) -> list[str]:

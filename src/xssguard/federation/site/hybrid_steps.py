@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
-import torch
 
 from xssguard.federation.protocol import randomness, weights
 from xssguard.federation.protocol.compression import Codec, Vector, site_weights
@@ -17,6 +16,7 @@ from xssguard.federation.site.private_training import train_privately
 from xssguard.federation.site.values import HELD_OUT_SHARE, SiteData
 from xssguard.learn.models.hybrid import Hybrid
 from xssguard.learn.training.calibration import score_rows
+from xssguard.learn.training.denormals import flushing_denormals
 
 # A site objects when its expected errors grow by this share of its held-out values, plus one.
 _TOLERATED_HARM = 0.02
@@ -32,9 +32,9 @@ class HybridSteps:
     rng: np.random.Generator
     _unsent: dict[tuple[str, Plan], Vector] = field(default_factory=dict)
 
+    # Weights crafted to underflow on certain text would make it slow.
+    @flushing_denormals()
     def answer(self, terms: Terms, sent: Sequence[bytes]) -> Ring:
-        # Weights crafted to underflow on certain text would make it slow.
-        torch.set_flush_denormal(True)
         models = [weights.from_bytes(model) for model in sent]
         if terms.purpose == "update":
             return self.update(terms, models[0])
