@@ -194,6 +194,12 @@ def test_json_lines_hold_values_or_whole_requests():
     assert (broken.unread, values(broken)) == ("it is not JSON", [("", '{"text": "a')])
 
 
+def test_a_value_that_a_sibling_names_as_a_secret_is_hidden_inside_a_wrapper_too():
+    line = json.dumps({"url": "/", "form": [{"type": "password", "value": "hunter2"}], "a": "b"})
+    for record in counted(f"{line}\n{json.dumps({'log': line})}\n"):
+        assert [value.text for value in record.values if value.hidden] == ["hunter2"]
+
+
 def test_a_table_of_requests_is_put_back_together():
     (record,) = counted("Client IP;Method;URL;User-Agent\n192.0.2.1;GET;/a?q=1;curl\n")
     (request,) = record.requests

@@ -20,7 +20,10 @@ from xssguard.captures.plain_lines import read_plain_lines
 from xssguard.captures.reader import Reading
 from xssguard.captures.records import address
 from xssguard.captures.streams import Source
+from xssguard.inputs.extract import extract
+from xssguard.limits import Limits
 from xssguard.scanning.judging import Scan, judge
+from xssguard.scanning.simple_urls import find_plain_urls, is_simple, texts_in
 from xssguard.scanning.summary import Summary
 
 POLICY = """version = 1
@@ -119,6 +122,25 @@ def test_a_plain_line_is_read_as_the_general_reader_reads_it(line):
     assert (request.client, record.kind) == (address(peer.decode()), plain.kind)
     assert (record.lacks, record.uncut, record.unread) == (lacks, None, None)
     assert {value.text for value in record.values} <= {*extras.decode().split('"')}
+
+
+@settings(max_examples=200)
+@given(
+    st.sampled_from(["/", "/?", "https://a.example:8443/"]),
+    st.lists(st.sampled_from([*"/?&=ab.,-_~@:;#+%", "%41", "_charset_", "http://c"]), max_size=6),
+)
+def test_a_simple_url_has_the_texts_that_the_general_reader_finds(start, rest):
+    if is_simple(url := "".join([start, *rest]).encode()):
+        fields = extract(Request("GET", url), Limits()).fields
+        assert {*texts_in([url])} == {field.text for field in fields} - {"", "GET"}
+
+
+@pytest.mark.parametrize("hostile", [1, 40])
+def test_a_simple_url_with_a_suspect_text_is_not_plain(guards, hostile):
+    tokens = (base64.urlsafe_b64encode(f"{ATTACK}{n:03}".encode()) for n in range(hostile))
+    urls = [b"/a?b=c", *(b"/a?b=" + token for token in tokens)]
+    assert all(map(is_simple, urls))
+    assert find_plain_urls(guards[0], urls, False) == ({urls[0]} if hostile == 1 else set())
 
 
 @settings(max_examples=40)

@@ -4,9 +4,11 @@ Whatever a pattern does not pin down as the server's own writing is inspected.
 """
 
 import re
+from collections.abc import Iterable
 
 from xssguard.captures.records import Record, Value, address, lacking, split_request_line
 from xssguard.inputs.request import Request
+from xssguard.text.octets import percent_decode
 
 COMMON_KIND, AWS_KIND = "nginx or Apache log", "AWS load balancer log"
 
@@ -60,6 +62,12 @@ def read_access_line(number: int, text: str) -> Record | None:
 def undo_backslashes(text: str) -> str:
     r"""nginx writes a quote as `\x22`, and Apache as `\"`."""
     return _unescape(_BACKSLASH, text) if "\\" in text else text
+
+
+def undo_percents(texts: Iterable[str]) -> list[str]:
+    """CloudFront escapes what was sent once more."""
+    codec = ("utf-8", "surrogateescape")
+    return [percent_decode(t.encode(*codec)).decode(*codec) if "%" in t else t for t in texts]
 
 
 def _undo_hashes(text: str) -> str:

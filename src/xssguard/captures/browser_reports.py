@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from urllib.parse import unquote
 
-from xssguard.captures.named import Leaf, read_named
-from xssguard.captures.records import Record, Value
+from xssguard.captures.named import Leaf, read_named, split_leaves
+from xssguard.captures.records import Paths, Record, Value
 from xssguard.errors import InputError
 from xssguard.inputs.request import Request
 from xssguard.records.traces import SOURCES, TRACE_KEYS, CspReport, Trace, read_report
@@ -14,14 +14,16 @@ PAGE_ADDRESS = "page address"
 _MARKS = {"format", "csp-report", "type"}
 
 
+def may_be_report(paths: Paths) -> bool:
+    return any(path[0] in _MARKS for path in paths if path)
+
+
 def read_browser_report(number: int, kind: str, leaves: Sequence[Leaf]) -> Record | None:
-    if not any(leaf.path[0] in _MARKS for leaf in leaves if leaf.path):
-        return None
     fields = {".".join(map(str, leaf.path)): leaf.text for leaf in leaves}
     try:
         report = read_report(fields)
     except InputError as error:
-        record = read_named(number, kind, leaves)
+        record = read_named(number, kind, *split_leaves(leaves))
         record.unread = str(error)
         return record
     if report is None:

@@ -7,8 +7,8 @@ from collections import defaultdict
 from contextlib import suppress
 from urllib.parse import unquote_plus, urlencode
 
-from xssguard.captures.named import Leaf, Path
-from xssguard.captures.records import Exchange, Record
+from xssguard.captures.named import Leaf
+from xssguard.captures.records import Exchange, Path, Record
 from xssguard.inputs.request import Request
 from xssguard.inputs.response import Response
 

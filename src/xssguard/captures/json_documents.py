@@ -16,10 +16,10 @@ from xssguard.captures.json_lines import (
     keeps_number,
     key_leaves,
     path_key,
-    read_json_leaves,
+    read_json_texts,
 )
-from xssguard.captures.named import Leaf, Path
-from xssguard.captures.records import Record, unread_line
+from xssguard.captures.named import Leaf, split_leaves
+from xssguard.captures.records import Path, Record, unread_line
 from xssguard.inputs.response import MOST_PAGE_BYTES
 from xssguard.limits import MIB
 
@@ -155,7 +155,7 @@ class _Walker:
     def finish(self) -> Iterator[Record]:
         yield from self._take_item()
         if self._outside:
-            yield read_json_leaves(self._item_line, "JSON", self._outside)
+            yield read_json_texts(self._item_line, "JSON", *split_leaves(self._outside))
             self._outside, self._size = [], 0
 
     def _enter(self, event: str) -> None:
@@ -208,4 +208,4 @@ class _Walker:
         first = leaves[0].path[0]
         outer = 2 if first == _AZURE_BATCH and leaves[0].path[2:] else isinstance(first, int)
         inside = [Leaf(path[outer:], text) for path, text in leaves]
-        yield read_json_leaves(self._item_line, "JSON", inside)
+        yield read_json_texts(self._item_line, "JSON", *split_leaves(inside))

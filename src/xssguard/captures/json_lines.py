@@ -2,16 +2,16 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
+from itertools import compress
 from typing import NamedTuple
-from urllib.parse import unquote
 
-from xssguard.captures.access import undo_backslashes
+from xssguard.captures.access import undo_backslashes, undo_percents
 from xssguard.captures.audit_bodies import CUT_SHORT, is_cut_short, with_whole_body
-from xssguard.captures.browser_reports import read_browser_report
-from xssguard.captures.named import TIME_NAMES, Leaf, Path, read_named
-from xssguard.captures.records import REQUEST_PARTS, Record, Value, unread_line
+from xssguard.captures.browser_reports import may_be_report, read_browser_report
+from xssguard.captures.named import TIME_NAMES, Leaf, read_named, remembering_paths, split_leaves
+from xssguard.captures.records import REQUEST_PARTS, Path, Paths, Record, Value, unread_line
 from xssguard.records.traces import LINE_KEYS
 
 MAX_DEPTH = 32
@@ -19,6 +19,8 @@ MAX_LEAVES = 100_000
 TOO_BIG = f"its JSON has over {MAX_DEPTH} levels or {MAX_LEAVES:,} strings"
 _KEY_CHARS = 64
 _PLAIN_KEY = re.compile(rf"[\w@.-]{{0,{_KEY_CHARS}}}")
+_ODD_KEY = "(key)"
+_LOGGER, _LISTED_HEADERS = ("logger",), ("httpRequest", "headers")
 _ESCAPE = re.compile(r"\\(?:x([0-9A-Fa-f]{2})|.)")
 _DECODER = json.JSONDecoder(
     # Keep pairs: a dict would hold only the last duplicate key. Numbers stay unconverted.
@@ -32,18 +34,23 @@ class _Format(NamedTuple):
     """It is known by any of its `marks`. `named` says what its keys mean.
 
     One that logs every header `may_lack` only some parts: the others were just not sent.
-    `rewrite` brings its leaves into the usual form.
     """
 
     kind: str
     marks: tuple[Path, ...]
     left_out: tuple[str, ...] = ()
     may_lack: tuple[str, ...] = REQUEST_PARTS
-    rewrite: Callable[[list[Leaf]], list[Leaf]] | None = None
+    is_escaped_again: bool = False
 
 
-def _unescaped(leaves: list[Leaf]) -> list[Leaf]:
-    return [Leaf(path, unquote(text, errors="surrogateescape")) for path, text in leaves]
+class _Shape(NamedTuple):
+    """What an object's paths say of it."""
+
+    may_be_report: bool
+    known: _Format | None
+    is_kept: list[bool]
+    kept_paths: Paths
+    lists_headers: bool
 
 
 _MODSECURITY = _Format(
@@ -51,7 +58,6 @@ _MODSECURITY = _Format(
     (("transaction", "unique_id"), ("transaction", "transaction_id")),
     ("transaction.response.", "transaction.messages.", "response.", "audit_", "matched_rules."),
     ("bodies",),
-    with_whole_body,
 )
 _FORMATS = (
     _Format("Traefik log", (("RequestPath",),), ("downstream_", "origin_")),
@@ -62,7 +68,9 @@ _FORMATS = (
     _Format("AWS WAF log", (("httpRequest", "httpMethod"),), may_lack=("bodies",)),
     # Front Door repeats the target as it was passed on.
     _Format("Azure log", (("properties", "requestUri"),), ("properties.originUrl",)),
-    _Format("CloudFront log", (("x-edge-location",), ("x-edge-request-id",)), rewrite=_unescaped),
+    _Format(
+        "CloudFront log", (("x-edge-location",), ("x-edge-request-id",)), is_escaped_again=True
+    ),
     _Format("Envoy or Istio JSON log", (("response_flags",), ("downstream_remote_address",))),
     _MODSECURITY,
     _Format("nginx JSON log", (("remote_addr",), ("request_uri",), ("http_user_agent",))),
@@ -81,44 +89,55 @@ def read_json_line(number: int, text: str) -> Record | None:
     escaped = (
         _ESCAPE.sub(lambda e: rf"\\x{e[1]}" if e[1] else e[0], text) if "\\x" in text else text
     )
+    paths: list[Path] = []
+    texts: list[str] = []
     try:
-        document = _DECODER.decode(escaped)
-        leaves = []
-        for path, leaf in _flatten(document, ()):
-            leaves.append(Leaf(path, leaf if escaped == text else undo_backslashes(leaf)))
-            if len(leaves) > MAX_LEAVES:
-                raise TooBigError
+        _flatten(document := _DECODER.decode(escaped), (), paths, texts)
     except (RecursionError, TooBigError):
         return unread_line(number, text, TOO_BIG)
     except ValueError:
         return None
-    record = read_json_leaves(number, "JSON Lines", leaves)
+    if escaped != text:
+        texts = [*map(undo_backslashes, texts)]
+    record = read_json_texts(number, "JSON Lines", tuple(paths), texts)
     if isinstance(document, str):
         record.uncut = Value("", text)
     return record
 
 
-def read_json_leaves(number: int, kind: str, leaves: list[Leaf]) -> Record:
+def read_json_texts(number: int, kind: str, paths: Paths, texts: Sequence[str]) -> Record:
     """Responses are the server's own text, and are left out."""
-    if reported := read_browser_report(number, kind, leaves):
+    shape = _shape(paths)
+    if shape.may_be_report and (
+        reported := read_browser_report(number, kind, [*map(Leaf, paths, texts)])
+    ):
         return reported
-    paths = {leaf.path[:length] for leaf in leaves for length in (1, 2)}
-    known = next((each for each in _FORMATS if not paths.isdisjoint(each.marks)), None)
-    if not known and any(x.path == ("logger",) and x.text.startswith("http.log.") for x in leaves):
-        known = _CADDY
-    if not known:
-        return read_named(number, kind, leaves)
-    leaves = [x for x in leaves if not _is_under(x.path, known.left_out)]
-    if known.rewrite:
-        leaves = known.rewrite(leaves)
-    if ("httpRequest", "headers") in paths:
-        leaves = _with_named_headers(leaves)
-    record = read_named(number, known.kind, leaves)
-    if record.lacks:
+    known = shape.known
+    if not known or (known is _CADDY and not texts[paths.index(_LOGGER)].startswith("http.log.")):
+        return read_named(number, kind, paths, texts)
+    paths, texts = shape.kept_paths, [*compress(texts, shape.is_kept)]
+    if known.is_escaped_again:
+        texts = undo_percents(texts)
+    if known is _MODSECURITY:
+        paths, texts = split_leaves(with_whole_body(map(Leaf, paths, texts)))
+    if shape.lists_headers:
+        paths = _with_named_headers(paths, texts)
+    record = read_named(number, known.kind, paths, texts)
+    if record.lacks and known.may_lack != REQUEST_PARTS:
         record.lacks = tuple(part for part in record.lacks if part in known.may_lack)
     if known is _MODSECURITY and any(map(is_cut_short, record.requests)):
         record.unread = CUT_SHORT
     return record
+
+
+@remembering_paths
+def _shape(paths: Paths) -> _Shape:
+    starts = {path[:length] for path in paths for length in (1, 2)}
+    known = next((each for each in _FORMATS if not starts.isdisjoint(each.marks)), None)
+    known = known or (_CADDY if _LOGGER in paths else None)
+    is_kept = [not _is_under(path, known.left_out) for path in paths] if known else []
+    kept_paths = tuple(compress(paths, is_kept))
+    return _Shape(may_be_report(paths), known, is_kept, kept_paths, _LISTED_HEADERS in starts)
 
 
 @lru_cache(maxsize=1024)
@@ -126,18 +145,18 @@ def _is_under(path: Path, starts: tuple[str, ...]) -> bool:
     return ".".join(map(str, path)).startswith(starts)
 
 
-def _with_named_headers(leaves: list[Leaf]) -> list[Leaf]:
+def _with_named_headers(paths: Paths, texts: Sequence[str]) -> Paths:
     """From a list of objects that each have a name and a value."""
-    listed = [x for x in leaves if x.path[:2] == ("httpRequest", "headers")]
-    names = {x.path[:-1]: x.text for x in listed if x.path[-1] == "name"}
+    listed = (each for each in zip(paths, texts, strict=True) if each[0][:2] == _LISTED_HEADERS)
+    names = {path[:-1]: text for path, text in listed if path[-1] == "name"}
     moved: dict[Path, Path] = {(*item, "name"): ("header name",) for item in names}
     moved |= {(*item, "value"): ("headers", name) for item, name in names.items()}
-    return [Leaf(moved.get(path, path), text) for path, text in leaves]
+    return tuple([moved.get(path, path) for path in paths])
 
 
 def key_leaves(path: Path, key: str) -> list[Leaf]:
     """A key is the sender's text too."""
-    return [] if _PLAIN_KEY.fullmatch(key) else [Leaf((*path, "(key)"), key)]
+    return [] if _PLAIN_KEY.fullmatch(key) else [Leaf((*path, _ODD_KEY), key)]
 
 
 def keeps_number(path: Sequence[str | int]) -> bool:
@@ -150,20 +169,30 @@ def path_key(key: str) -> str:
     return key if len(key) <= _KEY_CHARS else "(long key)"
 
 
-def _flatten(node: object, path: Path) -> Iterator[Leaf]:
+def _flatten(node: object, path: Path, paths: list[Path], texts: list[str]) -> None:
+    """Adds each text under `node`, and its path."""
     if len(path) > MAX_DEPTH:
         raise TooBigError
+    text = None
     if isinstance(node, str):
         # A lone surrogate is valid JSON, but not text.
-        yield Leaf(path, node if node.isascii() else node.encode("utf-8", "replace").decode())
-    elif isinstance(node, bytes) and keeps_number(path):
-        yield Leaf(path, node.decode())
-    elif isinstance(node, float) and keeps_number(path):
-        yield Leaf(path, str(int(node) if node.is_integer() else node))
+        text = node if node.isascii() else node.encode("utf-8", "replace").decode()
     elif isinstance(node, tuple):
         for key, child in node:
-            yield from key_leaves(path, key)
-            yield from _flatten(child, (*path, path_key(key)))
+            if not _PLAIN_KEY.fullmatch(key):
+                paths.append((*path, _ODD_KEY))
+                texts.append(key)
+                key = path_key(key)
+            _flatten(child, (*path, key), paths, texts)
     elif isinstance(node, list):
         for index, child in enumerate(node):
-            yield from _flatten(child, (*path, index))
+            _flatten(child, (*path, index), paths, texts)
+    elif isinstance(node, bytes) and keeps_number(path):
+        text = node.decode()
+    elif isinstance(node, float) and keeps_number(path):
+        text = str(int(node) if node.is_integer() else node)
+    if text is not None:
+        paths.append(path)
+        texts.append(text)
+    if len(texts) > MAX_LEAVES:
+        raise TooBigError

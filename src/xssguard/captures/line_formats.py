@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from xssguard.captures.access import undo_backslashes
-from xssguard.captures.named import Leaf, read_named
+from xssguard.captures.named import read_named
 from xssguard.captures.records import Record, Value
 from xssguard.captures.times import first_time_in
 
@@ -99,9 +99,9 @@ def read_listed_line(
     """None if `line`, which stood after `prefix`, is in none of these formats."""
     for kind, pattern, unescape, names in formats:
         if found := pattern.fullmatch(line):
-            parts = zip(names or pattern.groupindex, found.groups(), strict=True)
-            leaves = (Leaf((name,), unescape(text)) for name, text in parts if text is not None)
-            record = read_named(number, kind, leaves)
+            parts = zip(names or pattern.groupindex, texts := found.groups(), strict=True)
+            paths = tuple([(name,) for name, text in parts if text is not None])
+            record = read_named(number, kind, paths, [unescape(t) for t in texts if t is not None])
             record.time = record.time or first_time_in(prefix)
             record.add("prefix", prefix)
             # A forged quote could have cut a tag in two.

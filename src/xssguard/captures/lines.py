@@ -72,6 +72,7 @@ def with_wrapped_line(record: Record, log_format: str = "", depth: int = 0) -> R
         inner = read_structured(record.line, value.text.strip(), log_format, depth + 1)
         if inner and inner.requests:
             inner.requests += record.requests
+            inner.siblings += record.siblings
             inner.values += (other for other in record.values if other is not value)
             inner.time, inner.unread = inner.time or record.time, inner.unread or record.unread
             return inner

@@ -5,13 +5,15 @@ Fields that name a part of a request are put back together as one. The rest are 
 
 import base64
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 from urllib.parse import unquote
 
 from xssguard.captures.records import (
     METHOD,
+    Path,
+    Paths,
     Record,
     address,
     is_target,
@@ -21,12 +23,10 @@ from xssguard.captures.records import (
 from xssguard.captures.saved_requests import starts_request
 from xssguard.captures.times import is_time
 from xssguard.inputs.head import METHODS
-from xssguard.inputs.privacy import Family, described_secrets
 from xssguard.inputs.request import Request
 from xssguard.records.tables import fold_name
-from xssguard.text.secrets import is_private_name
 
-Path = tuple[str | int, ...]
+_Result = TypeVar("_Result")
 
 # Within a role, earlier names win: nginx's $uri is $request_uri decoded and without its query.
 _ROLES = {
@@ -60,7 +60,9 @@ _PREFIXED_HEADER = re.compile(r"http_([a-z0-9_]+)|request_([A-Z][\w-]*)|cs\(([\w
 _BARE_PATHS = ("uri", "path", "cs_uri_stem", "clientrequestpath")
 _EMBEDDING = ("raw_b64", "raw", "request")
 _METHOD = re.compile(rf"(?!.*[a-z]){METHOD}")
-_SYNTAX = re.compile(r"""[<>'"`({%&\\=]|script:""")
+_EMPTY = ("", "-")
+_QUERIES = "query strings"
+_MOST_REMEMBERED = 200
 # Earlier names win here too.
 TIME_NAMES = (
     *("edgestarttimestamp", "start_time", "startutc", "time_iso8601", "time_local", "msec"),
@@ -79,39 +81,37 @@ class Leaf(NamedTuple):
     text: str
 
 
-class _Named(NamedTuple):
-    name: str
-    text: str
+class _Plan(NamedTuple):
+    """What some paths say of the texts at their ends. The numbers are indexes of both."""
+
+    names: list[str]
+    values: list[int]
+    roles: dict[str, list[int]]
+    headers: list[tuple[str, int]]
+    embedding: list[tuple[str, int]]
+    times: dict[str, int]
+    lacks: tuple[str, ...]
 
 
-def read_named(number: int, kind: str, leaves: Iterable[Leaf]) -> Record:
-    record = Record(line=number, kind=kind)
-    roles: dict[str, list[tuple[int, _Named]]] = {}
-    headers: list[tuple[str, _Named]] = []
-    leaves, times = [*leaves], dict[str, str]()
-    for path, text in leaves:
-        name, key, header = _meaning(path)
-        if header:
-            headers.append((header, _Named(name, text)))
-        elif key in _EMBEDDING and _add_embedded(record, key, text):
-            continue
-        elif key in _ROLE_OF:
-            role, rank = _ROLE_OF[key]
-            roles.setdefault(role, []).append((rank, _Named(name, text)))
-        else:
-            record.add(name, text)
-            if key in TIME_NAMES:
-                times.setdefault(key, text)
-    if times:
-        # W3C logs, and tables made from them, have the two apart, and in UTC.
-        apart = f"{times.get('date')} {times.get('time')}Z"
-        record.time = next(filter(is_time, [*filter(None, map(times.get, TIME_NAMES)), apart]), "")
-    ranked: dict[str, Sequence[_Named]] = dict.fromkeys(_ROLES, ())
-    for role, found in roles.items():
-        ranked[role] = [named for _, named in sorted(found)]
-    _add_request(record, ranked, headers)
-    if len(leaves) > 1 and any(_SYNTAX.search(value.text) for value in record.values):
-        _hide_by_siblings(record, leaves)
+def remembering_paths(work: Callable[[Paths], _Result]) -> Callable[[Paths], _Result]:
+    """The records of a log have the same few sets of fields."""
+    remembering = lru_cache(maxsize=128)(work)
+    return lambda paths: (remembering if len(paths) <= _MOST_REMEMBERED else work)(paths)
+
+
+def split_leaves(leaves: Sequence[Leaf]) -> tuple[Paths, list[str]]:
+    return tuple([leaf.path for leaf in leaves]), [leaf.text for leaf in leaves]
+
+
+def read_named(number: int, kind: str, paths: Paths, texts: Sequence[str]) -> Record:
+    record = Record(line=number, kind=kind, siblings=((paths, texts),))
+    plan = _plan(paths)
+    if embedded := {at for key, at in plan.embedding if _add_embedded(record, key, texts[at])}:
+        paths = tuple([path for at, path in enumerate(paths) if at not in embedded])
+        plan, texts = _plan(paths), [text for at, text in enumerate(texts) if at not in embedded]
+    values = plan.values + _add_request(record, plan, texts)
+    record.add_all([(plan.names[at], texts[at]) for at in values if texts[at] != "-"])
+    record.time = _time_in(plan.times, texts)
     return record
 
 
@@ -119,20 +119,43 @@ def names_target(name: str) -> bool:
     return _ROLE_OF.get(name, ("",))[0] in ("line", "target")
 
 
-def _hide_by_siblings(record: Record, leaves: list[Leaf]) -> None:
-    families: dict[Path, Family] = {}
+@remembering_paths
+def _plan(paths: Paths) -> _Plan:
+    names, values, headers, embedding, ranked, times = [], [], [], [], [], dict[str, int]()
+    for at, (name, key, header) in enumerate(map(_meaning, paths)):
+        names.append(name)
+        if header:
+            headers.append((header, at))
+            continue
+        if key in _EMBEDDING:
+            embedding.append((key, at))
+        if key in _ROLE_OF:
+            ranked.append((*_ROLE_OF[key], name, at))
+        else:
+            values.append(at)
+            times.setdefault(key, at)
+    roles: dict[str, list[int]] = {role: [] for role in _ROLES}
+    for role, _, _, at in sorted(ranked):
+        roles[role].append(at)
 
-    def family(path: Path) -> Family:
-        if path not in families:
-            families[path] = Family(family(path[:-1]) if path else None, False)
-        return families[path]
+    recorded = {_PART_OF.get(header, "other headers") for header, _ in headers if header != "host"}
+    if roles["body"]:
+        recorded.add("bodies")
+    is_whole = any(_fold(names[at]) not in _BARE_PATHS for at in roles["target"])
+    if is_whole or roles["line"] or roles["query"]:
+        recorded.add(_QUERIES)
+    times = {key: times[key] for key in TIME_NAMES if key in times}
+    return _Plan(names, values, roles, headers, embedding, times, lacking(recorded))
 
-    for path, text in leaves:
-        family(path[:-1]).texts.append(text)
-        family(path[:-1]).is_positional = bool(path) and isinstance(path[-1], int)
-    secrets = {*described_secrets([*families.values()])}
-    secrets.update(value.text for value in record.values if is_private_name(value.name))
-    record.values = [v._replace(hidden=v.hidden or v.text in secrets) for v in record.values]
+
+def _time_in(times: dict[str, int], texts: Sequence[str]) -> str:
+    for at in times.values():
+        if is_time(texts[at]):
+            return texts[at]
+    # W3C logs, and tables made from them, have the two apart, and in UTC.
+    is_apart = "date" in times and "time" in times
+    joined = f"{texts[times['date']]} {texts[times['time']]}Z" if is_apart else ""
+    return joined if is_time(joined) else ""
 
 
 @lru_cache(maxsize=1024)
@@ -171,40 +194,47 @@ def _add_embedded(record: Record, key: str, text: str) -> bool:
     return True
 
 
-def _add_request(
-    record: Record, roles: dict[str, Sequence[_Named]], headers: list[tuple[str, _Named]]
-) -> None:
-    line = next(filter(None, (split_request_line(n.text) for n in roles["line"])), None)
-    target = line[1] if line else next((n.text for n in roles["target"] if is_target(n.text)), "")
-    client = next(filter(None, (address(n.text) for n in roles["client"])), None)
+def _add_request(record: Record, plan: _Plan, texts: Sequence[str]) -> list[int]:
+    """Returns the indexes of the roles and headers that the request does not cover."""
+    lines, targets, queries, methods, clients, bodies = plan.roles.values()
+    line = _first(split_request_line, lines, texts)
+    target = line[1] if line else _first(_as_target, targets, texts) or ""
+    client = _first(address, clients, texts)
+    rest = [*targets, *queries, *methods, *clients, *bodies]
     if not target and not client:
-        for named in [*(n for found in roles.values() for n in found), *(n for _, n in headers)]:
-            record.add(named.name, named.text)
-        return
+        return [*lines, *rest, *(at for _, at in plan.headers)]
 
-    tidied = ((n.text, n.text.strip().upper()) for n in roles["method"])
-    methods = (tidy for text, tidy in tidied if tidy in METHODS or _METHOD.fullmatch(text))
-    method = line[0] if line else next(methods, "")
-    if roles["query"] and roles["query"][0].text not in ("", "-") and "?" not in target:
-        target += "?" + roles["query"][0].text.removeprefix("?")
-    body = roles["body"][0].text if roles["body"] else ""
-    sent = [(header, named.text) for header, named in headers if named.text not in ("", "-")]
+    method = line[0] if line else _first(_as_method, methods, texts) or ""
+    if queries and texts[queries[0]] not in _EMPTY and "?" not in target:
+        target += "?" + texts[queries[0]].removeprefix("?")
+    body = texts[bodies[0]] if bodies else ""
+    sent = [(header, texts[at]) for header, at in plan.headers if texts[at] not in _EMPTY]
     record.requests.append(Request(method, target, sent, "" if body == "-" else body, client))
 
-    # Logs repeat parts of the target. Judged again alone, they would escape the route's policy.
     path, _, query = target.partition("?")
-    covered = {method, target, path, unquote(path), query, "?" + query, body}
-    for role, found in roles.items():
-        for named in found:
-            if role == "line" and line and split_request_line(named.text) == line:
-                continue
-            if named.text not in covered:
-                record.add(named.name, named.text)
+    record.lacks = plan.lacks
+    if query and _QUERIES in plan.lacks:
+        record.lacks = tuple(part for part in plan.lacks if part != _QUERIES)
+    # Logs repeat parts of the target. Judged again alone, they would escape the route's policy.
+    covered = (method, target, path, query, "?" + query, body, unquote(path))
+    if lines:
+        rest[:0] = [at for at in lines if not line or split_request_line(texts[at]) != line]
+    return [at for at in rest if texts[at] not in covered]
 
-    recorded = {_PART_OF.get(h, "other headers") for h, n in headers if h != "host"}
-    if roles["body"]:
-        recorded.add("bodies")
-    is_whole = any(_fold(n.name) not in _BARE_PATHS for n in roles["target"])
-    if is_whole or roles["line"] or roles["query"] or query:
-        recorded.add("query strings")
-    record.lacks = lacking(recorded)
+
+def _first(
+    read: Callable[[str], _Result | None], indexes: list[int], texts: Sequence[str]
+) -> _Result | None:
+    for at in indexes:
+        if found := read(texts[at]):
+            return found
+    return None
+
+
+def _as_target(text: str) -> str | None:
+    return text if is_target(text) else None
+
+
+def _as_method(text: str) -> str | None:
+    tidy = text.strip().upper()
+    return tidy if tidy in METHODS or _METHOD.fullmatch(text) else None

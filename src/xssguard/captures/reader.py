@@ -19,6 +19,7 @@ from xssguard.captures.nginx_formats import OWN_FORMAT
 from xssguard.captures.records import Record, unread_file
 from xssguard.captures.runs import Layout, LineRun, Runs, read_long_records
 from xssguard.captures.saved_requests import read_saved_requests, starts_request
+from xssguard.captures.siblings import with_secrets_hidden
 from xssguard.captures.snapshots import baseline_beside, is_snapshot, read_snapshot
 from xssguard.captures.streams import Source, as_utf8, plain_name
 from xssguard.captures.table_rows import find_columns, looks_like_table
@@ -53,7 +54,7 @@ def read_records(
     A fault of the whole file is an unread record at the line `WHOLE_FILE`.
     """
     for part in read_in_runs(Source(read), name, Reading(wanted)):
-        yield from records_of(part)
+        yield from map(with_secrets_hidden, records_of(part))
 
 
 def records_of(part: Record | LineRun) -> Iterable[Record]:

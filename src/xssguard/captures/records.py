@@ -2,7 +2,7 @@
 
 import ipaddress
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import NamedTuple
@@ -11,6 +11,10 @@ from xssguard.inputs.request import Request
 from xssguard.inputs.response import Response
 from xssguard.records.traces import CspReport, Trace
 from xssguard.verdict import Context, Finding, Place
+
+# The keys and indexes that lead to a text.
+Path = tuple[str | int, ...]
+Paths = tuple[Path, ...]
 
 WHOLE_FILE = 0
 REQUEST_PARTS = ("query strings", "Referer", "User-Agent", "other headers", "cookies", "bodies")
@@ -78,7 +82,8 @@ class Record:
     nothing, so that a forged delimiter or a wrong guess at the format cannot split an attack.
     `unread` says why the record could not be read in full. `lacks` names the `REQUEST_PARTS` that
     its format does not record, if it is a log's. A record with no `kind` is not counted: a
-    table's header, say. `time` is as the log has it.
+    table's header, say. `time` is as the log has it. `siblings` are the named fields that it was
+    read from, which `with_secrets_hidden` needs.
     """
 
     line: int
@@ -91,10 +96,14 @@ class Record:
     time: str = ""
     report: Trace | CspReport | None = None
     exchange: Exchange | None = None
+    siblings: tuple[tuple[Paths, Sequence[str]], ...] = field(default=(), compare=False)
 
     def add(self, name: str, text: str, hidden: bool = False) -> None:
         if not _NUMBER_OR_TIME.fullmatch(text):
             self.values.append(Value(name, text, hidden))
+
+    def add_all(self, named: Iterable[tuple[str, str]]) -> None:
+        self.values += [Value(*each) for each in named if not _NUMBER_OR_TIME.fullmatch(each[1])]
 
     @property
     def is_logged(self) -> bool:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from xssguard.captures.named import COLUMN_NAMES, Leaf, read_named
+from xssguard.captures.named import COLUMN_NAMES, read_named
 from xssguard.captures.records import Record, Value
 from xssguard.captures.streams import NOT_UTF8, TOO_LONG, Line
 from xssguard.records.tables import TableRow, fold_name, read_rows, read_table
@@ -75,7 +75,7 @@ def _read_row(row: TableRow, names: Sequence[str], delimiter: str, has_secrets: 
     text = row.text.rstrip("\r\n")
     too_wide = bool(names) and any(cell.strip() for cell in row.cells[len(names) :])
     if len(names) == 1 and (too_wide or not row.well_formed):
-        return read_named(row.line, "CSV", [Leaf((names[0],), text)])
+        return read_named(row.line, "CSV", ((names[0],),), [text])
     if too_wide or not row.well_formed:
         # The cells may have slipped out of their columns, so any of them may be the secret one.
         record = Record(line=row.line, kind="CSV", uncut=Value("", text, has_secrets))
@@ -83,11 +83,11 @@ def _read_row(row: TableRow, names: Sequence[str], delimiter: str, has_secrets: 
             record.add(f"column {index}", cell, has_secrets)
         record.unread = "it has more cells than the header" if row.well_formed else "broken quoting"
         return record
-    leaves = [
-        Leaf(((names[index] if index < len(names) else "") or f"column {index + 1}",), cell.strip())
-        for index, cell in enumerate(row.cells)
+    paths = [
+        ((names[index] if index < len(names) else "") or f"column {index + 1}",)
+        for index in range(len(row.cells))
     ]
-    record = read_named(row.line, "CSV", leaves)
+    record = read_named(row.line, "CSV", tuple(paths), [*map(str.strip, row.cells)])
     is_unquoted = len(row.cells) > 1 and text == delimiter.join(row.cells)
     # Quotes that CSV had no need of may belong to the value, as in `"-alert(1)-"`.
     is_needlessly_quoted = text == f'"{row.cells[0]}"' and delimiter not in text

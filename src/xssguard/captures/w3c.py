@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from urllib.parse import unquote
+from functools import lru_cache
 
-from xssguard.captures.named import Leaf, read_named
-from xssguard.captures.records import Record, Value, unread_line
+from xssguard.captures.access import undo_percents
+from xssguard.captures.named import read_named
+from xssguard.captures.records import Paths, Record, Value, unread_line
 from xssguard.captures.streams import TOO_LONG, Line
 from xssguard.captures.wrappers import unwrapped
 
@@ -50,20 +51,25 @@ def _unquoted(cell: str) -> str:
 def _read_row(number: int, text: str, names: tuple[str, ...]) -> Record:
     # Syslog writes a tab as `#011`.
     text = text.replace("#011", "\t") if " " not in text else text
+    cells = text.split("\t" if "\t" in text else " ")
     # Where spaces part the cells, IIS quotes none, so a quote there is the sender's.
-    cells = [*map(_unquoted, text.split("\t"))] if "\t" in text else text.split(" ")
+    if "\t" in text and '"' in text:
+        cells = [*map(_unquoted, cells)]
     if len(cells) != len(names):
         cells = [
             bare or quoted.replace('""', '"') for quoted, bare in _QUOTED_OR_BARE.findall(text)
         ]
     if len(cells) != len(names):
         return unread_line(number, text, "it does not have the columns of #Fields", hidden=True)
-    is_cloudfront = "x-edge-location" in names
-    leaves = []
-    for name, cell in zip(names, cells, strict=True):
-        if is_cloudfront:  # It escapes what was sent once more.
-            cell = unquote(cell, errors="surrogateescape")
-        elif name.lower() in _WITH_PLUSES:
-            cell = cell.replace("+", " ")
-        leaves.append(Leaf((name,), cell))
-    return read_named(number, "CloudFront log" if is_cloudfront else "IIS or W3C log", leaves)
+    paths, with_pluses = _columns(names)
+    if "x-edge-location" in names:
+        return read_named(number, "CloudFront log", paths, undo_percents(cells))
+    for at in with_pluses:
+        cells[at] = cells[at].replace("+", " ")
+    return read_named(number, "IIS or W3C log", paths, cells)
+
+
+@lru_cache(maxsize=8)
+def _columns(names: tuple[str, ...]) -> tuple[Paths, list[int]]:
+    """Their paths, and the indexes of those in which a plus stands for a space."""
+    return tuple(zip(names)), [at for at, name in enumerate(names) if name.lower() in _WITH_PLUSES]

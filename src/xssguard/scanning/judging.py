@@ -8,6 +8,7 @@ from xssguard.alerts.redaction import NAME_CHARS, redact_start
 from xssguard.captures.reader import Reading, layout_of_pieces, read_in_runs
 from xssguard.captures.records import Exchange, Record, Value
 from xssguard.captures.runs import Layout, LineRun
+from xssguard.captures.siblings import with_secrets_hidden
 from xssguard.captures.streams import Source
 from xssguard.captures.times import iso_time
 from xssguard.guard import Guard
@@ -85,7 +86,7 @@ def judge(guard: Guard, file: str, record: Record) -> Outcome:
             value.findings([f for f in verdict.findings if f.conclusive or not is_secret])
         )
 
-    for value in record.values:
+    for value in with_secrets_hidden(record).values:
         check(value)
     if record.uncut and all(f.kind is FindingKind.LISTED_SENDER for f in findings):
         check(record.uncut)

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from heapq import merge
-from itertools import compress, count, islice, zip_longest
+from itertools import compress, count, filterfalse, zip_longest
 from operator import attrgetter, not_
 from typing import Any, NamedTuple
 
@@ -12,8 +12,9 @@ from xssguard.captures.plain_lines import DOCKER_START, PlainLines, read_plain_l
 from xssguard.captures.records import Record, address
 from xssguard.captures.runs import LineRun
 from xssguard.guard import Guard
-from xssguard.inputs.request import Request
+from xssguard.inputs.request import Header, Request
 from xssguard.policy.together import Part
+from xssguard.scanning.simple_urls import find_plain_urls
 
 
 class Cleared(NamedTuple):
@@ -66,7 +67,7 @@ def _find_suspects(guard: Guard, lines: PlainLines) -> set[int]:
     """A request is plain if each of its parts is, and most of those repeat."""
     columns: list[tuple[Sequence[Any], Callable[[Any], Part]]] = [
         (lines.targets, bytes),
-        (lines.referers, lambda value: (b"Referer", value)),
+        (lines.referers, _as_referer),
         (lines.agents, lambda value: (b"User-Agent", value)),
         (lines.forwarded, lambda value: (b"X-Forwarded-For", value)),
         (lines.methods, lambda method: Request(method, b"/")),
@@ -86,7 +87,14 @@ def _find_suspects(guard: Guard, lines: PlainLines) -> set[int]:
 
 def _not_plain(guard: Guard, column: Sequence[Any], to_item: Callable[[Any], Part]) -> set[Any]:
     parts = [*filter(None, dict.fromkeys(column))]
+    if to_item in (bytes, _as_referer):
+        plain = find_plain_urls(guard, parts, are_referers=to_item is _as_referer)
+        parts = [*filterfalse(plain.__contains__, parts)]
     return {*compress(parts, map(not_, guard.find_plain([*map(to_item, parts)])))}
+
+
+def _as_referer(url: bytes) -> Header:
+    return b"Referer", url
 
 
 def _from_sender(way: tuple[bytes, bytes]) -> Request:
@@ -95,19 +103,18 @@ def _from_sender(way: tuple[bytes, bytes]) -> Request:
 
 
 def _screen_records(guard: Guard, records: list[Record], cleared: Counter[Cleared]) -> list[Record]:
-    asked = [*map(_to_screen, records)]
-    is_plain = iter(guard.find_plain([item for items in asked for item in items or ()]))
-    left = []
-    for record, items in zip(records, asked, strict=True):
-        if items is not None and all([*islice(is_plain, len(items))]):
-            cleared[Cleared(record.kind, record.lacks, len(record.requests))] += 1
-        else:
-            left.append(record)
-    return left
-
-
-def _to_screen(record: Record) -> list[Request | str] | None:
-    """None if there is something to say of the record, whatever its texts are."""
-    if record.unread or record.exchange or record.uncut or any(v.evidence for v in record.values):
-        return None
-    return [*record.requests, *(value.text for value in record.values)]
+    """A log's values mostly repeat, so each is asked about once."""
+    usual = [r for r in records if not (r.unread or r.exchange or r.uncut)]
+    values = [*{value: None for record in usual for value in record.values}]
+    requests = [request for record in usual for request in record.requests]
+    odd = {value for value in values if value.evidence}
+    odd.update(compress(values, map(not_, guard.find_plain([value.text for value in values]))))
+    odd_requests = {*map(id, compress(requests, map(not_, guard.find_plain(requests))))}
+    plain = {
+        id(record): (record.kind, record.lacks, len(record.requests))
+        for record in usual
+        if (not odd or odd.isdisjoint(record.values))
+        and odd_requests.isdisjoint(map(id, record.requests))
+    }
+    cleared.update({Cleared(*alike): number for alike, number in Counter(plain.values()).items()})
+    return [record for record in records if id(record) not in plain]
