@@ -5,6 +5,7 @@ Needs the cluster extra and MinIO (conda-forge's minio-server). Nothing leaves l
 """
 
 import argparse
+import compileall
 import contextlib
 import os
 import socket
@@ -22,6 +23,7 @@ from samples import read_samples
 from scanning import write_log
 from tables import megabytes, print_table
 
+import xssguard
 from xssguard import Request
 
 QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
@@ -73,6 +75,8 @@ def main():
     parser.add_argument("corpus", type=Path)
     parser.add_argument("--log-mb", type=int, default=350)
     options = parser.parse_args()
+    # As pip does. Under PYTHONDONTWRITEBYTECODE, a checkout would be compiled at every start.
+    compileall.compile_dir(Path(xssguard.__file__).parent, quiet=1)
     requests = [
         *map(Request.parse, read_samples(options.corpus / "requests/blazehttp.jsonl.gz", 15_000))
     ]

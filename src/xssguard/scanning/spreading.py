@@ -8,6 +8,7 @@ from collections import deque
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Any, Generic, Protocol
 
 from xssguard.captures.pieces import Mark, Piece
@@ -65,7 +66,12 @@ class Spreader(Generic[Result]):
 
     def results(self) -> Generator[Result, None, None]:
         if pool := self._pool:
-            tasks = (task for file in self._files for task in self._tasks(pool, file))
+            ends = accumulate(file.size or 0 for file in self._files)
+            tasks = (
+                task
+                for file, end in zip(self._files, ends, strict=True)
+                for task in self._tasks(pool, file, self._total - end)
+            )
             yield from self._in_order(pool, tasks)
             return
         for file in self._files:
@@ -78,7 +84,9 @@ class Spreader(Generic[Result]):
     def _count(self, size: int) -> None:
         self._bytes_done += size
 
-    def _tasks(self, pool: Pool, file: File) -> Iterator[tuple[Task, _Place | None]]:
+    def _tasks(
+        self, pool: Pool, file: File, bytes_after: int
+    ) -> Iterator[tuple[Task, _Place | None]]:
         if file.size is None or file.problem or not pool.can_open(file):
             yield from self._batches(file)
             return
@@ -86,10 +94,16 @@ class Spreader(Generic[Result]):
         step = min(max(share, LEAST_PIECE), MOST_PIECE)
         if file.size > step and (layout := self._layout_of_pieces(file)):
             place = _Place(Mark(0, layout))
-            for start in range(0, file.size, step):
-                if place.mark:
-                    piece = Piece(Mark(start, place.mark.layout), min(start + step, file.size))
-                    yield PieceOfFile(file, piece._replace(is_exact=not start)), place
+            start = 0
+            while start < file.size and place.mark:
+                # The last pieces shrink, so that the workers finish together.
+                last = max((file.size - start + bytes_after) // (2 * pool.workers), LEAST_PIECE)
+                end = min(start + min(step, last), file.size)
+                yield (
+                    PieceOfFile(file, Piece(Mark(start, place.mark.layout), end, not start)),
+                    place,
+                )
+                start = end
         elif file.size <= max(share, LEAST_PIECE // 8):
             yield WholeFile(file), None
         else:
