@@ -1,10 +1,12 @@
 """However a file is cut up and shared out, its results are those of reading it in one go."""
 
+import gc
 import gzip
 import io
 import json
 import pickle
 import zipfile
+import zlib
 from collections import Counter
 from concurrent.futures import Future
 from unittest.mock import patch
@@ -23,6 +25,8 @@ from xssguard.scanning.files import find_files
 from xssguard.scanning.judging import Scan
 from xssguard.scanning.packing import pack_guard
 from xssguard.scanning.workers import Workers
+from xssguard.tuning.judging import Judging
+from xssguard.tuning.reading import Judged
 
 HIT = log_line(f"/?q={ENCODED}")
 
@@ -119,6 +123,18 @@ def test_a_regular_file_is_read_once_by_the_workers(tmp_path, wanted):
     assert len(done) == -(-len(start + rows) // 600) > 2
 
 
+def test_only_the_last_files_pieces_shrink_towards_its_end(tmp_path):
+    for name in "ab":
+        (tmp_path / name).write_text(log_line() * 100)
+    pool = Inline(work := Parse(Reading()))
+    with patch.multiple(spreading, LEAST_PIECE=200, MOST_PIECE=1600):
+        found = [*spreading.Spreader(find_files([str(tmp_path)]), work, None, pool).results()]
+    assert [record.line for record in found] == [*range(1, 101)] * 2
+    sizes = [task.piece.end - task.piece.start.offset for task in pool.tasks]
+    assert sizes[:5] == [1600] * 5
+    assert max(sizes[-2:]) == 200
+
+
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
@@ -184,9 +200,28 @@ def test_processes_return_clean_lines_as_a_count(monkeypatch, tmp_path, guard, f
     assert found == {(0, 42, 0): 1, (41, 1, 1): 1}
 
 
+def test_the_workers_examine_requests_for_tune(tmp_path, guard):
+    (tmp_path / "a").write_text((log_line() * 9 + HIT) * 3)
+    found, _ = spread(tmp_path, Judging(), 500, guard)
+    judged = [item for item in found if isinstance(item, Judged)]
+    lines = [(each.sample.position.line, each.case.position.line) for each in judged]
+    assert lines == [(10, 10), (20, 20), (30, 30)]
+    # Python's own hash differs between workers, so one payload would count as several.
+    assert {each.case.needs[0].wording for each in judged} == {zlib.crc32(b"svgonloadalert")}
+
+
 def test_a_packed_guard_carries_no_credential(tmp_path):
     hook = "https://hooks.example/tulip"
     (tmp_path / "a.toml").write_text(f'version = 1\nalerts.webhooks = [{{ url = "{hook}" }}]\n')
     packed = pack_guard(Guard(tmp_path / "a.toml"), None)
     assert b"tulip" not in pickle.dumps(packed)
     assert packed.unpack().check(ATTACK).is_attack
+
+
+def test_an_unpacked_guards_files_last_as_long_as_it_does(tmp_path, guard):
+    unpacked = pack_guard(guard, None).unpack(str(tmp_path))
+    assert unpacked.config.model.path.is_relative_to(tmp_path)
+    assert Guard(unpacked.config).model_id == guard.model_id
+    del unpacked
+    gc.collect()
+    assert not any(tmp_path.iterdir())

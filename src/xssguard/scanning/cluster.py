@@ -111,4 +111,4 @@ def _release() -> str:
 @lru_cache(maxsize=2)
 def _unpack(kit: bytes) -> tuple[Work[Any], Guard]:
     work, packed = pickle.loads(kit)
-    return work, packed.unpack()
+    return work, packed.unpack(get_worker().local_directory)

@@ -1,6 +1,7 @@
 """A guard's policy, rules, lists and model in one value, for machines that lack its files."""
 
 import tempfile
+import weakref
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -21,24 +22,27 @@ class PackedGuard:
     lists: _Files
     issued_policy: _Files
 
-    def unpack(self) -> Guard:
-        config = self.config
-        with tempfile.TemporaryDirectory(prefix="xssguard-") as name:
-            folder = Path(name)
-            (folder / "model").mkdir()
-            for file, data in self.model:
-                (folder / "model" / file).write_bytes(data)
-            [issued] = _write(folder / "fleet", self.issued_policy) or [folder / "none"]
-            rules, lists = (
-                _write(folder / "rules", self.rules),
-                _write(folder / "lists", self.lists),
-            )
-            changes = {
-                "rules": config.rules.model_copy(update={"files": rules}),
-                "intelligence": config.intelligence.model_copy(update={"files": lists}),
-                "fleet": config.fleet and config.fleet.model_copy(update={"file": issued}),
-            }
-            return Guard(config.model_copy(update=changes), folder / "model")
+    def unpack(self, parent: str | None = None) -> Guard:
+        """Its files stay in a folder under `parent` for as long as it lives.
+
+        So other guards can be made from its configuration, as `tune` does.
+        """
+        config, kept = self.config, tempfile.TemporaryDirectory(prefix="xssguard-", dir=parent)
+        folder = Path(kept.name)
+        (folder / "model").mkdir()
+        for file, data in self.model:
+            (folder / "model" / file).write_bytes(data)
+        [issued] = _write(folder / "fleet", self.issued_policy) or [folder / "none"]
+        rules, lists = _write(folder / "rules", self.rules), _write(folder / "lists", self.lists)
+        changes = {
+            "model": config.model.model_copy(update={"path": folder / "model"}),
+            "rules": config.rules.model_copy(update={"files": rules}),
+            "intelligence": config.intelligence.model_copy(update={"files": lists}),
+            "fleet": config.fleet and config.fleet.model_copy(update={"file": issued}),
+        }
+        guard = Guard(config.model_copy(update=changes))
+        weakref.finalize(guard, kept.cleanup)
+        return guard
 
 
 def pack_guard(guard: Guard, model: Path | None) -> PackedGuard:

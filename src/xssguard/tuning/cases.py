@@ -28,6 +28,10 @@ class Position(NamedTuple):
     def __str__(self) -> str:
         return f"{self.file}:{self.line}"
 
+    def moved(self, lines: int) -> "Position":
+        """A fault of the whole file has no line, and stays."""
+        return Position(self.file, self.line + lines) if self.line else self
+
 
 class Endpoint(NamedTuple):
     """Every method and every path that an application might take a request to have."""

@@ -1,6 +1,7 @@
 """From a flagged request or an alert to its case: what it needs, and what would cure that."""
 
 import re
+import zlib
 from dataclasses import asdict, replace
 from datetime import date, datetime
 from functools import cache
@@ -183,7 +184,7 @@ def _need(
         subject=subject,
         cures=tuple(cures),
         # Scanners number their probes. Where the text is private, all count as one.
-        wording=hash(re.sub(r"[\W\d]++", "", payload).lower()),
+        wording=zlib.crc32(re.sub(r"[\W\d]++", "", payload).lower().encode()),
         is_probe=_PROBE.search(payload) is not None,
         is_markdown=_MARKDOWN.search(text) is not None,
         is_guess=is_guess,

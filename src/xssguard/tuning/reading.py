@@ -28,7 +28,7 @@ from xssguard.records.alerts import Alert, AlertExcerpt, AlertFinding
 from xssguard.records.rows import FORMAT_VERSION
 from xssguard.records.tables import read_table
 from xssguard.scanning.screening import screen
-from xssguard.tuning.cases import Mark, Position
+from xssguard.tuning.cases import Case, Mark, Position
 from xssguard.verdict import Action, Context, FindingKind, Place, Verdict
 
 _EXPORT_COLUMNS = ("incident", "label", "method", "path", "field", "excerpt")
@@ -48,6 +48,14 @@ class Sample(NamedTuple):
         if self.message is None:
             return guard.inspect(self.request)
         return guard.inspect_message(self.request, self.message)
+
+
+class Judged(NamedTuple):
+    """A flagged sample has a `case`."""
+
+    sample: Sample
+    verdict: Verdict
+    case: Case | None
 
 
 class Raised(NamedTuple):
@@ -90,7 +98,7 @@ class Passed(NamedTuple):
     requests: int
 
 
-Item = Elsewhere | Sample | Exchange | Raised | Label | Unread | Routeless | Passed
+Item = Elsewhere | Sample | Judged | Exchange | Raised | Label | Unread | Routeless | Passed
 
 
 class Gathering(NamedTuple):
@@ -138,8 +146,8 @@ class Gathering(NamedTuple):
             yield from (item for record in records for item in _items_of(record, name))
 
     def moved(self, result: Item, lines: int) -> Item:
-        if isinstance(result, Sample | Unread) and (line := result.position.line):
-            return result._replace(position=Position(result.position.file, line + lines))
+        if isinstance(result, Unread):
+            return result._replace(position=result.position.moved(lines))
         return result
 
 

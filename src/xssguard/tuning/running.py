@@ -22,9 +22,10 @@ from xssguard.tuning.cases import Position
 from xssguard.tuning.deciding import Decision, decide
 from xssguard.tuning.examining import Examiner
 from xssguard.tuning.explaining import explain
+from xssguard.tuning.judging import Judging
 from xssguard.tuning.placing import place
 from xssguard.tuning.policy_file import with_routes
-from xssguard.tuning.reading import Gathering, Item, Raised, Sample
+from xssguard.tuning.reading import Item, Raised, Sample
 from xssguard.tuning.support import MANY_SENDERS, Support
 from xssguard.tuning.traffic import Change, Traffic
 
@@ -63,7 +64,7 @@ def tune(
     ]
 
     with Traffic(guard) as traffic:
-        work = Gathering(tuple(hosts), honest, log_format)
+        work = Judging(tuple(hosts), honest, log_format)
         with Workers(jobs, cluster, config).spread(files, work, guard) as spreader:
             traffic.read(_with_progress(spreader, traffic), Examiner(guard, saved))
         if not traffic.counts[Sample] and not traffic.counts[Raised]:

@@ -23,6 +23,7 @@ from xssguard.tuning.marks import join_marks
 from xssguard.tuning.reading import (
     Elsewhere,
     Item,
+    Judged,
     Label,
     Passed,
     Raised,
@@ -48,7 +49,6 @@ class Traffic:
     def __init__(self, guard: Guard) -> None:
         self._guard = guard
         self._kept = tempfile.TemporaryFile()  # noqa: SIM115
-        self._number_kept = 0
         self.cases: list[Case] = []
         self.holes: set[Hole] = set()
         self.counts: Counter[type[Item]] = Counter()
@@ -72,12 +72,14 @@ class Traffic:
             match item:
                 case Passed(requests):
                     self.counts[Sample] += requests
-                case Sample():
-                    verdict = item.judge(self._guard)
-                    pickle.dump((item, verdict.action), self._kept)
-                    self._number_kept += 1
-                    if is_flagged := not verdict.is_clean:
-                        captured.append(examiner.examine(item, verdict))
+                case Judged(sample, verdict, case):
+                    self.counts[Sample] += 1
+                    pickle.dump((sample, verdict.action), self._kept)
+                    captured += [case] if case else []
+                    is_flagged = case is not None
+                    # Another process may have judged it, but later pages are searched here.
+                    if verdict.action in (Action.ALLOW, Action.ALERT):
+                        self._guard.remember(sample.request, verdict)
                 case Exchange(request):
                     echoes = audit.search(item)
                     holes = (describe_echo(echo) for echo in echoes if echo.is_hole)
@@ -98,7 +100,7 @@ class Traffic:
                     labels.append(item)
                 case Unread() if len(self.unread) < MOST_UNREAD_SHOWN:
                     self.unread.append(item)
-                case Unread() | Routeless():
+                case Unread() | Routeless() | Sample():
                     pass
         self.cases = join_marks([*captured, *alerts.values()], exported, labels)
 
@@ -137,5 +139,5 @@ class Traffic:
 
     def _replay(self) -> Iterator[tuple[Sample, Action]]:
         self._kept.seek(0)
-        for _ in range(self._number_kept):
+        for _ in range(self.counts[Judged]):
             yield pickle.load(self._kept)
