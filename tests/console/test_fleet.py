@@ -15,6 +15,7 @@ from xssguard.alerts import metrics
 from xssguard.alerts.browser.limits import Throttle
 from xssguard.alerts.browser.receiving import ReportsRefusedError, admit_request
 from xssguard.alerts.sinks import ConsoleSink
+from xssguard.console import rendering
 from xssguard.console.pages import fleet
 from xssguard.console.store import instances, policies, uses
 from xssguard.console.store.database import DAY, today
@@ -188,6 +189,9 @@ def test_an_instance_that_lags_is_silent_or_is_turned_away_is_on_the_overview(
     assert warnings(0) == ""
     assert "shop has policy 0, and not 1" in warnings(16)
     assert "shop has gone silent" in warnings(60)
+    with monkeypatch.context() as later:
+        later.setattr(rendering, "now", lambda: started + 45_001)
+        assert "just now" not in warnings(46)
     operator.submit("/setup", revoke="admin", confirmed=1)
     assert "shop is turned away" in warnings(0)
     operator.submit("/instances", forget="shop")

@@ -17,10 +17,13 @@ def hole_alert(text, path, days=0, name="q"):
 
 def test_a_hole_is_one_row_with_its_first_and_last_sight(operator_of_each):
     alerts = [hole_alert(NAME, f"/items/{days}", days) for days in (3, 5, 2, 4)]
-    operator_of_each.ingest(*alerts)
+    operator_of_each.ingest(
+        *(each.model_copy(update={"observer": f"shop/{n}"}) for n, each in enumerate(alerts))
+    )
     page = operator_of_each.get("/holes")
     assert texts(page, ".gist") == ["/items/{id} · query:q"]
     assert texts(page, "main time") == ["5 d ago", "2 d ago"]
+    assert texts(page, ".where > :last-child") == ["Last seen 2 d ago, at shop/2"]
     assert "Escape ampersands" in page.text
 
 

@@ -13,6 +13,7 @@ from xssguard.cli.main import build_app
 from xssguard.console.store import instances, proposals
 from xssguard.errors import ConfigError, InputError
 from xssguard.policy.config import Config
+from xssguard.policy.issued import TypeCure
 from xssguard.records.instances import InstanceReport
 
 ISSUE, NOTE = post("/issues", {"body": fenced()}), post("/notes", {"body": fenced()})
@@ -98,6 +99,13 @@ def test_a_proposal_is_for_one_application_unless_an_admin_chooses_all(operator,
     page = operator.submit("/policy/proposals", id=2, decision="accept", application="*")
     assert texts(page, "#cures .reach") == ["every application", "blog"]
     assert "0 of them new" in tune()
+
+
+def test_a_preview_lets_a_star_continue_a_number(operator):
+    operator.ingest(alert_for(post("/a", {"row10": ATTACK}), observer="shop"))
+    cure = TypeCure(route="/a", field="form:row1*", type="watch", reason="")
+    proposals.add(operator.site.database, [cure], "shop")
+    assert texts(operator.get("/policy/proposals/1"), "h2") == ["It would clear 1 stored alert"]
 
 
 def test_a_refusal_is_an_error_that_keeps_the_file(tune, tmp_path, monkeypatch):

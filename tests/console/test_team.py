@@ -105,7 +105,7 @@ def test_the_history_says_who_did_what(operator_of_each, colleague):
     operator_of_each.ingest(alert := alert_for(request_with()))
     analyst = colleague("=second", "analyst")
     page = analyst.submit("/alerts/label", id=1, label="attack", back="/alerts/1")
-    assert "Marked as attack, by =second, just now" in texts(page, "p")
+    assert any(text.startswith("Marked as attack, by =second, ") for text in texts(page, "p"))
     assert [(row["operator"], row["change"]) for row in changes(analyst)[:2]] == [
         ("'=second", f"Marked as attack: {alert.id}"),
         ("'=second", "Made the ingest token =second"),

@@ -1,5 +1,6 @@
 """What cures would do to the stored alerts, and to a value that an operator pastes."""
 
+import re
 from collections.abc import Sequence
 from datetime import date
 from enum import IntEnum
@@ -68,7 +69,9 @@ class Trial:
         if self._application:
             instances = [*filter(self.reaches, tallies.values(connection, "instance"))]
         for field in fields:
-            wanted = Filter(q=field.replace("*", " ")) if "*" in field else Filter(field=field)
+            # A search takes a number whole, but a `*` may continue it.
+            words = re.sub(r"\d*\*\d*", " ", field)
+            wanted = Filter(q=words) if "*" in field else Filter(field=field)
             wanted.instances = instances
             candidates = newest(connection, wanted, most := MOST_PREVIEWED // len(fields))
             is_complete &= len(candidates) < most

@@ -48,7 +48,8 @@ def _ago(time: int) -> str:
     for length, unit in ((DAY, "d"), (HOUR, "h"), (MINUTE, "min")):
         if age >= length:
             return f"{age // length} {unit} ago"
-    return "just now"
+    # An instance that has gone silent was not heard from just now.
+    return "just now" if age < MINUTE / 2 else f"{age // 1000} s ago"
 
 
 def _shown(value: Any) -> Any:

@@ -7,7 +7,7 @@ from fastapi import APIRouter, HTTPException, Request, Response
 from xssguard.console.access import COOKIE, Admin, OwnForm, SignedForm, local_address
 from xssguard.console.rendering import render, see
 from xssguard.console.site import Site, TheSite
-from xssguard.console.store import alerts, credentials, policies, users
+from xssguard.console.store import alerts, credentials, instances, policies, users
 from xssguard.console.store.credentials import SESSION_HOURS, Kind
 from xssguard.console.store.history import COMMAND_LINE
 
@@ -62,7 +62,8 @@ def change_tokens(request: Request, site: TheSite, admin: Admin, form: SignedFor
         if "confirmed" not in form:
             with site.database.reading() as connection:
                 credentials.check_token(connection, form["revoke"])
-            return render(request, "confirm_revoke", name=form["revoke"])
+                using = instances.names_with(connection, form["revoke"])
+            return render(request, "confirm_revoke", name=form["revoke"], instances=using)
         credentials.revoke_token(site.database, form["revoke"], admin.name)
         return see("/setup")
     name = users.check_name(form.get("name", ""))

@@ -7,7 +7,7 @@ from sqlalchemy import Connection, case, delete, func, select
 
 from xssguard.console.store.database import Database
 from xssguard.console.store.entries import Entry
-from xssguard.console.store.schema import holes
+from xssguard.console.store.schema import alerts, holes
 from xssguard.echo import EchoContext
 
 
@@ -22,6 +22,8 @@ class Hole(NamedTuple):
     last: int
     last_live: int
     alert: int
+    # That of its latest alert, which has no column here.
+    instance: str | None = None
 
     @property
     def fix(self) -> str:
@@ -48,12 +50,13 @@ def note(database: Database, connection: Connection, new: Mapping[int, Entry]) -
         for field, context, source, is_live in entry.holes:
             times = entry.time, entry.time, entry.time * is_live
             hole = Hole(entry.route, field, context, source, *times, number)
-            connection.execute(upsert, hole._asdict())
+            connection.execute(upsert, {name: getattr(hole, name) for name in Hole._fields[:-1]})
 
 
 def worst(connection: Connection, most: int, skipped: int = 0) -> list[Hole]:
     order = holes.c.last_live.desc(), holes.c.last.desc(), *holes.primary_key
-    query = select(*(holes.c[name] for name in Hole._fields)).order_by(*order)
+    instance = select(alerts.c.instance).where(alerts.c.id == holes.c.alert).scalar_subquery()
+    query = select(holes, instance).order_by(*order)
     return [*map(Hole._make, connection.execute(query.limit(most).offset(skipped)))]
 
 

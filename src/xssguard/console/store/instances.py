@@ -72,10 +72,13 @@ def applications(connection: Connection) -> list[str]:
     return sorted({application_of(each.name) for each in reports if each.policy is not None})
 
 
+def names_with(connection: Connection, token: str) -> list[str]:
+    return sorted({*connection.scalars(select(processes.c.name).where(processes.c.token == token))})
+
+
 def application_with(connection: Connection, token: str) -> str:
     """The only one that reports with this token, or else the one that Set-up names after it."""
-    names = connection.scalars(select(processes.c.name).where(processes.c.token == token))
-    found = {*map(application_of, names)}
+    found = {*map(application_of, names_with(connection, token))}
     return found.pop() if len(found) == 1 else application_of(token)
 
 
