@@ -12,7 +12,7 @@ from urllib.parse import quote
 
 import httpx
 from consoles import ATTACK, LESSON, alert_for, console, log_in, request_with, send, shop, write_run
-from runtime_servers import wait_for
+from runtime_servers import PATIENCE, wait_for
 from support import need_corpus
 
 from xssguard.console.store import instances, labels, policies, proposals
@@ -106,7 +106,9 @@ def test_from_a_fresh_start_to_a_trained_model_by_keyboard(browser, tmp_path):
         with page.expect_download() as download:
             press(page, "Export 2 rows")
         download.value.save_as(data := tmp_path / download.value.suggested_filename)
-    assert server.process.returncode == 0
+        # Leaving the block would kill a console that is slow to stop.
+        server.process.terminate()
+        assert server.process.wait(PATIENCE) == 0
     assert [(row.text, row.label) for row in read_rows(data)] == [(ATTACK, 1), (LESSON, 0)]
 
     options = ["--start-from", "bundled", "--generated", "60", "--epochs", "1", "--model", "hybrid"]
@@ -200,7 +202,8 @@ def test_a_thousand_attacks_in_every_field_stay_text(browser, tmp_path):
         write = f"document.write({json.dumps(CANARY)})"
         assert len(intruders(CANARY)) == 2
         page.evaluate(write)
-        assert ran
+        # Both dialogs are dismissed before the page can close under one.
+        wait_for(lambda: page.evaluate("true") and len(ran) == 2)
         with browser.new_context() as guarded:
             page = guarded.new_page()
             page.goto(f"{server.url}/login")

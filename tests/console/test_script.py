@@ -1,6 +1,5 @@
 """xssguard.js in Chromium, on the demo shop."""
 
-import json
 from urllib.parse import quote
 
 import pytest
@@ -26,21 +25,27 @@ FLAWS = {
 }
 WRITES_MARKUP = list(FLAWS)[:3]
 ORDINARY = ["Jasmine & rose", "a < b > c", "<b>strong</b> tea", "玉露 100%", "onclick (help)"]
+# Traces are taken as they are sent, so that none can arrive while the next page is open.
+PROBE = """
+    window.ran = false;
+    window.alert = () => { top.ran = true };
+    window.traces = [];
+    window.fetch = ((send) => async (address, options) => address === "/traces"
+        ? traces.push(JSON.parse(options.body)) : send(address, options))(fetch);
+"""
 
 
 class Visit:
     def __init__(self, page, url):
-        self.page, self.url, self.traces = page, url, []
-        page.route("**/traces", self._take)
-        page.add_init_script("window.ran = false; window.alert = () => { top.ran = true }")
+        self.page, self.url = page, url
+        page.add_init_script(PROBE)
 
-    def _take(self, route):
-        self.traces.append(json.loads(route.request.post_data))
-        route.fulfill(status=204)
+    @property
+    def traces(self):
+        return self.page.evaluate("traces")
 
     def open(self, fragment=""):
         self.page.goto("about:blank")
-        self.traces.clear()
         self.page.goto(f"{self.url}/#{quote(fragment)}")
 
     def do(self, code):

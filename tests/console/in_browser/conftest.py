@@ -8,7 +8,7 @@ from urllib.parse import urlencode
 import pytest
 from browsing import SHELL, chromium
 from consoles import console, new_database, send
-from runtime_servers import Server, free_port
+from runtime_servers import PATIENCE, Server, free_port
 from selectolax.lexbor import LexborHTMLParser
 from support import ROOT, need_program
 
@@ -100,6 +100,7 @@ class Deployment:
 
     def tab(self, password):
         context = self._stack.enter_context(self._browser.new_context(ignore_https_errors=True))
+        context.set_default_timeout(PATIENCE * 1000)
         return Tab(context, self.url, password)
 
     def send(self, *alerts):

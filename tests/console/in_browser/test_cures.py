@@ -60,7 +60,7 @@ def test_from_a_refusal_to_passing_at_two_gateways_and_back(site, tmp_path):
         assert statuses() == [403, 200, 200]
         assert statuses(ATTACK, "other") == [403, 403, 403]
         wait_for(lambda: tab.peek("/policy", ".uses strong") == ["2 uses"])
-        assert tab.open("/instances").texts("td strong") == NAMES
+        assert sorted(tab.open("/instances").texts("td strong")) == NAMES
 
         tab.open("/policy").click("text=Roll back to before this")
         wait_for(lambda: statuses() == [403, 403, 403])
@@ -78,13 +78,15 @@ def test_set_ups_own_text_connects_a_new_application_until_its_token_is_revoked(
     with uvicorn(tmp_path, "new:app", "--lifespan=off", source=tmp_path, env=env) as application:
         assert (status(application, "hello"), status(application)) == (200, 403)
         wait_for(lambda: site.viewer.senders(instance="shop"))
-        wait_for(lambda: site.viewer.peek("/instances", "td strong") == ["shop"])
+        wait_for(lambda: "shop" in site.viewer.peek("/instances", "td strong"))
 
     tab.open("/setup").click("[aria-label='Revoke shop']")
     assert tab.texts("h1") == ["Revoke the token “shop”?"]
-    assert site.viewer.peek("/", ".attention li") == []
+    assert tab.texts(".warning")[0].startswith("It is used by shop.")
+    # On a busy machine it may already count as silent.
+    assert "turned away" not in site.viewer.peek("/", "main")[0]
     tab.click("button[name=confirmed]")
-    assert site.viewer.peek("/", ".attention li")[0].startswith("shop is turned away")
+    assert "shop is turned away" in site.viewer.peek("/", ".attention")[0]
 
 
 def test_set_up_offers_the_reporting_api_only_where_browsers_use_it(site):

@@ -127,6 +127,6 @@ def test_dropped_alerts_and_reports_are_on_the_overview(site):
     address = site.viewer.open("/setup").texts("pre")[-1]
     answer = site.viewer.page.request.post(address, data=[trace()] * (EACH_A_DAY + 3))
     assert answer.status == 429
-    lines = wait_for(lambda: (said := site.viewer.peek("/", ".attention li"))[1:] and said)
-    assert lines[0].startswith("web-1 dropped 42 alerts")
-    assert lines[1].startswith("The console dropped at least ")
+    # The count is saved now and then, and none of it may be left for the next test.
+    wait_for(lambda: "The console dropped at least 3 " in site.viewer.peek("/", "main")[0])
+    assert site.viewer.peek("/", ".attention li")[0].startswith("web-1 dropped 42 alerts")
