@@ -243,6 +243,12 @@ def test_the_headers_and_quotes_of_a_w3c_log():
     assert [record.requests for record in counted(fields + rows)] == [[wanted]] * 2
 
 
+def test_cloudflares_cookies_are_part_of_the_request():
+    [record] = counted(json.dumps(OBJECTS["Cloudflare"] | {"Cookies": {"a": "1", "b": "c"}}) + "\n")
+    assert record.requests[0].headers == ((b"cookie", b"a=1"), (b"cookie", b"b=c"))
+    assert "cookies" not in record.lacks
+
+
 def test_iis_own_format():
     line = (
         f"{SENDER}, -, 1/5/2030, 7:00:00, W3SVC2, WEB, ::1, 4, 9, 512, 200, 0, GET, {PATH}, a=1,2,"

@@ -20,7 +20,7 @@ TOO_BIG = f"its JSON has over {MAX_DEPTH} levels or {MAX_LEAVES:,} strings"
 _KEY_CHARS = 64
 _PLAIN_KEY = re.compile(rf"[\w@.-]{{0,{_KEY_CHARS}}}")
 _ODD_KEY = "(key)"
-_LOGGER, _LISTED_HEADERS = ("logger",), ("httpRequest", "headers")
+_LOGGER, _COOKIES, _LISTED_HEADERS = ("logger",), ("Cookies",), ("httpRequest", "headers")
 _ESCAPE = re.compile(r"\\(?:x([0-9A-Fa-f]{2})|.)")
 _DECODER = json.JSONDecoder(
     # Keep pairs: a dict would hold only the last duplicate key. Numbers stay unconverted.
@@ -51,6 +51,7 @@ class _Shape(NamedTuple):
     is_kept: list[bool]
     kept_paths: Paths
     lists_headers: bool
+    lists_cookies: bool
 
 
 _MODSECURITY = _Format(
@@ -122,6 +123,8 @@ def read_json_texts(number: int, kind: str, paths: Paths, texts: Sequence[str]) 
         paths, texts = split_leaves(with_whole_body(map(Leaf, paths, texts)))
     if shape.lists_headers:
         paths = _with_named_headers(paths, texts)
+    if shape.lists_cookies:
+        paths, texts = split_leaves([*map(_as_cookie, paths, texts)])
     record = read_named(number, known.kind, paths, texts)
     if record.lacks and known.may_lack != REQUEST_PARTS:
         record.lacks = tuple(part for part in record.lacks if part in known.may_lack)
@@ -137,7 +140,14 @@ def _shape(paths: Paths) -> _Shape:
     known = known or (_CADDY if _LOGGER in paths else None)
     is_kept = [not _is_under(path, known.left_out) for path in paths] if known else []
     kept_paths = tuple(compress(paths, is_kept))
-    return _Shape(may_be_report(paths), known, is_kept, kept_paths, _LISTED_HEADERS in starts)
+    return _Shape(
+        may_be_report(paths),
+        known,
+        is_kept,
+        kept_paths,
+        _LISTED_HEADERS in starts,
+        _COOKIES in starts,
+    )
 
 
 @lru_cache(maxsize=1024)
@@ -152,6 +162,12 @@ def _with_named_headers(paths: Paths, texts: Sequence[str]) -> Paths:
     moved: dict[Path, Path] = {(*item, "name"): ("header name",) for item in names}
     moved |= {(*item, "value"): ("headers", name) for item, name in names.items()}
     return tuple([moved.get(path, path) for path in paths])
+
+
+def _as_cookie(path: Path, text: str) -> Leaf:
+    """Cloudflare gives them as an object."""
+    is_cookie = path[:-1] == _COOKIES
+    return Leaf(("headers", "cookie"), f"{path[-1]}={text}") if is_cookie else Leaf(path, text)
 
 
 def key_leaves(path: Path, key: str) -> list[Leaf]:
