@@ -311,3 +311,6 @@ def test_an_analyst_hands_a_cure_to_an_admin_who_sees_what_it_replaces(operator,
     handed = operator.get(LexborHTMLParser(page.text).css_first("#handover").attributes["href"])
     assert '"html"' in texts(handed, "#toml")[0]
     assert "has the type watch" in texts(handed, "#replaced")[0]
+    assert texts(handed, "#overruling") == []
+    apply(operator, cure="markdown")
+    assert texts(operator.get(handed.url), "#overruling .reach") == ["shop"]

@@ -20,7 +20,7 @@ from xssguard.console.store import instances, policies
 from xssguard.console.store.alerts import Stored
 from xssguard.console.store.database import today
 from xssguard.errors import InputError
-from xssguard.policy.issued import Cure, IssuedPolicy, id_of
+from xssguard.policy.issued import Cure, IssuedPolicy, TypeCure, id_of
 from xssguard.records.instances import application_of
 
 EXCEPTION_DAYS = 90
@@ -126,9 +126,16 @@ def _page(
     with site.database.reading() as connection:
         preview = trial.preview(connection)
         in_force = {id_of(cure): cure for cure in policies.current(connection).cures}
+    shared = {id_of(c) for c in cures if isinstance(c, TypeCure) and c.application is None}
+    overruling = [
+        cure
+        for cure in in_force.values()
+        if cure.application and id_of(cure.model_copy(update={"application": None})) in shared
+    ]
     return render(
         request,
         "exception",
+        overruling=overruling,
         toml=toml,
         entries=cures,
         replaced=[in_force[name] for name in map(id_of, cures) if name in in_force],
