@@ -24,10 +24,6 @@ from xssguard.gateway.run import serve
 from xssguard.limits import pacer
 
 class Faulty(guard.Guard):
-    def inspect_if_plain(self, request):
-        is_odd = "crash" in request.path or "endless" in request.path
-        return None if is_odd else super().inspect_if_plain(request)
-
     def inspect(self, request):
         while "endless" in request.path:
             time.sleep(0.01)

@@ -10,6 +10,7 @@ import uuid
 import weakref
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cache
 
 from xssguard.alerts import metrics
 from xssguard.alerts.describe import describe, describe_holes
@@ -28,13 +29,15 @@ from xssguard.records.instances import REPORT_SECONDS
 from xssguard.transport.browser_endpoint import BrowserEndpoint
 from xssguard.transport.observing import Observer
 from xssguard.transport.refusals import OVERLOADED, Refusal, RefusalWriter, refusal_status
-from xssguard.transport.scheduler import scheduler
+from xssguard.transport.scheduler import CHEAP_BYTES, DEAR_SHARE, TURN_SECONDS, scheduler
 from xssguard.transport.shadow import Shadow
 from xssguard.transport.spool import Spool
 from xssguard.transport.turns import OverloadedError
 from xssguard.verdict import Action, Gap, GapKind, Verdict
 
-_AT_ONCE_BYTES = 8192
+_SHARED_LOOP_BYTES = 8192
+# Finding a series by its labels costs more than counting in it.
+_requests = cache(metrics.REQUESTS.labels)
 
 
 def _never() -> bool:
@@ -64,6 +67,7 @@ class Enforcer:
         self._observer = Observer(self.guard, self._report_holes)
         self.browser = BrowserEndpoint(self.guard, self._publish)
         self._shadow = Shadow()
+        self._thorough_from = 0.0
         self._watchers: dict[int, threading.Thread] = {}
 
     @property
@@ -135,17 +139,38 @@ class Enforcer:
     def rule_at_once(
         self, head: Request, route: RoutePolicy, body: Spool | bytes, channel: Channel = "http"
     ) -> Ruling | None:
-        """For an event loop: a change of thread costs several times what most requests do."""
-        if (body.size if isinstance(body, Spool) else len(body)) + head.size > _AT_ONCE_BYTES:
+        """For an event loop: a change of thread costs several times what most requests do.
+
+        It only ever allows. A loop that the application shares runs no more than the first stage.
+        """
+        is_shared = channel == "http"
+        size = head.size + (body.size if isinstance(body, Spool) else len(body))
+        if size > (_SHARED_LOOP_BYTES if is_shared else CHEAP_BYTES):
             return None
         started = time.perf_counter()
         request = _with_body(head, body.view() if isinstance(body, Spool) else body)
-        verdict = scheduler().run_briefly(lambda: self.guard.inspect_if_plain(request))
+        is_thorough = not is_shared and started >= self._thorough_from
+        inspect = self._inspect_if_allowed if is_thorough else self.guard.inspect_if_plain
+        verdict = scheduler().run_briefly(lambda: inspect(request))
         if verdict is None:
             return None
-        metrics.INSPECTION_SECONDS.observe(time.perf_counter() - started)
-        metrics.REQUESTS.labels(channel, route.name, verdict.action).inc()
+        _count(verdict, route, channel, started)
         return Ruling(verdict)
+
+    def _inspect_if_allowed(self, request: Request) -> Verdict | None:
+        started = time.thread_time()
+        try:
+            verdict = self.guard.inspect(request)
+            if verdict.action is not Action.ALLOW:
+                return None  # An alert may have to wait for the disk.
+            self._shadow.compare(verdict, lambda guard: guard.inspect(request))
+            return verdict
+        except Exception:
+            return None  # `rule` meets the same fault, and reports it.
+        finally:
+            # One step can be long, as in unpacking a body, and here no sender is charged for it.
+            if (spent := time.thread_time() - started) > TURN_SECONDS:
+                self._thorough_from = time.perf_counter() + spent / DEAR_SHARE
 
     def rule_on_message(
         self, handshake: Request, message: str | bytes, *, has_left: Callable[[], bool] = _never
@@ -223,18 +248,13 @@ class Enforcer:
             notice(f"Inspection failed with {trace(error)}")
             gap = Gap(kind=GapKind.FAILURE, field="", reason=f"inspection failed: {cause(error)}")
             verdict, rewritten = self._verdict_for(gap, route), None
-        metrics.INSPECTION_SECONDS.observe(time.perf_counter() - started)
 
         if route.mode is Mode.MONITOR and verdict.action is not Action.ALLOW:
             # A reload may have ended monitor mode while this body was streaming through.
             verdict, rewritten = replace(verdict, action=Action.ALERT), None
         elif verdict.action is Action.SANITISE and rewritten is None and head is not None:
             verdict = replace(verdict, action=Action.BLOCK)
-        metrics.REQUESTS.labels(channel, route.name, verdict.action).inc()
-        for finding in verdict.watched:
-            metrics.WATCHED.labels(route.name, finding.place).inc()
-        for cure in verdict.cured:
-            metrics.CURED.labels(cure).inc()
+        _count(verdict, route, channel, started)
         if verdict.action is Action.ALLOW:
             return Ruling(verdict)
 
@@ -269,6 +289,15 @@ class Enforcer:
         return Verdict(
             action=route.on_gap, score=0.0, findings=(), gaps=(gap,), model_id=self.guard.model_id
         )
+
+
+def _count(verdict: Verdict, route: RoutePolicy, channel: Channel, started: float) -> None:
+    metrics.INSPECTION_SECONDS.observe(time.perf_counter() - started)
+    _requests(channel, route.name, verdict.action).inc()
+    for finding in verdict.watched:
+        metrics.WATCHED.labels(route.name, finding.place).inc()
+    for cure in verdict.cured:
+        metrics.CURED.labels(cure).inc()
 
 
 def _with_body(head: Request, body: Body) -> Request:

@@ -9,36 +9,48 @@ the refusal's `page` and a variable for each of its headers.
 """
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import closing
+from typing import NamedTuple
 
 from xssguard.alerts.notices import notice
 from xssguard.gateway.proxies.judge import CUT_SHORT, judge_in_turn
 from xssguard.gateway.proxies.spop import Frame, FrameError, Value, write_variables
 from xssguard.gateway.tokens import WRONG_TOKEN, Token
 from xssguard.inputs.request import Request
+from xssguard.policy.routes import RoutePolicy
 from xssguard.transport.asgi_body import RecordedBody
 from xssguard.transport.asgi_io import Message
 from xssguard.transport.enforcer import Enforcer
 from xssguard.transport.refusals import Refusal
 from xssguard.transport.spool import CHUNK_BYTES
+from xssguard.verdict import Gap
 
 # The head must end within so much of a frame. What follows is spooled as it comes.
 START_BYTES = 128 * 1024
-_ALLOWED = write_variables({"status": 200})
+ALLOWED = write_variables({"status": 200})
 _NOT_OURS = "The proxy's question is not the one that `xssguard recipe` writes."
+
+
+class Question(NamedTuple):
+    """`start` is as much of the body as has come, and `gap` says whether the proxy cut it short."""
+
+    head: Request
+    route: RoutePolicy
+    start: bytes
+    gap: Gap | None
+    is_complete: bool
 
 
 class Rest:
     """What is still to come of a frame."""
 
-    def __init__(self, reader: asyncio.StreamReader, size: int) -> None:
+    def __init__(self, read: Callable[[int], Awaitable[bytes]], size: int) -> None:
         self.size = size
-        self._reader = reader
+        self._read = read
 
     async def read(self) -> bytes:
-        if not (chunk := await self._reader.read(min(self.size, CHUNK_BYTES))):
-            raise ConnectionResetError
+        chunk = await self._read(min(self.size, CHUNK_BYTES))
         self.size -= len(chunk)
         return chunk
 
@@ -48,13 +60,39 @@ class Agent:
         self._enforcer = enforcer
         self._token = token
 
+    def read(self, frame: Frame) -> Question | Refusal:
+        try:
+            name, said = frame.message()
+        except FrameError:
+            name, said = b"", {}
+        if frame.missing and next(reversed(said), None) != b"body":
+            return _plain(431, "The request's headers are too large.")
+        if not self._token.accepts(_text(said, b"token")):
+            return _plain(401, WRONG_TOKEN)
+        if name != b"xssguard" or frame.position != frame.size or not (head := _head(said)):
+            notice(_NOT_OURS)
+            return _plain(400, _NOT_OURS)
+        gap = None if said.get(b"whole") == 1 else CUT_SHORT
+        route = self._enforcer.route(head)
+        return Question(head, route, _text(said, b"body"), gap, not frame.missing)
+
+    def allows_at_once(self, question: Question | Refusal) -> bool:
+        if isinstance(question, Refusal):
+            return False
+        head, route, body, gap, is_complete = question
+        if gap or not is_complete:
+            return False
+        return self._enforcer.rule_at_once(head, route, body, "proxy") is not None
+
     async def answer(
-        self, frame: Frame, size: int, rest: Rest, gone: asyncio.Event, room: int
+        self, question: Question | Refusal, rest: Rest, gone: asyncio.Event, room: int
     ) -> bytes:
-        """The actions for a frame of `size` bytes, in at most `room` bytes."""
-        refusal = await self._refusal(frame, size, rest, gone)
+        """The actions, in at most `room` bytes."""
+        refusal = (
+            question if isinstance(question, Refusal) else await self._refusal(question, rest, gone)
+        )
         if refusal is None:
-            return _ALLOWED
+            return ALLOWED
         headers = {name.replace("-", "_"): value for name, value in refusal.headers}
         del headers["content_length"]
         actions = write_variables({"status": refusal.status, **headers, "page": refusal.body})
@@ -66,24 +104,8 @@ class Agent:
             {"status": refusal.status, "x_incident_id": headers.get("x_incident_id", "")}
         )
 
-    async def _refusal(
-        self, frame: Frame, size: int, rest: Rest, gone: asyncio.Event
-    ) -> Refusal | None:
-        try:
-            name, said = frame.message()
-        except FrameError:
-            name, said = b"", {}
-        if rest.size and next(reversed(said), None) != b"body":
-            return _plain(431, "The request's headers are too large.")
-        if not self._token.accepts(_text(said, b"token")):
-            return _plain(401, WRONG_TOKEN)
-        if name != b"xssguard" or frame.position != size or not (head := _head(said)):
-            notice(_NOT_OURS)
-            return _plain(400, _NOT_OURS)
-        route, start = self._enforcer.route(head), _text(said, b"body")
-        gap = None if said.get(b"whole") == 1 else CUT_SHORT
-        if not gap and not rest.size and self._enforcer.rule_at_once(head, route, start, "proxy"):
-            return None
+    async def _refusal(self, question: Question, rest: Rest, gone: asyncio.Event) -> Refusal | None:
+        head, route, start, gap, _ = question
         pieces = [start]
 
         async def receive() -> Message:
@@ -106,9 +128,10 @@ def _head(said: Mapping[bytes, Value]) -> Request | None:
     method, target = _text(said, b"method"), _text(said, b"target")
     if not method or not target or said.get(b"headers") is None:
         return None
-    lines = (line.partition(b": ") for line in _text(said, b"headers").split(b"\r\n") if line)
+    lines = _text(said, b"headers").split(b"\r\n")
+    headers = [line.partition(b": ")[::2] for line in lines if line]
     client = _text(said, b"client").decode("latin-1") or None
-    return Request(method, target, [(name, value) for name, _, value in lines], client=client)
+    return Request(method, target, headers, client=client)
 
 
 def _text(said: Mapping[bytes, Value], name: bytes) -> bytes:

@@ -5,8 +5,10 @@ from typing import Any
 
 from xssguard.alerts.notices import notice, trace
 from xssguard.gateway.protocol import EdgeProtocol
-from xssguard.gateway.proxies.agent import START_BYTES, Agent, Rest
+from xssguard.gateway.proxies.agent import ALLOWED, START_BYTES, Agent, Question, Rest
 from xssguard.gateway.proxies.spop import Frame, FrameError, Kind, Value, write_ack, write_items
+from xssguard.transport.refusals import Refusal
+from xssguard.transport.spool import CHUNK_BYTES
 
 _MOST_FRAME_BYTES = 2**31
 _LEAST_FRAME_BYTES = 256
@@ -30,78 +32,149 @@ class HttpOrSpop(EdgeProtocol):
             return
         self._stop_waiting("head")
         self.connections.discard(self)
-        connection = SpopConnection(self._agent, self.connections, self.timeout_keep_alive)
+        connection = SpopConnection(
+            self.transport, self._agent, self.connections, self.timeout_keep_alive
+        )
         self.transport.set_protocol(connection)
-        connection.connection_made(self.transport)
         connection.data_received(data)
 
 
-class SpopConnection(asyncio.StreamReaderProtocol):
-    """One question at a time, so that a proxy's connections spread its load over the workers."""
+class SpopConnection(asyncio.Protocol):
+    """One question at a time, so that a proxy's connections spread its load over the workers.
 
-    def __init__(self, agent: Agent, connections: set[Any], idle_seconds: float) -> None:
-        super().__init__(asyncio.StreamReader(START_BYTES), self._serve)
-        self._agent, self._connections, self._idle_seconds = agent, connections, idle_seconds
-        self._gone = asyncio.Event()
-        self._is_busy = self._is_stopping = False
+    Most are answered as they are read: a task and a timer for each would cost as much as the
+    inspection does.
+    """
+
+    def __init__(
+        self, transport: asyncio.Transport, agent: Agent, connections: set[Any], idle_seconds: float
+    ) -> None:
+        self._transport, self._agent = transport, agent
+        self._connections, self._idle_seconds = connections, idle_seconds
+        self._loop = asyncio.get_running_loop()
+        self._unread = bytearray()
+        self._arrived, self._gone = asyncio.Event(), asyncio.Event()
+        self._answering: asyncio.Task[None] | None = None
+        self._is_stopping = self._is_over = self._is_unheard = self._is_full = False
         self._room = _MOST_FRAME_BYTES
-        self._writer: asyncio.StreamWriter | None = None
+        self._answered_at = self._loop.time()
+        self._timer = self._loop.call_later(idle_seconds, self._drop_if_idle)
         connections.add(self)
 
     def shutdown(self) -> None:
         """uvicorn calls this as it stops, and waits until we have left `connections`."""
         self._is_stopping = True
-        if self._writer and not self._is_busy:
-            self._writer.close()
-
-    def eof_received(self) -> bool:
-        super().eof_received()
-        return False
+        if not self._answering and not self._unread:
+            self._close()
 
     def connection_lost(self, exc: Exception | None) -> None:
+        self._is_over = True
+        self._timer.cancel()
         self._gone.set()
+        self._arrived.set()
         self._connections.discard(self)
-        super().connection_lost(exc)
 
-    async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        self._writer = writer
+    def pause_writing(self) -> None:
+        self._is_unheard = True
+
+    def resume_writing(self) -> None:
+        self._is_unheard = False
+        self._loop.call_soon(self._take_frames)
+
+    def data_received(self, data: bytes) -> None:
+        self._unread += data
+        self._arrived.set()
+        self._take_frames()
+
+    def _take_frames(self) -> None:
+        unread = self._unread
         try:
-            while not self._is_stopping and await self._exchange(reader, writer):
-                self._is_busy = False
-        except FrameError as error:
-            writer.write(_goodbye(_INVALID_FRAME, str(error)))
-        except TimeoutError:
-            writer.transport.abort()
-        except (OSError, EOFError):
-            pass
+            while unread and not (self._answering or self._is_unheard or self._is_over):
+                size = int.from_bytes(unread[:4])
+                if len(unread) < (end := 4 + min(size, START_BYTES)):
+                    break
+                frame = Frame(bytes(unread[4:end]), size)
+                del unread[:end]
+                self._take(frame)
         except Exception as error:
-            notice(f"Answering a proxy failed with {trace(error)}")
-        finally:
-            writer.close()
+            self._fail(error)
+        self._regulate()
 
-    async def _exchange(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> bool:
-        """Whether the connection goes on."""
-        async with asyncio.timeout(self._idle_seconds):
-            await writer.drain()
-            size = int.from_bytes(await reader.readexactly(4))
-            self._is_busy = True
-            frame = Frame(await reader.readexactly(min(size, START_BYTES)))
-        rest = Rest(reader, max(size - START_BYTES, 0))
-        if frame.kind == Kind.GOODBYE:
-            writer.write(_goodbye(_NORMAL, "normal"))
-            return False
-        if frame.kind == Kind.HELLO:
-            answer = self._greet(frame.items())
-        elif frame.kind == Kind.NOTIFY:
-            actions = await self._agent.answer(frame, size, rest, self._gone, self._room)
-            answer = write_ack(frame.ids, actions)
+    def _regulate(self) -> None:
+        is_full = len(self._unread) > CHUNK_BYTES
+        if is_full != self._is_full and not self._transport.is_closing():
+            self._is_full = is_full
+            (self._transport.pause_reading if is_full else self._transport.resume_reading)()
+
+    def _take(self, frame: Frame) -> None:
+        if frame.kind == Kind.NOTIFY:
+            question = self._agent.read(frame)
+            if self._agent.allows_at_once(question):
+                self._send(write_ack(frame.ids, ALLOWED))
+            else:
+                self._answering = self._loop.create_task(self._answer_in_turn(frame, question))
+        elif frame.missing:
+            raise FrameError("only a question may be so long")
+        elif frame.kind == Kind.HELLO:
+            self._send(self._greet(frame.items()))
+        elif frame.kind == Kind.GOODBYE:
+            self._send(_goodbye(_NORMAL, "normal"))
+            self._close()
+
+    async def _answer_in_turn(self, frame: Frame, question: Question | Refusal) -> None:
+        rest = Rest(self._read, frame.missing)
+        try:
+            actions = await self._agent.answer(question, rest, self._gone, self._room)
+            while rest.size:
+                async with asyncio.timeout(self._idle_seconds):
+                    await rest.read()
+            self._send(write_ack(frame.ids, actions))
+        except Exception as error:
+            self._fail(error)
+        self._answering = None
+        self._take_frames()
+
+    async def _read(self, most: int) -> bytes:
+        while not self._unread:
+            if self._is_over:
+                raise ConnectionResetError
+            self._regulate()
+            self._arrived.clear()
+            await self._arrived.wait()
+        chunk = bytes(self._unread[:most])
+        del self._unread[:most]
+        return chunk
+
+    def _send(self, answer: bytes) -> None:
+        # After the other questions that have come: a write wakes the proxy, which takes over the
+        # processor and its caches.
+        self._loop.call_soon(self._write, answer)
+        if self._is_stopping:
+            self._close()
+
+    def _write(self, answer: bytes) -> None:
+        self._answered_at = self._loop.time()
+        if not self._transport.is_closing():
+            self._transport.write(answer)
+
+    def _close(self) -> None:
+        self._is_over = True
+        self._loop.call_soon(self._transport.close)
+
+    def _fail(self, error: Exception) -> None:
+        if isinstance(error, FrameError):
+            self._send(_goodbye(_INVALID_FRAME, str(error)))
+        elif not isinstance(error, OSError):
+            notice(f"Answering a proxy failed with {trace(error)}")
+        self._close()
+
+    def _drop_if_idle(self) -> None:
+        idle = 0 if self._answering else self._loop.time() - self._answered_at
+        if idle < self._idle_seconds:
+            self._timer = self._loop.call_later(self._idle_seconds - idle, self._drop_if_idle)
         else:
-            answer = b""
-        while rest.size:
-            async with asyncio.timeout(self._idle_seconds):
-                await rest.read()
-        writer.write(answer)
-        return True
+            # `close` first sends what is buffered, which a proxy that does not read never allows.
+            self._transport.abort()
 
     def _greet(self, hello: dict[bytes, Value]) -> bytes:
         versions, most = hello.get(b"supported-versions"), hello.get(b"max-frame-size")

@@ -12,6 +12,7 @@ _NULL, _BOOLEAN, _UINT32, _IPV4, _IPV6, _STRING, _BINARY = 0, 1, 3, 6, 7, 8, 9
 _ADDRESSES = {_IPV4: (socket.AF_INET, 4), _IPV6: (socket.AF_INET6, 16)}
 # The action, the number of its arguments, and the variable's scope, which is the transaction.
 _SET_VARIABLE = bytes([1, 3, 2])
+_TOO_SHORT = "the frame ends too soon"
 
 
 class Kind(IntEnum):
@@ -28,66 +29,75 @@ class FrameError(Exception):
 
 
 class Frame:
-    """Reads a frame from its start. Only the last string may go on beyond `data`."""
+    """The start of a frame of `size` bytes. Only its last string may go on beyond `data`."""
 
-    def __init__(self, data: bytes) -> None:
+    def __init__(self, data: bytes, size: int = 0) -> None:
         self._data = data
-        self.position = 0
-        self.kind = self._byte()
-        if self._take(4) != _FINAL:
+        self.size = size or len(data)
+        self.missing = self.size - len(data)
+        try:
+            _, start = _read_number(data, _read_number(data, 5)[1])
+        except IndexError:
+            raise FrameError(_TOO_SHORT) from None
+        if data[1:5] != _FINAL:
             raise FrameError("fragments are not supported")
-        self._number()
-        self._number()
         # An answer repeats the stream's and the frame's numbers as they came.
-        self.ids = data[5 : self.position]
+        self.kind, self.ids, self.position = data[0], data[5:start], start
 
     def items(self) -> dict[bytes, Value]:
-        items = {}
+        items: dict[bytes, Value] = {}
         while self.position < len(self._data):
-            name = self._string()
-            items[name] = self._value()
+            items |= self._read_items(self.position, 1)
         return items
 
     def message(self) -> tuple[bytes, dict[bytes, Value]]:
-        name = self._string()
-        return name, {self._string(): self._value() for _ in range(self._byte())}
+        data = self._data
+        try:
+            size, at = _read_number(data, self.position)
+            return data[at : at + size], self._read_items(at + size + 1, data[at + size])
+        except IndexError:
+            raise FrameError(_TOO_SHORT) from None
 
-    def _value(self) -> Value:
-        first = self._byte()
-        kind = first & 15
-        if kind in (_STRING, _BINARY):
-            return self._string()
-        if kind in (_NULL, _BOOLEAN):
-            return first >> 4 & 1 if kind else None
-        if kind < _IPV4:
-            return self._number()
-        if kind not in _ADDRESSES:
-            raise FrameError("a value has an unknown type")
-        family, size = _ADDRESSES[kind]
-        return socket.inet_ntop(family, self._take(size).ljust(size, b"\0")).encode()
+    def _read_items(self, at: int, count: int) -> dict[bytes, Value]:
+        data = self._data
+        items: dict[bytes, Value] = {}
+        try:
+            for _ in range(count):
+                size, at = _read_number(data, at)
+                name = data[at : at + size]
+                items[name], at = _read_value(data, at + size)
+        except IndexError:
+            raise FrameError(_TOO_SHORT) from None
+        self.position = at
+        return items
 
-    def _string(self) -> bytes:
-        return self._take(self._number())
 
-    def _take(self, count: int) -> bytes:
-        self.position += count
-        return self._data[self.position - count : self.position]
+def _read_value(data: bytes, at: int) -> tuple[Value, int]:
+    kind = data[at] & 15
+    if kind in (_STRING, _BINARY):
+        size, at = _read_number(data, at + 1)
+        return data[at : at + size], at + size
+    if kind in (_NULL, _BOOLEAN):
+        return data[at] >> 4 & 1 if kind else None, at + 1
+    if kind < _IPV4:
+        return _read_number(data, at + 1)
+    if kind not in _ADDRESSES:
+        raise FrameError("a value has an unknown type")
+    family, size = _ADDRESSES[kind]
+    end = at + 1 + size
+    return socket.inet_ntop(family, data[at + 1 : end].ljust(size, b"\0")).encode(), end
 
-    def _byte(self) -> int:
-        if self.position >= len(self._data):
-            raise FrameError("the frame ends too soon")
-        self.position += 1
-        return self._data[self.position - 1]
 
-    def _number(self) -> int:
-        number = self._byte()
-        if number < 240:
-            return number
-        for shift in range(4, 64, 7):
-            number += (byte := self._byte()) << shift
-            if byte < 128:
-                return number
-        raise FrameError("a number is too long")
+def _read_number(data: bytes, at: int) -> tuple[int, int]:
+    number = data[at]
+    if number < 240:
+        return number, at + 1
+    for shift in range(4, 64, 7):
+        at += 1
+        number += data[at] << shift
+        if data[at] < 128:
+            return number, at + 1
+    raise FrameError("a number is too long")
 
 
 def write_items(kind: Kind, items: Mapping[str, str | int]) -> bytes:
