@@ -1,13 +1,19 @@
 """SPOP without a proxy: what no recipe sends, and the connection's life."""
 
+import asyncio
 import contextlib
 import random
+from unittest import mock
 
 import pytest
 from proxy_servers import TOKEN, faulty_service
-from runtime_servers import ATTACK_QUERY, PNG, connect
+from runtime_servers import ATTACK_QUERY, PATIENCE, PNG, connect
 
+from xssguard.gateway.proxies.agent import Agent
+from xssguard.gateway.proxies.connections import SpopConnection
 from xssguard.gateway.proxies.spop import Frame, FrameError, Kind, write_items, write_number
+from xssguard.gateway.tokens import Token
+from xssguard.transport.enforcer import Enforcer
 
 
 def text(data):
@@ -83,6 +89,36 @@ def test_every_question_gets_its_answer_on_one_connection(decider):
         for question, status in questions:
             connection.sendall(question)
             assert status_of(read_frame(stream)) == status
+
+
+def test_questions_may_come_together_and_none_waits_for_a_slow_one(decider):
+    upload = notify(headers=b"Content-Type: image/png", body=PNG + bytes(600_000))
+    attack = notify(target=f"/?{ATTACK_QUERY}".encode())
+    with greeted(decider) as (connection, stream):
+        connection.sendall(notify(target=b"/endless") + upload + attack + notify() + upload)
+        assert sorted(status_of(read_frame(stream)) for _ in range(4)) == [200, 200, 200, 403]
+
+
+def test_question_may_come_in_pieces(decider):
+    with greeted(decider) as (connection, stream), greeted(decider) as (other, others):
+        for byte in notify(target=f"/?{ATTACK_QUERY}".encode()):
+            connection.sendall(bytes([byte]))
+            # An answer on the other connection shows that the byte has been read.
+            other.sendall(notify())
+            assert status_of(read_frame(others)) == 200
+        assert status_of(read_frame(stream)) == 403
+
+
+def test_idle_connection_is_dropped_but_not_while_a_verdict_is_due(guard):
+    async def scenario():
+        dropped = asyncio.Event()
+        transport = mock.Mock(is_closing=dropped.is_set, abort=dropped.set)
+        connection = SpopConnection(transport, Agent(Enforcer(guard), Token(None)), set(), 1e-3)
+        connection.data_received(notify(body=b"tea " * 10_000) + notify()[:-1])
+        await asyncio.wait_for(dropped.wait(), PATIENCE)
+        return [status_of(call.args[0][4:]) for call in transport.write.call_args_list]
+
+    assert asyncio.run(scenario()) == [200]
 
 
 def test_page_that_does_not_fit_is_left_out(decider):

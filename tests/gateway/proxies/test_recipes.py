@@ -157,6 +157,15 @@ def test_refusal_keeps_its_page_and_incident(front, decider):
     assert front.ask("HEAD", f"/?{ATTACK_QUERY}").status == 403
 
 
+def test_no_request_of_a_burst_is_left_waiting(front, upstream):
+    with contextlib.ExitStack() as stack:
+        browser = [stack.enter_context(connect(front.port)) for _ in range(6)]
+        for count in [*range(1, 7)] * 3:
+            for connection in browser[:count]:
+                connection.sendall(message("GET", f"/?{ATTACK_QUERY}"))
+            assert [read_reply(each).status for each in browser[:count]] == [403] * count
+
+
 def test_nginx_asks_once_whatever_it_redirects(tmp_path, decider, upstream):
     rules = "location /a { rewrite ^ /b last; } location /b { try_files /none /c; } location / {"
     with proxy(

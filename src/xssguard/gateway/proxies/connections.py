@@ -40,11 +40,7 @@ class HttpOrSpop(EdgeProtocol):
 
 
 class SpopConnection(asyncio.Protocol):
-    """One question at a time, so that a proxy's connections spread its load over the workers.
-
-    Most are answered as they are read: a task and a timer for each would cost as much as the
-    inspection does.
-    """
+    """Answers most questions as it reads them. Only the rest get a task, and may be overtaken."""
 
     def __init__(
         self, transport: asyncio.Transport, agent: Agent, connections: set[Any], idle_seconds: float
@@ -54,7 +50,8 @@ class SpopConnection(asyncio.Protocol):
         self._loop = asyncio.get_running_loop()
         self._unread = bytearray()
         self._arrived, self._gone = asyncio.Event(), asyncio.Event()
-        self._answering: asyncio.Task[None] | None = None
+        self._answering: set[asyncio.Task[None]] = set()
+        self._rest = Rest(self._read, 0)
         self._is_stopping = self._is_over = self._is_unheard = self._is_full = False
         self._room = _MOST_FRAME_BYTES
         self._answered_at = self._loop.time()
@@ -64,8 +61,7 @@ class SpopConnection(asyncio.Protocol):
     def shutdown(self) -> None:
         """uvicorn calls this as it stops, and waits until we have left `connections`."""
         self._is_stopping = True
-        if not self._answering and not self._unread:
-            self._close()
+        self._take_frames()
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._is_over = True
@@ -89,7 +85,7 @@ class SpopConnection(asyncio.Protocol):
     def _take_frames(self) -> None:
         unread = self._unread
         try:
-            while unread and not (self._answering or self._is_unheard or self._is_over):
+            while unread and not (self._rest.size or self._is_unheard or self._is_over):
                 size = int.from_bytes(unread[:4])
                 if len(unread) < (end := 4 + min(size, START_BYTES)):
                     break
@@ -98,6 +94,8 @@ class SpopConnection(asyncio.Protocol):
                 self._take(frame)
         except Exception as error:
             self._fail(error)
+        if self._is_stopping and not self._answering and not unread:
+            self._close()
         self._regulate()
 
     def _regulate(self) -> None:
@@ -112,7 +110,10 @@ class SpopConnection(asyncio.Protocol):
             if self._agent.allows_at_once(question):
                 self._send(write_ack(frame.ids, ALLOWED))
             else:
-                self._answering = self._loop.create_task(self._answer_in_turn(frame, question))
+                self._rest = rest = Rest(self._read, frame.missing)
+                task = self._loop.create_task(self._answer_in_turn(frame.ids, question, rest))
+                self._answering.add(task)
+                task.add_done_callback(self._go_on_after)
         elif frame.missing:
             raise FrameError("only a question may be so long")
         elif frame.kind == Kind.HELLO:
@@ -121,17 +122,18 @@ class SpopConnection(asyncio.Protocol):
             self._send(_goodbye(_NORMAL, "normal"))
             self._close()
 
-    async def _answer_in_turn(self, frame: Frame, question: Question | Refusal) -> None:
-        rest = Rest(self._read, frame.missing)
+    async def _answer_in_turn(self, ids: bytes, question: Question | Refusal, rest: Rest) -> None:
         try:
             actions = await self._agent.answer(question, rest, self._gone, self._room)
             while rest.size:
                 async with asyncio.timeout(self._idle_seconds):
                     await rest.read()
-            self._send(write_ack(frame.ids, actions))
+            self._send(write_ack(ids, actions))
         except Exception as error:
             self._fail(error)
-        self._answering = None
+
+    def _go_on_after(self, task: asyncio.Task[None]) -> None:
+        self._answering.discard(task)
         self._take_frames()
 
     async def _read(self, most: int) -> bytes:
@@ -143,14 +145,13 @@ class SpopConnection(asyncio.Protocol):
             await self._arrived.wait()
         chunk = bytes(self._unread[:most])
         del self._unread[:most]
+        self._loop.call_soon(self._take_frames)
         return chunk
 
     def _send(self, answer: bytes) -> None:
         # After the other questions that have come: a write wakes the proxy, which takes over the
         # processor and its caches.
         self._loop.call_soon(self._write, answer)
-        if self._is_stopping:
-            self._close()
 
     def _write(self, answer: bytes) -> None:
         self._answered_at = self._loop.time()
@@ -184,8 +185,11 @@ class SpopConnection(asyncio.Protocol):
             raise FrameError("max-frame-size is missing or too small")
         most = min(most, _MOST_FRAME_BYTES)
         self._room = most - _MOST_METADATA_BYTES
-        items: dict[str, str | int] = {"version": "2.0", "max-frame-size": most, "capabilities": ""}
-        return write_items(Kind.AGENT_HELLO, items)
+        # Without pipelining, HAProxy 2 leaves the last questions of a burst unsent until more come.
+        return write_items(
+            Kind.AGENT_HELLO,
+            {"version": "2.0", "max-frame-size": most, "capabilities": "pipelining"},
+        )
 
 
 def _goodbye(status: int, message: str) -> bytes:
