@@ -53,6 +53,19 @@ def test_recipe_refuses_an_attack_in_the_head(front, decider, upstream, target, 
     )
 
 
+@pytest.mark.parametrize("front", ["traefik-forward-auth"], indirect=True)
+@pytest.mark.parametrize("size", [0, 9000, 20_000])
+@pytest.mark.parametrize("method", ["GET", "POST"])
+def test_traefik_shows_a_body_of_any_length_on_either_router(front, upstream, method, size):
+    honest = b"a=" + b"b" * size
+    hostile = honest + b"&" + ATTACK_QUERY.encode()
+    assert front.ask(method, "/a", [FORM], honest).status == 200
+    assert front.ask(method, "/a", [FORM], hostile).status == 403
+    reply = front.ask(method, "/a", [FORM, ("Transfer-Encoding", "chunked")], chunked(hostile))
+    assert reply.status == (401 if (method, size) == ("GET", 20_000) else 403)
+    assert [request.body for request in upstream.received] == [honest]
+
+
 def test_recipe_passes_the_method_on(front, upstream):
     assert front.ask("POST", f"/hooks?{ATTACK_QUERY}").body == b"ok"
 

@@ -12,6 +12,12 @@ http:
         # Give routes for larger or streamed uploads a middleware without these two lines.
         forwardBody: true
         maxBodySize: 16777216
+    # Traefik allocates maxBodySize for every request, which takes milliseconds for the one above.
+    xssguard-short:
+      forwardAuth:
+        address: http://127.0.0.1:9000/forward-auth
+        forwardBody: true
+        maxBodySize: 16384
     # These describe the request to xssguard, so the site must not get the client's.
     # Traefik replaces X-Forwarded-Host itself.
     xssguard-headers:
@@ -26,6 +32,13 @@ http:
     site:
       rule: PathPrefix(`/`)
       middlewares: [xssguard-token, xssguard, xssguard-headers]
+      service: site
+    # The longer rule wins. This router only makes the usual requests cheaper.
+    site-short:
+      rule: >-
+        PathPrefix(`/`) && (HeaderRegexp(`Content-Length`, `^[0-9]{1,4}$`)
+        || Method(`GET`) && !HeaderRegexp(`Content-Length`, `.`))
+      middlewares: [xssguard-token, xssguard-short, xssguard-headers]
       service: site
   services:
     site:
