@@ -23,7 +23,17 @@ from xssguard import guard
 from xssguard.gateway.run import serve
 from xssguard.limits import pacer
 
+def is_odd(request):
+    return "crash" in request.path or "endless" in request.path
+
 class Faulty(guard.Guard):
+    def inspect_if_plain(self, request):
+        return None if is_odd(request) else super().inspect_if_plain(request)
+
+    def find_plain(self, items):
+        found = super().find_plain(items)
+        return [is_plain and not is_odd(item) for item, is_plain in zip(items, found)]
+
     def inspect(self, request):
         while "endless" in request.path:
             time.sleep(0.01)

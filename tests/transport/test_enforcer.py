@@ -1,55 +1,31 @@
-"""What the decision service settles on its event loop."""
+"""Requests that are screened together get what each would get alone."""
 
-import time
-import types
+import itertools
 
 import pytest
 
-from xssguard import Request
-from xssguard.transport import enforcer as module
+from xssguard import Guard, Request
+from xssguard.alerts import metrics
 from xssguard.transport.enforcer import Enforcer
 
-PLAIN = Request("GET", "/?q=tea")
-# The first stage reads only forms and JSON.
-NOTE = Request("POST", "/", {"Content-Type": "text/plain"}, "Tea at four")
+JSON = {"Content-Type": "application/json"}
+REQUESTS = [
+    (Request("GET", "/?q=tea"), b"", True),
+    (Request("POST", "/", JSON), b'["green tea"]', True),
+    (Request("GET", "/?q=%3Csvg%20onload=f()%3E"), b"", False),
+    (Request("GET", "/", {"Cookie": "a=javascript:f()"}), b"", False),
+    (Request("POST", "/", JSON), b'["<svg onload=f()>"]', False),
+    (Request("POST", "/", JSON), b'["%s"]' % (b"tea " * 5000), False),
+]
+DEAR = (Request("POST", "/", JSON), b"[%s0]" % b"".join(b'"%d%%2525",' % n for n in range(300)))
 
 
-@pytest.fixture
-def clock(monkeypatch):
-    """Stands still, but that each inspection takes `step` seconds of processor time."""
-
-    def thread_time():
-        clock.spent += clock.step
-        return clock.spent
-
-    clock = types.SimpleNamespace(now=0.0, spent=0.0, step=0.0)
-    stand_in = types.SimpleNamespace(**vars(time))
-    stand_in.perf_counter, stand_in.thread_time = lambda: clock.now, thread_time
-    monkeypatch.setattr(module, "time", stand_in)
-    return clock
-
-
-def is_settled(enforcer, request, channel="proxy"):
-    route = enforcer.guard.route(request)
-    return enforcer.rule_at_once(request, route, request.body, channel) is not None
-
-
-def test_only_a_short_inspection_that_allows_is_settled(guard):
-    def settles(request, channel="proxy"):
-        return is_settled(Enforcer(guard), request, channel)
-
-    assert settles(NOTE)
-    assert not settles(NOTE, "http")
-    assert not settles(Request("GET", "/?q=%3Csvg%20onload=f()%3E"))
-    assert not settles(Request("POST", "/", {}, "tea " * 10_000))
-    assert not settles(Request("POST", "/", {}, "".join(f"<b c={n}>" for n in range(2000))))
-
-
-def test_after_a_long_step_only_the_first_stage_runs_for_a_while(guard, clock):
-    enforcer = Enforcer(guard)
-    clock.step = 0.01
-    assert is_settled(enforcer, NOTE)
-    clock.now = 0.09
-    assert (is_settled(enforcer, NOTE), is_settled(enforcer, PLAIN)) == (False, True)
-    clock.now = 0.11
-    assert is_settled(enforcer, NOTE)
+@pytest.mark.parametrize("company", [[], [(*DEAR, False)]], ids=["cheap", "with-a-dear-one"])
+def test_only_the_small_and_plain_are_allowed_and_each_is_counted_once(company):
+    enforcer = Enforcer(Guard())
+    for group in itertools.permutations(REQUESTS, 3):
+        heads, bodies, expected = zip(*group, *company, strict=True)
+        asked = [*zip(heads, map(enforcer.guard.route, heads), bodies, strict=True)]
+        before = metrics.totals(metrics.REQUESTS, "channel")["proxy"]
+        assert enforcer.allow_plain(asked, "proxy") == [*expected]
+        assert metrics.totals(metrics.REQUESTS, "channel")["proxy"] == before + sum(expected)

@@ -3,14 +3,15 @@
 It raises only `AbandonedError`, and only after the caller's `has_left` has said yes.
 """
 
+import collections
 import os
 import threading
 import time
 import uuid
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from itertools import compress
 
 from xssguard.alerts import metrics
 from xssguard.alerts.describe import describe, describe_holes
@@ -29,15 +30,13 @@ from xssguard.records.instances import REPORT_SECONDS
 from xssguard.transport.browser_endpoint import BrowserEndpoint
 from xssguard.transport.observing import Observer
 from xssguard.transport.refusals import OVERLOADED, Refusal, RefusalWriter, refusal_status
-from xssguard.transport.scheduler import CHEAP_BYTES, DEAR_SHARE, TURN_SECONDS, scheduler
+from xssguard.transport.scheduler import scheduler
 from xssguard.transport.shadow import Shadow
 from xssguard.transport.spool import Spool
 from xssguard.transport.turns import OverloadedError
 from xssguard.verdict import Action, Gap, GapKind, Verdict
 
-_SHARED_LOOP_BYTES = 8192
-# Finding a series by its labels costs more than counting in it.
-_requests = cache(metrics.REQUESTS.labels)
+_AT_ONCE_BYTES = 8192
 
 
 def _never() -> bool:
@@ -67,7 +66,6 @@ class Enforcer:
         self._observer = Observer(self.guard, self._report_holes)
         self.browser = BrowserEndpoint(self.guard, self._publish)
         self._shadow = Shadow()
-        self._thorough_from = 0.0
         self._watchers: dict[int, threading.Thread] = {}
 
     @property
@@ -139,38 +137,39 @@ class Enforcer:
     def rule_at_once(
         self, head: Request, route: RoutePolicy, body: Spool | bytes, channel: Channel = "http"
     ) -> Ruling | None:
-        """For an event loop: a change of thread costs several times what most requests do.
-
-        It only ever allows. A loop that the application shares runs no more than the first stage.
-        """
-        is_shared = channel == "http"
-        size = head.size + (body.size if isinstance(body, Spool) else len(body))
-        if size > (_SHARED_LOOP_BYTES if is_shared else CHEAP_BYTES):
+        """For an event loop: a change of thread costs several times what most requests do."""
+        if (body.size if isinstance(body, Spool) else len(body)) + head.size > _AT_ONCE_BYTES:
             return None
         started = time.perf_counter()
         request = _with_body(head, body.view() if isinstance(body, Spool) else body)
-        is_thorough = not is_shared and started >= self._thorough_from
-        inspect = self._inspect_if_allowed if is_thorough else self.guard.inspect_if_plain
-        verdict = scheduler().run_briefly(lambda: inspect(request))
+        verdict = scheduler().run_briefly(lambda: self.guard.inspect_if_plain(request))
         if verdict is None:
             return None
-        _count(verdict, route, channel, started)
+        metrics.INSPECTION_SECONDS.observe(time.perf_counter() - started)
+        metrics.REQUESTS.labels(channel, route.name, verdict.action).inc()
         return Ruling(verdict)
 
-    def _inspect_if_allowed(self, request: Request) -> Verdict | None:
-        started = time.thread_time()
-        try:
-            verdict = self.guard.inspect(request)
-            if verdict.action is not Action.ALLOW:
-                return None  # An alert may have to wait for the disk.
-            self._shadow.compare(verdict, lambda guard: guard.inspect(request))
-            return verdict
-        except Exception:
-            return None  # `rule` meets the same fault, and reports it.
-        finally:
-            # One step can be long, as in unpacking a body, and here no sender is charged for it.
-            if (spent := time.thread_time() - started) > TURN_SECONDS:
-                self._thorough_from = time.perf_counter() + spent / DEAR_SHARE
+    def allow_plain(
+        self, asked: Sequence[tuple[Request, RoutePolicy, bytes]], channel: Channel
+    ) -> list[bool]:
+        """Which of them `rule_at_once` allows. One pass over them all costs less than one each."""
+        started = time.perf_counter()
+        small = {
+            index: _with_body(head, body)
+            for index, (head, _, body) in enumerate(asked)
+            if head.size + len(body) <= _AT_ONCE_BYTES
+        }
+        found = scheduler().run_briefly(lambda: self.guard.find_plain([*small.values()]))
+        if found is None:
+            # One dear request must not send all the others to a thread.
+            return [len(small) > 1 and bool(self.rule_at_once(*each, channel)) for each in asked]
+        plain = {*compress(small, found)}
+        seconds = time.perf_counter() - started
+        for name, count in collections.Counter(asked[index][1].name for index in plain).items():
+            metrics.REQUESTS.labels(channel, name, Action.ALLOW).inc(count)
+        for _ in plain:
+            metrics.INSPECTION_SECONDS.observe(seconds)
+        return [index in plain for index in range(len(asked))]
 
     def rule_on_message(
         self, handshake: Request, message: str | bytes, *, has_left: Callable[[], bool] = _never
@@ -248,13 +247,18 @@ class Enforcer:
             notice(f"Inspection failed with {trace(error)}")
             gap = Gap(kind=GapKind.FAILURE, field="", reason=f"inspection failed: {cause(error)}")
             verdict, rewritten = self._verdict_for(gap, route), None
+        metrics.INSPECTION_SECONDS.observe(time.perf_counter() - started)
 
         if route.mode is Mode.MONITOR and verdict.action is not Action.ALLOW:
             # A reload may have ended monitor mode while this body was streaming through.
             verdict, rewritten = replace(verdict, action=Action.ALERT), None
         elif verdict.action is Action.SANITISE and rewritten is None and head is not None:
             verdict = replace(verdict, action=Action.BLOCK)
-        _count(verdict, route, channel, started)
+        metrics.REQUESTS.labels(channel, route.name, verdict.action).inc()
+        for finding in verdict.watched:
+            metrics.WATCHED.labels(route.name, finding.place).inc()
+        for cure in verdict.cured:
+            metrics.CURED.labels(cure).inc()
         if verdict.action is Action.ALLOW:
             return Ruling(verdict)
 
@@ -289,15 +293,6 @@ class Enforcer:
         return Verdict(
             action=route.on_gap, score=0.0, findings=(), gaps=(gap,), model_id=self.guard.model_id
         )
-
-
-def _count(verdict: Verdict, route: RoutePolicy, channel: Channel, started: float) -> None:
-    metrics.INSPECTION_SECONDS.observe(time.perf_counter() - started)
-    _requests(channel, route.name, verdict.action).inc()
-    for finding in verdict.watched:
-        metrics.WATCHED.labels(route.name, finding.place).inc()
-    for cure in verdict.cured:
-        metrics.CURED.labels(cure).inc()
 
 
 def _with_body(head: Request, body: Body) -> Request:

@@ -23,8 +23,8 @@ LARGE_BYTES = MIB
 
 _UNIT_SECONDS = 10e-9
 _CHEAP_SECONDS = 0.001
-TURN_SECONDS = 0.002
-_ORDINARY_SHARE, DEAR_SHARE = 1 / 4, 1 / 10
+_TURN_SECONDS = 0.002
+_ORDINARY_SHARE, _DEAR_SHARE = 1 / 4, 1 / 10
 # After a request's inspection, the time that the server needs to answer it and to read the next.
 _RIGHT_OF_WAY_SECONDS = 0.008
 _LONG_SECONDS = 0.02
@@ -39,7 +39,7 @@ _Result = TypeVar("_Result")
 class Scheduler:
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._ordinary, self._dear = Lane(_ORDINARY_SHARE), Lane(DEAR_SHARE)
+        self._ordinary, self._dear = Lane(_ORDINARY_SHARE), Lane(_DEAR_SHARE)
         self._jobs: list[Job] = []
         self._open: dict[Job, int] = {}
         self._cheap_until = self._ordinary_until = 0.0
@@ -80,7 +80,7 @@ class Scheduler:
         def pace(units: int) -> None:
             nonlocal counted
             counted += units * _UNIT_SECONDS
-            if spent() - paid >= (TURN_SECONDS if job else _CHEAP_SECONDS):
+            if spent() - paid >= (_TURN_SECONDS if job else _CHEAP_SECONDS):
                 take_turn()
 
         token = pacer.set(pace)

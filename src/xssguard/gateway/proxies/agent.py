@@ -13,7 +13,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from contextlib import closing
 from typing import NamedTuple
 
-from xssguard.alerts.notices import notice
+from xssguard.alerts.notices import notice, trace
 from xssguard.gateway.proxies.judge import CUT_SHORT, judge_in_turn
 from xssguard.gateway.proxies.spop import Frame, FrameError, Value, write_variables
 from xssguard.gateway.tokens import WRONG_TOKEN, Token
@@ -59,6 +59,7 @@ class Agent:
     def __init__(self, enforcer: Enforcer, token: Token) -> None:
         self._enforcer = enforcer
         self._token = token
+        self._unscreened: list[tuple[Question, Callable[[bool], None]]] = []
 
     def read(self, frame: Frame) -> Question | Refusal:
         try:
@@ -76,13 +77,25 @@ class Agent:
         route = self._enforcer.route(head)
         return Question(head, route, _text(said, b"body"), gap, not frame.missing)
 
-    def allows_at_once(self, question: Question | Refusal) -> bool:
-        if isinstance(question, Refusal):
-            return False
-        head, route, body, gap, is_complete = question
-        if gap or not is_complete:
-            return False
-        return self._enforcer.rule_at_once(head, route, body, "proxy") is not None
+    def screen(self, question: Question | Refusal, tell: Callable[[bool], None]) -> None:
+        """Tells whether the first stage allows it, once the loop has read all that has come."""
+        if isinstance(question, Refusal) or question.gap or not question.is_complete:
+            tell(False)
+            return
+        if not self._unscreened:
+            asyncio.get_running_loop().call_soon(self._screen_together)
+        self._unscreened.append((question, tell))
+
+    def _screen_together(self) -> None:
+        waiting, self._unscreened = self._unscreened, []
+        asked = [(question.head, question.route, question.start) for question, _ in waiting]
+        try:
+            allowed = self._enforcer.allow_plain(asked, "proxy")
+        except Exception as error:
+            notice(f"Screening failed with {trace(error)}")
+            allowed = [False] * len(asked)
+        for (_, tell), is_allowed in zip(waiting, allowed, strict=True):
+            tell(is_allowed)
 
     async def answer(
         self, question: Question | Refusal, rest: Rest, gone: asyncio.Event, room: int

@@ -1,6 +1,7 @@
 """Keep the connections on which proxies speak SPOP. They share a port with HTTP."""
 
 import asyncio
+from functools import partial
 from typing import Any
 
 from xssguard.alerts.notices import notice, trace
@@ -40,7 +41,7 @@ class HttpOrSpop(EdgeProtocol):
 
 
 class SpopConnection(asyncio.Protocol):
-    """Answers most questions as it reads them. Only the rest get a task, and may be overtaken."""
+    """Only a question that the first stage leaves open gets a task, and may be overtaken."""
 
     def __init__(
         self, transport: asyncio.Transport, agent: Agent, connections: set[Any], idle_seconds: float
@@ -50,9 +51,10 @@ class SpopConnection(asyncio.Protocol):
         self._loop = asyncio.get_running_loop()
         self._unread = bytearray()
         self._arrived, self._gone = asyncio.Event(), asyncio.Event()
-        self._answering: set[asyncio.Task[None]] = set()
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._unanswered = 0
         self._rest = Rest(self._read, 0)
-        self._is_stopping = self._is_over = self._is_unheard = self._is_full = False
+        self._is_stopping = self._is_unheard = self._is_full = False
         self._room = _MOST_FRAME_BYTES
         self._answered_at = self._loop.time()
         self._timer = self._loop.call_later(idle_seconds, self._drop_if_idle)
@@ -61,10 +63,9 @@ class SpopConnection(asyncio.Protocol):
     def shutdown(self) -> None:
         """uvicorn calls this as it stops, and waits until we have left `connections`."""
         self._is_stopping = True
-        self._take_frames()
+        self._close_if_done()
 
     def connection_lost(self, exc: Exception | None) -> None:
-        self._is_over = True
         self._timer.cancel()
         self._gone.set()
         self._arrived.set()
@@ -85,7 +86,9 @@ class SpopConnection(asyncio.Protocol):
     def _take_frames(self) -> None:
         unread = self._unread
         try:
-            while unread and not (self._rest.size or self._is_unheard or self._is_over):
+            while unread and not (
+                self._rest.size or self._is_unheard or self._transport.is_closing()
+            ):
                 size = int.from_bytes(unread[:4])
                 if len(unread) < (end := 4 + min(size, START_BYTES)):
                     break
@@ -94,8 +97,7 @@ class SpopConnection(asyncio.Protocol):
                 self._take(frame)
         except Exception as error:
             self._fail(error)
-        if self._is_stopping and not self._answering and not unread:
-            self._close()
+        self._close_if_done()
         self._regulate()
 
     def _regulate(self) -> None:
@@ -107,20 +109,24 @@ class SpopConnection(asyncio.Protocol):
     def _take(self, frame: Frame) -> None:
         if frame.kind == Kind.NOTIFY:
             question = self._agent.read(frame)
-            if self._agent.allows_at_once(question):
-                self._send(write_ack(frame.ids, ALLOWED))
-            else:
-                self._rest = rest = Rest(self._read, frame.missing)
-                task = self._loop.create_task(self._answer_in_turn(frame.ids, question, rest))
-                self._answering.add(task)
-                task.add_done_callback(self._go_on_after)
+            self._rest = Rest(self._read, frame.missing)
+            self._unanswered += 1
+            self._agent.screen(question, partial(self._answer, frame.ids, question, self._rest))
         elif frame.missing:
             raise FrameError("only a question may be so long")
         elif frame.kind == Kind.HELLO:
             self._send(self._greet(frame.items()))
         elif frame.kind == Kind.GOODBYE:
             self._send(_goodbye(_NORMAL, "normal"))
-            self._close()
+            self._transport.close()
+
+    def _answer(self, ids: bytes, question: Question | Refusal, rest: Rest, is_plain: bool) -> None:
+        if is_plain:
+            self._acknowledge(ids, ALLOWED)
+        else:
+            task = self._loop.create_task(self._answer_in_turn(ids, question, rest))
+            self._tasks.add(task)
+            task.add_done_callback(self._tasks.discard)
 
     async def _answer_in_turn(self, ids: bytes, question: Question | Refusal, rest: Rest) -> None:
         try:
@@ -128,17 +134,15 @@ class SpopConnection(asyncio.Protocol):
             while rest.size:
                 async with asyncio.timeout(self._idle_seconds):
                     await rest.read()
-            self._send(write_ack(ids, actions))
         except Exception as error:
+            self._unanswered -= 1
             self._fail(error)
-
-    def _go_on_after(self, task: asyncio.Task[None]) -> None:
-        self._answering.discard(task)
-        self._take_frames()
+        else:
+            self._acknowledge(ids, actions)
 
     async def _read(self, most: int) -> bytes:
         while not self._unread:
-            if self._is_over:
+            if self._transport.is_closing():
                 raise ConnectionResetError
             self._regulate()
             self._arrived.clear()
@@ -148,29 +152,29 @@ class SpopConnection(asyncio.Protocol):
         self._loop.call_soon(self._take_frames)
         return chunk
 
-    def _send(self, answer: bytes) -> None:
-        # After the other questions that have come: a write wakes the proxy, which takes over the
-        # processor and its caches.
-        self._loop.call_soon(self._write, answer)
+    def _acknowledge(self, ids: bytes, actions: bytes) -> None:
+        self._unanswered -= 1
+        self._send(write_ack(ids, actions))
+        self._close_if_done()
 
-    def _write(self, answer: bytes) -> None:
+    def _send(self, answer: bytes) -> None:
         self._answered_at = self._loop.time()
         if not self._transport.is_closing():
             self._transport.write(answer)
 
-    def _close(self) -> None:
-        self._is_over = True
-        self._loop.call_soon(self._transport.close)
+    def _close_if_done(self) -> None:
+        if self._is_stopping and not self._unanswered and not self._unread:
+            self._transport.close()
 
     def _fail(self, error: Exception) -> None:
         if isinstance(error, FrameError):
             self._send(_goodbye(_INVALID_FRAME, str(error)))
         elif not isinstance(error, OSError):
             notice(f"Answering a proxy failed with {trace(error)}")
-        self._close()
+        self._transport.close()
 
     def _drop_if_idle(self) -> None:
-        idle = 0 if self._answering else self._loop.time() - self._answered_at
+        idle = 0 if self._unanswered else self._loop.time() - self._answered_at
         if idle < self._idle_seconds:
             self._timer = self._loop.call_later(self._idle_seconds - idle, self._drop_if_idle)
         else:
