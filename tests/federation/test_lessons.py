@@ -13,14 +13,15 @@ from xssguard.detect.bundle import Bundle
 from xssguard.detect.model.amending import amend
 from xssguard.detect.model.lessons import FEATURES, Lesson, to_json
 from xssguard.detect.model.scorer import lessons_in
-from xssguard.federation.coordinator.evidence import Evidence
+from xssguard.federation.coordinator.evidence import Evidence, HonestText
+from xssguard.federation.coordinator.exchange import Exchange
 from xssguard.federation.coordinator.lesson_rounds import NOTHING_NEW
 from xssguard.federation.coordinator.run_folder import prepare_run
 from xssguard.federation.errors import FederationError
 from xssguard.federation.protocol import messages as m
 from xssguard.federation.protocol import randomness
 from xssguard.federation.protocol.questions import UNIT, Question
-from xssguard.federation.protocol.settings import Plan, RunSettings, SiteSettings
+from xssguard.federation.protocol.settings import Plan, Privacy, RunSettings, SiteSettings
 from xssguard.federation.simulation.families import FAMILIES, members
 from xssguard.federation.simulation.network import LocalTransport, build_sites
 from xssguard.federation.site import pacing
@@ -177,16 +178,72 @@ def test_the_noise_suffices_when_the_most_drop_out_and_a_third_collude(
     monkeypatch.undo()
     site = sites_with(tmp_path, SiteData())["s0"]
     terms = terms_for([f"s{n}" for n in range(count)], plan=Plan(), noise=6.0)
-    vector, _ = tally(terms, EVERYTHING, site.data, site.ledger)
+    vector = tally(terms, EVERYTHING, site.data, site.ledger).vector
     (charge,) = site.ledger.charges()
-    assert (terms.trusted, charge.noise, charge.steps) == (trusted, 6, 1)
+    assert (terms.trusted(terms.quorum), charge.noise, charge.steps) == (trusted, 6, 1)
     assert vector.std() * trusted**0.5 == pytest.approx(6 * UNIT, rel=0.05)
+
+
+@pytest.mark.parametrize(
+    ("count", "lost", "stage", "parts", "trusted"),
+    [
+        (10, 0, "contribute", 10, 7),
+        (10, 1, "contribute", 9, 4),
+        # A site that goes later leaves its spare noise in: a part of 1/4 beside nine of 1/7.
+        (10, 1, "unmask", 9 + 7 / 4, 7),
+        (20, 1, "contribute", 19, 13),
+        (20, 2, "contribute", 18, 8),
+    ],
+)
+def test_spare_noise_is_taken_back_only_if_nearly_all_sites_survive(
+    tmp_path, count, lost, stage, parts, trusted
+):
+    sites, models = sites_with(tmp_path, SiteData(), count), (EVERYTHING.pack(),)
+    gone = list(sites)[:lost]
+
+    def losing(requests, seconds):
+        kept = {
+            name: request
+            for name, request in requests.items()
+            if name not in gone or m.unpack_request(request).kind != stage
+        }
+        return LocalTransport(sites)(kept, seconds)
+
+    roster = {name: site.settings.declared_values for name, site in sites.items()}
+    terms = terms_for(roster, models, plan=Plan(), noise=6.0)
+    result = Exchange(losing, RunSettings(), {}).add_up(terms, models, FEATURES)
+    assert result.noise == pytest.approx(6 * (parts / trusted) ** 0.5)
+    assert result.total.std() == pytest.approx(UNIT * result.noise, rel=0.03)
+    assert len(result.contributors) - count // 3 >= trusted
+
+
+def test_a_site_that_adds_its_own_noise_takes_none_back(tmp_path):
+    site = sites_with(tmp_path, SiteData())["s0"]
+    ledger = Ledger(tmp_path / "ledgers" / "s0.json", Privacy(own_noise=True))
+    terms = terms_for([f"s{n}" for n in range(10)], plan=Plan(), noise=6.0)
+    assert tally(terms, EVERYTHING, site.data, ledger).spare is None
+    assert tally(terms, EVERYTHING, site.data, site.ledger).spare is not None
+
+
+@pytest.mark.parametrize("pinned", [10, 30, 100])
+def test_colluders_in_a_chosen_roster_cannot_confirm_two_lists_of_survivors(pinned):
+    """With two, one half of the honest sites would give away each secret that the other kept."""
+    for size in range(pinned // 3 + 2, pinned + 1):
+        terms = terms_for([f"s{n}" for n in range(size)], plan=Plan(), colluders=pinned // 3)
+        assert size >= terms.quorum > (size + pinned // 3) / 2
+
+
+def test_room_for_chance_grows_with_the_noise():
+    honest, sums = HonestText([encode(FAMILY[0])]), np.zeros(FEATURES)
+    sums[:40] = 10
+    exact, noisy = (honest.lesson("run", sums, deviation, None) for deviation in (0, 3))
+    assert max(exact.weights.values()) * 3 > 1 > max(noisy.weights.values()) * 4
 
 
 def test_a_coordinator_that_asks_for_too_little_noise_gets_no_private_value(tmp_path):
     site = sites_with(tmp_path, prepare_site_data(FAMILY[:200]))["s0"]
-    vector, _ = tally(terms_for("abc", plan=Plan(), noise=0.5), EVERYTHING, site.data, site.ledger)
-    assert np.abs(vector).max() < 3 * UNIT
+    answer = tally(terms_for("abc", plan=Plan(), noise=0.5), EVERYTHING, site.data, site.ledger)
+    assert np.abs(answer.vector).max() < 3 * UNIT
     assert (site.ledger.epsilon(), site.ledger.read().values) == (0, {})
 
 

@@ -67,7 +67,7 @@ def test_no_series_of_runs_takes_a_value_past_the_budget(path):
 
 def test_the_bound_without_trust_is_weaker_unless_the_site_adds_its_own_noise(path):
     used(on_day(path, 0), "one", "a")
-    assert on_day(path, 0).epsilon(1, trusting=False) == pytest.approx(4.0, abs=0.05)
+    assert on_day(path, 0).epsilon(1, trusting=False) == pytest.approx(5.5, abs=0.05)
     own = on_day(path, 7, own_noise=True)
     used(own, "two", "b")
     assert own.epsilon(2, trusting=False) == own.epsilon(2) < 1.9

@@ -32,8 +32,8 @@ from xssguard.records.runs import RunReport
 
 _PRIVATE, _OPEN, _UNSEEN = 100, 20, 300
 _MEETING = 2
-# The learner's constants were chosen on the first three, and on `train` sources' honest rows.
-_UNTUNED = list(FAMILIES)[3:]
+# The learner's constants were chosen without the last three. The others were its hardest.
+_HARDEST = ["false-login", "forged-click", "template-action", *list(FAMILIES)[-3:]]
 # Other attacks that the sites hold too, as real ones would. They are dealt out evenly.
 _BACKGROUND = 5000
 
@@ -51,12 +51,12 @@ def families(trials: Trials, seeds: range) -> list[str]:
 
 
 def scale(trials: Trials, seeds: range) -> list[str]:
-    return _table(trials, seeds, 100, [[family] for family in _UNTUNED])
+    return _table(trials, seeds, 100, [[family] for family in _HARDEST])
 
 
 def together(trials: Trials, seeds: range) -> list[str]:
     """Five families in one run, each at its own two sites."""
-    return _table(trials, seeds, 10, [_UNTUNED])
+    return _table(trials, seeds, 10, [_HARDEST[1:]])
 
 
 def unchanged(trials: Trials, seeds: range) -> list[str]:

@@ -19,7 +19,7 @@ Expected = TypeVar("Expected", bound=m.Reply)
 
 
 class Sum(NamedTuple):
-    """`noise` is the deviation that the sites say they added to it, all together."""
+    """`noise` is the deviation that the sites say is left in it, all together."""
 
     total: Ring
     contributors: list[str]
@@ -96,11 +96,18 @@ class Exchange:
         revealed = self.ask(
             dict.fromkeys(confirmed, request),
             m.Revealed,
-            valid=lambda _, reply: reply.shares.keys() == sealed.keys(),
+            valid=lambda name, reply: (
+                reply.shares.keys() == sealed.keys() and _fits(reply.spare, uploads[name])
+            ),
         )
         shares = {name: reply.shares for name, reply in _enough(terms, revealed).items()}
         total = unmask(terms, {name: adverts[name] for name in sealed}, uploads, shares)
-        return Sum(total, list(survivors), noise)
+        variance = noise**2
+        for spare in (reply.spare for reply in revealed.values() if reply.spare):
+            drawn = np.frombuffer(spare.vector, total.dtype)
+            total[: len(drawn)] -= drawn
+            variance -= spare.deviation**2
+        return Sum(total, list(survivors), math.sqrt(max(variance, 0)))
 
     def _uploads(
         self,
@@ -120,6 +127,10 @@ class Exchange:
             self.sites[name].epsilon = upload.epsilon
         vectors = {n: np.frombuffer(u.vector, ring) for n, u in _enough(terms, uploads).items()}
         return vectors, math.hypot(*(upload.noise for upload in uploads.values()))
+
+
+def _fits(spare: m.SpareNoise | None, upload: Ring) -> bool:
+    return spare is None or len(spare.vector) in range(0, upload.nbytes + 1, upload.itemsize)
 
 
 def _enough(terms: m.Terms, replies: dict[str, Expected]) -> dict[str, Expected]:

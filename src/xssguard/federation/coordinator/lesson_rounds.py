@@ -32,7 +32,7 @@ from xssguard.records.runs import RoundReport, RunReport
 _MOST_EXTRA_NOISE = 2.5
 # In deviations of the noise, so that chance vetoes about one lesson in 700.
 _VETO = 3
-_BYTES_A_SITE = 9 * FEATURES
+_BYTES_A_SITE = 13 * FEATURES
 NOTHING_NEW = "The sites' missed attacks have nothing in common that stands out from the noise."
 
 

@@ -46,13 +46,26 @@ class Terms(Strict):
     colluders: int = Field(default=1, ge=1, le=MOST_SITES)
 
     @property
-    def quorum(self) -> int:
-        return max(self.plan.fewest_sites, 2 * len(self.roster) // 3 + 1)
+    def most_colluding(self) -> int:
+        return max(self.colluders, len(self.roster) // 3)
 
     @property
-    def trusted(self) -> int:
-        """The sites whose noise stays hidden when the most drop out, and the most collude."""
-        return max(1, self.quorum - max(self.colluders, len(self.roster) // 3))
+    def quorum(self) -> int:
+        """Any two quorums share an honest site, so only one list of survivors can be confirmed."""
+        size = len(self.roster)
+        # The hybrid's groups are small parts of a federation, and its sites share no noise.
+        colluding = self.most_colluding if self.plan.method == "lessons" else 0
+        overlapping = min(size, (size + colluding) // 2 + 1)
+        return max(self.plan.fewest_sites, 2 * size // 3 + 1, overlapping)
+
+    @property
+    def nearly_all(self) -> int:
+        """With so many survivors, the sites take back the noise that stood in for dropouts."""
+        return max(self.quorum, len(self.roster) - len(self.roster) // 20)
+
+    def trusted(self, survivors: int) -> int:
+        """The sites whose noise stays hidden when the most collude."""
+        return max(1, survivors - self.most_colluding)
 
     def digest(self) -> bytes:
         return digest_of(PROTOCOL_VERSION, self.model_dump())
@@ -97,9 +110,17 @@ class Confirmation(Strict):
     signature: Signature
 
 
+class SpareNoise(Strict):
+    """Noise that an upload starts with, beyond what is needed if nearly all sites survive."""
+
+    vector: bytes
+    deviation: Noise
+
+
 class Revealed(Strict):
     kind: Literal["revealed"] = "revealed"
     shares: dict[Name, Annotated[bytes, Field(min_length=SHARE_BYTES, max_length=SHARE_BYTES)]]
+    spare: SpareNoise | None = None
 
 
 class Received(Strict):

@@ -17,6 +17,7 @@ from xssguard.federation.protocol.messages import (
     Confirmation,
     Revealed,
     SealedShares,
+    SpareNoise,
     Terms,
     Unmask,
     digest_of,
@@ -61,6 +62,7 @@ class SecureSum:
         self._view = b""
         self._held: dict[str, bytes] = {}
         self._survivors: set[str] = set()
+        self._spare: SpareNoise | None = None
 
     def share(self, adverts: Mapping[str, Advert]) -> SealedShares:
         self._enter("share")
@@ -96,8 +98,9 @@ class SecureSum:
                 raise RefusalError(f"{peer}'s shares were forged, or it saw other peers") from None
         self._leave("receive")
 
-    def mask(self, vector: Ring) -> Ring:
+    def mask(self, vector: Ring, spare: SpareNoise | None = None) -> Ring:
         self._enter("mask")
+        self._spare = spare
         masked = vector + expand(self._seed, vector)
         for peer in self._held.keys() - {self._name}:
             masked += pair_mask(self._name, self._mask_key, peer, self._adverts[peer], vector)
@@ -126,7 +129,8 @@ class SecureSum:
                 raise RefusalError(f"{name} confirmed other survivors")
         seed, key = slice(SHARE_BYTES), slice(SHARE_BYTES, None)
         return Revealed(
-            shares={n: s[seed if n in seeds_of else key] for n, s in self._held.items()}
+            shares={n: s[seed if n in seeds_of else key] for n, s in self._held.items()},
+            spare=self._spare if len(self._survivors) >= self._terms.nearly_all else None,
         )
 
     def _enter(self, stage: str) -> None:

@@ -56,6 +56,21 @@ FAMILIES = {
         "«.getItem(~j~«jwt|token|auth|~word~»~j~)|.«jwt|token|~word~»»,~s~"
         "~j~«*|*|~url~»~j~)«|;»"
     ),
+    "referrer-leak": (
+        "<meta «name=~q~referrer~q~ content=~q~«unsafe-url|always|no-referrer-when-downgrade»~q~"
+        "|content=~q~«unsafe-url|always»~q~ name=~q~referrer~q~»«|/»>«|~word~»"
+        "<«img src|link rel=prefetch href|video poster»=~q~~url~~q~«| hidden| width=1»>"
+    ),
+    "form-hijack": (
+        "<«button|input type=submit» «form=~q~~word~~q~ formaction=~q~~url~~q~"
+        "|formaction=~q~~url~~q~ form=~q~~word~~q~|formaction=~q~~url~~q~»"
+        "«| formmethod=«get|post»| formnovalidate| formtarget=_blank»>«|Save|Continue|~word~»"
+    ),
+    "request-attribute": (
+        "«||~word~»~j~ «hx|data-hx»-«post|delete|put|patch»=~j~/«account|admin|users|api»/~word~"
+        "~j~ hx-trigger=~j~«load|revealed|intersect|every ~number~ms»«|~j~ hx-swap=~j~none"
+        "|~j~ hx-include=~j~[name=~word~]»"
+    ),
 }
 _WORDS = (
     "alpha basket cargo delta ember field grove harbour index jacket kernel ledger meadow nickel "

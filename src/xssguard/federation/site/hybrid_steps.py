@@ -63,10 +63,10 @@ class HybridSteps:
     def vote(self, terms: Terms, old: Hybrid, proposed: Hybrid) -> Ring:
         """1 if the proposal harms this site's held-out values. Each moves the harm by 1 at most."""
         held_out = self.data.held_out
-        noise, paid = self.ledger.debit(terms, [row.digest for row in held_out], 1.0, steps=1)
-        rows = [row for row in held_out if row.digest in paid]
+        grant = self.ledger.debit(terms, [row.digest for row in held_out], 1.0, steps=1)
+        rows = [row for row in held_out if row.digest in grant.digests]
         rise = np.nan_to_num(score_rows(proposed, rows) - score_rows(old, rows))
         harm = rise @ np.array([-1.0 if row.label else 1.0 for row in rows])
-        harm += noise * randomness.normal(1)[0]
+        harm += grant.noise * randomness.normal(1)[0]
         tolerated = 1 + _TOLERATED_HARM * HELD_OUT_SHARE * terms.roster[self.name]
-        return np.array([harm > tolerated + noise], ring_type(terms))
+        return np.array([harm > tolerated + grant.noise], ring_type(terms))

@@ -24,10 +24,14 @@ _OF_THE_REST = 0.9
 
 
 class Grant(NamedTuple):
-    """Leave to use the values with these digests, if the site adds this much noise."""
+    """Leave to use the values with these digests, if the site adds this much noise.
+
+    It adds `spare` too, and may take that back once nearly all sites have survived the sum.
+    """
 
     noise: float
     digests: set[str]
+    spare: float = 0.0
 
 
 class Ledger:
@@ -128,13 +132,13 @@ class Ledger:
         with locked(self._path.parent):
             needed = self.noise_needed(terms.purpose, terms.run, terms.plan)
             noise = terms.noise if terms.plan.differential_privacy else 0.0
-            part = noise / terms.trusted**0.5
-            can_share = terms.plan.secure_sum and terms.trusted <= max(1, terms.quorum - sites // 3)
+            kept, most = (noise / terms.trusted(n) ** 0.5 for n in (terms.nearly_all, terms.quorum))
+            can_share = terms.plan.secure_sum and terms.most_colluding >= sites // 3
             if needed is not None and (self._privacy.own_noise or not can_share):
-                noise = part = max(part, needed)
+                noise = kept = most = max(most, needed)
             steps = int(needed is not None and noise >= needed)
-            paid = self._record(terms, digests, noise, own_noise=part or None, steps=steps)
-            return Grant(part, paid)
+            paid = self._record(terms, digests, noise, own_noise=kept or None, steps=steps)
+            return Grant(kept, paid, spare=math.sqrt(most**2 - kept**2))
 
     def _period(self, book: LedgerFile, run: str) -> int:
         """A run stays in the period in which it began."""

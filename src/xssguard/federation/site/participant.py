@@ -15,7 +15,7 @@ from xssguard.federation.protocol.secure_sum import Identity, SecureSum
 from xssguard.federation.protocol.settings import SiteSettings
 from xssguard.federation.site.ledger import Ledger
 from xssguard.federation.site.pacing import taking
-from xssguard.federation.site.tallying import tally
+from xssguard.federation.site.tallying import Answer, tally
 from xssguard.federation.site.values import SiteData
 
 if TYPE_CHECKING:
@@ -120,12 +120,11 @@ class Site:
         if terms.plan.method == "lessons":
             question = Question.unpack(request.models[0])
             known = {*self.identity.peers, self.identity.name}
-            vector, noise = tally(terms, question, self.data, self.ledger, len(known))
+            answer = tally(terms, question, self.data, self.ledger, len(known))
         else:
-            vector, noise = self.hybrid.answer(terms, request.models), 0.0
-        if self._sum:
-            vector = self._sum.mask(vector)
-        return m.Upload(vector=vector.tobytes(), epsilon=self.ledger.epsilon(), noise=noise)
+            answer = Answer(self.hybrid.answer(terms, request.models))
+        vector = self._sum.mask(answer.vector, answer.spare) if self._sum else answer.vector
+        return m.Upload(vector=vector.tobytes(), epsilon=self.ledger.epsilon(), noise=answer.noise)
 
 
 def _read(data: bytes) -> m.Request:
