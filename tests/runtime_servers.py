@@ -2,6 +2,7 @@
 
 import contextlib
 import http.client
+import itertools
 import json
 import os
 import re
@@ -34,9 +35,22 @@ def wait_for(condition):
     return result
 
 
+def _own_ports():
+    """Below those that the system hands out, and apart from the other test workers'."""
+    first = 20_000 + 3000 * int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:]) % 12_000
+    # Another test run on this machine starts elsewhere.
+    return (first + step % 3000 for step in itertools.count(os.getpid() * 200))
+
+
+_ports = _own_ports()
+
+
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+    """The server binds it a second or more later, so nothing else may be given it meanwhile."""
+    while True:
+        port = next(_ports)
+        with contextlib.suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
 
 
 def connect(port):
@@ -169,8 +183,7 @@ def write_config(folder, text):
 
 
 def serve(folder, upstream=None, *options, config=None, admin=True, env=None):
-    port = free_port()
-    admin_port = next(other for other in iter(free_port, None) if other != port)
+    port, admin_port = free_port(), free_port()
     command = [sys.executable, "-m", "xssguard", "serve", "--port", port, *options]
     command += ["--admin-port", admin_port] if admin else []
     command += ["--upstream", upstream] if upstream else []
