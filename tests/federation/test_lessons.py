@@ -20,7 +20,7 @@ from xssguard.federation.coordinator.run_folder import prepare_run
 from xssguard.federation.errors import FederationError
 from xssguard.federation.protocol import messages as m
 from xssguard.federation.protocol import randomness
-from xssguard.federation.protocol.questions import UNIT, Question
+from xssguard.federation.protocol.questions import UNIT, Question, features_of
 from xssguard.federation.protocol.settings import Plan, Privacy, RunSettings, SiteSettings
 from xssguard.federation.simulation.families import FAMILIES, members
 from xssguard.federation.simulation.network import LocalTransport, build_sites
@@ -233,11 +233,44 @@ def test_colluders_in_a_chosen_roster_cannot_confirm_two_lists_of_survivors(pinn
         assert size >= terms.quorum > (size + pinned // 3) / 2
 
 
-def test_room_for_chance_grows_with_the_noise():
-    honest, sums = HonestText([encode(FAMILY[0])]), np.zeros(FEATURES)
-    sums[:40] = 10
-    exact, noisy = (honest.lesson("run", sums, deviation, None) for deviation in (0, 3))
-    assert max(exact.weights.values()) * 3 > 1 > max(noisy.weights.values()) * 4
+@pytest.mark.parametrize("strength", [20, 2000])
+def test_two_chance_features_on_top_of_honest_text_are_not_enough(strength):
+    lookalike = encode(FAMILY[0])
+    honest, sums = HonestText([lookalike]), np.zeros(FEATURES)
+    sums[:40] = strength
+    sums[shared := list(features_of(lookalike))] = strength / 30
+    weights = honest.lesson("run", sums).weights
+    assert sum(weights.get(feature, 0) for feature in shared) + 1.9 * weights[0] < 1
+
+
+def test_a_site_cannot_take_back_more_noise_than_it_added(tmp_path):
+    sites, models = sites_with(tmp_path, SiteData(), 10), (EVERYTHING.pack(),)
+
+    def lying(requests, seconds):
+        replies = LocalTransport(sites)(requests, seconds)
+        if isinstance(reply := m.unpack_reply(replies["s0"]), m.Revealed):
+            spare = m.SpareNoise(vector=b"", deviation=100)
+            replies["s0"] = m.pack(reply.model_copy(update={"spare": spare}))
+        return replies
+
+    exchange = Exchange(lying, RunSettings(), {})
+    terms = terms_for(dict.fromkeys(sites, 10), models, plan=Plan(), noise=6.0)
+    assert exchange.add_up(terms, models, FEATURES).noise > 6
+    assert exchange.dropped == {"s0": "invalid reply to unmask"}
+
+
+def test_a_roster_that_shares_no_noise_still_survives_dropouts():
+    assert terms_for([f"s{n}" for n in range(10)], plan=Plan(), colluders=10).quorum == 7
+
+
+def test_a_run_keeps_to_one_roster_and_the_next_takes_others(tmp_path):
+    sites, rosters = sites_with(tmp_path, SiteData(), 6), set()
+    for name in ("one", "two"):
+        chosen = {"plan": Plan(budget_share=0.4), "sites_per_round": 3}
+        rounds = lesson_run(tmp_path / name, sites, name=name, **chosen).rounds[1:]
+        assert [entry.selected for entry in rounds] == [rounds[0].selected] * 3
+        rosters.add(tuple(rounds[0].selected))
+    assert len(rosters) == 2
 
 
 def test_a_coordinator_that_asks_for_too_little_noise_gets_no_private_value(tmp_path):

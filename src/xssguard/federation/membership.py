@@ -37,6 +37,8 @@ declared_values = {declared}
 data = "data"
 # Logs or captures on which each candidate is tried.
 traffic = []
+# How long a reply takes that needed the site's data. The default follows declared_values.
+# answer_seconds = 20
 
 # Minimums. The site refuses any job that asks for less.
 [privacy]

@@ -29,8 +29,9 @@ _LEAST_SUM = 0.6
 _CAUTION, _MOST_FEATURES = 40, 1000
 # A window must pass the mean of the highest honest ones by one factor, and the highest by another.
 _HIGHEST, _MARGIN, _LEAST_MARGIN = 10, 1.45, 1.1
-# In deviations. Noise lets some features in by chance, and any text may hold a few of those.
-_ROOM_FOR_CHANCE = 14
+# Any text may hold a few features by chance: those that noise let in, or that share a hash.
+# The room for them is this many times the mean of the largest sums.
+_ROOM_FOR_CHANCE, _LARGEST = 2, 5
 # In heaviest weights, so that no two features are enough.
 _LEAST_THRESHOLD = 2.01
 _OF_THE_MEAN_ATTACK = 0.5
@@ -52,7 +53,7 @@ class HonestText:
         holders = np.bincount([f for row in rows for f in features_of(row)], minlength=FEATURES)
         self.interest: Sums = 1 / (1 + _RARITY * holders / len(rows))
 
-    def lesson(self, name: str, sums: Sums, deviation: float, everyone: float | None) -> Lesson:
+    def lesson(self, name: str, sums: Sums, everyone: float | None = None) -> Lesson:
         """The weights that score the attacks highest and honest text lowest, with none negative.
 
         Features that honest text has together, as in one common call, so count as little as one.
@@ -68,9 +69,10 @@ class HonestText:
         threshold = max(
             _MARGIN * highest.mean(),
             _LEAST_MARGIN * highest[-1],
-            highest.mean() + _ROOM_FOR_CHANCE * deviation,
             _LEAST_THRESHOLD * weights.max(),
-            _OF_THE_MEAN_ATTACK * weights @ holders / everyone if everyone else 0.0,
+            _OF_THE_MEAN_ATTACK * weights @ holders / everyone
+            if everyone
+            else highest.mean() + _ROOM_FOR_CHANCE * sums[chosen[:_LARGEST]].mean(),
         )
         pairs = zip(chosen.tolist(), (weights / threshold).round(_PLACES).tolist(), strict=True)
         return Lesson(name, {feature: weight for feature, weight in sorted(pairs) if weight})
@@ -113,6 +115,6 @@ class Evidence:
             private = _nothing()
         private *= private > max(_TO_COUNT * deviation, _LEAST_SUM)
         not_private, everyone = self.open[:-1] * (self.open[:-1] > _LEAST_SUM), self.open[-1]
-        found = (("private", private, deviation, None), ("open", not_private, 0.0, everyone))
-        drafts = (honest.lesson(f"{run}/{k}", s, d, n) for k, s, d, n in found if s.any())
+        found = (("private", private, None), ("open", not_private, everyone))
+        drafts = (honest.lesson(f"{run}/{kind}", s, n) for kind, s, n in found if s.any())
         return [lesson for lesson in drafts if sum(lesson.weights.values()) > 1]

@@ -71,9 +71,9 @@ class Exchange:
         opening = dict.fromkeys(terms.roster, m.Open(terms=terms))
         if not terms.plan.secure_sum:
             ready = _enough(terms, self.ask(opening, m.Received))
-            plain, noise = self._uploads(terms, models, length, {name: {} for name in ready})
+            plain, noises = self._uploads(terms, models, length, {name: {} for name in ready})
             total = np.sum(list(plain.values()), axis=0, dtype=ring_type(terms))
-            return Sum(total, list(plain), noise)
+            return Sum(total, list(plain), math.hypot(*noises.values()))
 
         adverts = _enough(terms, self.ask(opening, m.Advert))
         sealed = self.ask(
@@ -85,7 +85,7 @@ class Exchange:
             name: {sender: boxes.to[name] for sender, boxes in sealed.items() if sender != name}
             for name in _enough(terms, sealed)
         }
-        uploads, noise = self._uploads(terms, models, length, mail)
+        uploads, noises = self._uploads(terms, models, length, mail)
         survivors = tuple(uploads)
         confirmed = self.ask(dict.fromkeys(uploads, m.Confirm(survivors=survivors)), m.Confirmation)
         request = m.Unmask(
@@ -97,17 +97,18 @@ class Exchange:
             dict.fromkeys(confirmed, request),
             m.Revealed,
             valid=lambda name, reply: (
-                reply.shares.keys() == sealed.keys() and _fits(reply.spare, uploads[name])
+                reply.shares.keys() == sealed.keys()
+                and _fits(reply.spare, uploads[name], noises[name])
             ),
         )
         shares = {name: reply.shares for name, reply in _enough(terms, revealed).items()}
         total = unmask(terms, {name: adverts[name] for name in sealed}, uploads, shares)
-        variance = noise**2
+        variance = sum(noise**2 for noise in noises.values())
         for spare in (reply.spare for reply in revealed.values() if reply.spare):
             drawn = np.frombuffer(spare.vector, total.dtype)
             total[: len(drawn)] -= drawn
             variance -= spare.deviation**2
-        return Sum(total, list(survivors), math.sqrt(max(variance, 0)))
+        return Sum(total, list(survivors), math.sqrt(variance))
 
     def _uploads(
         self,
@@ -115,7 +116,7 @@ class Exchange:
         models: tuple[bytes, ...],
         length: int,
         mail: Mapping[str, dict[str, bytes]],
-    ) -> tuple[dict[str, Ring], float]:
+    ) -> tuple[dict[str, Ring], dict[str, float]]:
         ring = ring_type(terms)
         uploads = self.ask(
             {name: m.Contribute(models=models, sealed=sealed) for name, sealed in mail.items()},
@@ -126,11 +127,12 @@ class Exchange:
         for name, upload in uploads.items():
             self.sites[name].epsilon = upload.epsilon
         vectors = {n: np.frombuffer(u.vector, ring) for n, u in _enough(terms, uploads).items()}
-        return vectors, math.hypot(*(upload.noise for upload in uploads.values()))
+        return vectors, {name: upload.noise for name, upload in uploads.items()}
 
 
-def _fits(spare: m.SpareNoise | None, upload: Ring) -> bool:
-    return spare is None or len(spare.vector) in range(0, upload.nbytes + 1, upload.itemsize)
+def _fits(spare: m.SpareNoise | None, upload: Ring, noise: float) -> bool:
+    sizes = range(0, upload.nbytes + 1, upload.itemsize)
+    return spare is None or (len(spare.vector) in sizes and spare.deviation < noise)
 
 
 def _enough(terms: m.Terms, replies: dict[str, Expected]) -> dict[str, Expected]:

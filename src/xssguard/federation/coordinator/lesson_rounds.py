@@ -33,7 +33,10 @@ _MOST_EXTRA_NOISE = 2.5
 # In deviations of the noise, so that chance vetoes about one lesson in 700.
 _VETO = 3
 _BYTES_A_SITE = 13 * FEATURES
-NOTHING_NEW = "The sites' missed attacks have nothing in common that stands out from the noise."
+NOTHING_NEW = (
+    "The missed attacks that no earlier period used are too few, or too unlike, to stand out from "
+    "the noise."
+)
 
 
 class LessonCoordinator(Coordinator):

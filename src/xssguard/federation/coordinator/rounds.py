@@ -100,7 +100,9 @@ class Coordinator(ABC):
             self._call_roll(members, purpose)
             if len(self.present) >= fewest:
                 history = [*self.report.rounds, entry]
-                entry.selected = select_sites(self.present, history, self.settings, bytes_a_site)
+                entry.selected = select_sites(
+                    self.present, history, self.settings, bytes_a_site, self.report.name
+                )
                 if (result := attempt()) is not None:
                     return result
             entry.dropped |= self.exchange.dropped
@@ -109,7 +111,7 @@ class Coordinator(ABC):
         reasons = "".join(f" {name}: {why}." for name, why in sorted(entry.dropped.items()))
         spent = sum(why.endswith(BUDGET_SPENT) for why in self.exchange.dropped.values())
         raise (BudgetsSpentError if spent and len(members) - spent < fewest else FederationError)(
-            f"Round {entry.number} needs {fewest} sites, and over two thirds of a group, to "
+            f"Round {entry.number} needs {fewest} sites, and most of a group, to "
             f"finish it.{reasons}"
         )
 

@@ -42,14 +42,22 @@ def reliability(name: str, history: Sequence[RoundReport]) -> float:
 
 
 def select_sites(
-    present: Collection[str], history: Sequence[RoundReport], settings: RunSettings, cost: int
+    present: Collection[str],
+    history: Sequence[RoundReport],
+    settings: RunSettings,
+    cost: int,
+    run: str = "",
 ) -> list[str]:
     """Every site costs the same bytes, so the most reliable ones that fit are eq. 7's optimum."""
     affordable = settings.bandwidth // cost if settings.bandwidth else len(present)
     count = min(settings.sites_per_round or len(present), affordable)
 
-    def rank(name: str) -> tuple[float, int, str]:
-        return -reliability(name, history), sum(name in past.selected for past in history), name
+    def rank(name: str) -> tuple[float, float, str]:
+        turns: float = sum(name in past.selected for past in history)
+        if settings.plan.method == "lessons":
+            # Each round follows up the last one's features, so sites take turns by whole runs.
+            turns = random.Random(f"{run} {name}").random() - turns
+        return -reliability(name, history), turns, name
 
     return sorted(sorted(present, key=rank)[: max(count, settings.plan.fewest_sites)])
 

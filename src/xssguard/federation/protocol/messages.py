@@ -51,11 +51,13 @@ class Terms(Strict):
 
     @property
     def quorum(self) -> int:
-        """Any two quorums share an honest site, so only one list of survivors can be confirmed."""
+        """Where noise is shared, two quorums must have an honest site in common.
+
+        Otherwise two lists of survivors could be confirmed, and each upload unmasked.
+        """
         size = len(self.roster)
-        # The hybrid's groups are small parts of a federation, and its sites share no noise.
-        colluding = self.most_colluding if self.plan.method == "lessons" else 0
-        overlapping = min(size, (size + colluding) // 2 + 1)
+        shares_noise = self.plan.method == "lessons" and self.trusted(size) > 1
+        overlapping = (size + self.most_colluding) // 2 + 1 if shares_noise else 0
         return max(self.plan.fewest_sites, 2 * size // 3 + 1, overlapping)
 
     @property

@@ -68,9 +68,11 @@ def dry_run(folder: SiteFolder, settings: RunSettings) -> DryRun:
     """One real round and a vote, with empty stand-in peers, charged to a copy of the ledger."""
     data, own = read_site_data(folder), folder.settings.model_copy(update={"answer_seconds": 0})
     name, plan = own.name, settings.plan
+    # The size of the group decides how much noise is spare.
+    group = len({name, *folder.identity().peers})
     sent: list[bytes] = []
     with TemporaryDirectory() as scratch:
-        stand_ins = [f"stand-in-{n}" for n in range(1, max(3, plan.fewest_sites))]
+        stand_ins = [f"stand-in-{n}" for n in range(1, max(3, plan.fewest_sites, group))]
         everyone = dict.fromkeys(stand_ins, SiteData()) | {name: data}
         sites = build_sites(everyone, settings, Path(scratch), own.privacy.epsilon)
         ledger = Ledger(Path(shutil.copy(folder.ledger, f"{scratch}/{name}.json")), own.privacy)

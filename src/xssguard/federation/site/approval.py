@@ -37,7 +37,8 @@ def install(site: SiteFolder, *, untried: bool = False) -> Decision:
         if not (untried or read_trial(site.candidate, decision.candidate).requests):
             raise FederationError(
                 f"No guard has tried {decision.candidate} on live traffic. Put shadow = "
-                f'"{site.candidate}" in its [model] table, or pass --untried.'
+                f'"{site.candidate}" in its [model] table and let it serve for a minute, or pass '
+                "--untried."
             )
         if not (site.models / installing.CURRENT).exists():
             _install_baseline(site)
@@ -71,6 +72,8 @@ def describe_candidate(site: SiteFolder, decision: Decision) -> list[str]:
         lines.append(
             f"Live traffic: of {trial.requests:,} requests it would newly flag "
             f"{trial.newly_flagged:,} and newly pass {trial.newly_passed:,}."
+            if trial.requests
+            else "No guard has reported a trial on live traffic yet."
         )
         lines += (f"  {example}" for example in trial.examples[:_MOST_EXAMPLES])
     return lines
