@@ -31,6 +31,7 @@ from xssguard.federation.protocol import weights
 from xssguard.federation.protocol.compression import Codec, site_weights
 from xssguard.federation.protocol.settings import Plan, Privacy
 from xssguard.federation.simulation.network import LocalTransport, build_sites
+from xssguard.federation.site.ledger import Grant
 from xssguard.federation.site.participant import FAILED
 from xssguard.federation.site.values import SiteData
 from xssguard.learn.training.calibration import score_rows
@@ -157,7 +158,7 @@ def test_a_site_objects_to_harm_and_not_to_help(tmp_path):
 def test_a_vote_takes_the_noise_that_was_charged(tmp_path, monkeypatch):
     site = build_sites({"a": SiteData([], [])}, quick(), tmp_path)["a"]
     model, terms = weights.from_bytes(start_bytes()), terms_for("abc", purpose="vote")
-    monkeypatch.setattr(site.ledger, "debit", lambda *_, **__: (100.0, set()))
+    monkeypatch.setattr(site.ledger, "debit", lambda *_, **__: Grant(100.0, set()))
     # With no harm at all, a site objects when its noise passes about one deviation.
     votes = [site.hybrid.vote(terms, model, model)[0] for _ in range(2000)]
     assert np.mean(votes) == pytest.approx(0.156, abs=0.045)

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from xssguard import Guard
 from xssguard.detect.bundle import Bundle
 from xssguard.detect.model.amending import amend
-from xssguard.detect.model.lessons import FEATURES, Lesson, to_json
+from xssguard.detect.model.lessons import FEATURES, Lesson, features, to_json
 from xssguard.detect.model.scorer import lessons_in
 from xssguard.federation.coordinator.evidence import Evidence, HonestText
 from xssguard.federation.coordinator.exchange import Exchange
@@ -20,7 +20,7 @@ from xssguard.federation.coordinator.run_folder import prepare_run
 from xssguard.federation.errors import FederationError
 from xssguard.federation.protocol import messages as m
 from xssguard.federation.protocol import randomness
-from xssguard.federation.protocol.questions import UNIT, Question, features_of
+from xssguard.federation.protocol.questions import UNIT, Question
 from xssguard.federation.protocol.settings import Plan, Privacy, RunSettings, SiteSettings
 from xssguard.federation.simulation.families import FAMILIES, members
 from xssguard.federation.simulation.network import LocalTransport, build_sites
@@ -235,12 +235,12 @@ def test_colluders_in_a_chosen_roster_cannot_confirm_two_lists_of_survivors(pinn
 
 @pytest.mark.parametrize("strength", [20, 2000])
 def test_two_chance_features_on_top_of_honest_text_are_not_enough(strength):
-    lookalike = encode(FAMILY[0])
-    honest, sums = HonestText([lookalike]), np.zeros(FEATURES)
-    sums[:40] = strength
-    sums[shared := list(features_of(lookalike))] = strength / 30
+    honest = HonestText([*map(encode, FAMILY[:10] + members("overlay", 300, seed=0))])
+    (shared,) = features(b"addEventListener")
+    sums = np.zeros(FEATURES)
+    sums[[shared, *range(40)]] = strength
     weights = honest.lesson("run", sums).weights
-    assert sum(weights.get(feature, 0) for feature in shared) + 1.9 * weights[0] < 1
+    assert 0.8 < weights[shared] + 1.9 * weights[0] < 1
 
 
 def test_a_site_cannot_take_back_more_noise_than_it_added(tmp_path):

@@ -39,7 +39,8 @@ def test_selection_takes_the_reliable_sites_that_the_bandwidth_allows():
     history = [RoundReport(number=1, selected=list("abcd"), dropped={"a": "no reply"})]
 
     def chosen(history=history, **settings):
-        return "".join(select_sites("abcdef", history, RunSettings(**settings), cost=100))
+        hybrid = RunSettings(plan={"method": "hybrid"}, **settings)
+        return "".join(select_sites("abcdef", history, hybrid, cost=100))
 
     assert chosen() == "abcdef"
     assert chosen(bandwidth=599) == "bcdef"

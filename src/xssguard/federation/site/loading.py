@@ -43,7 +43,7 @@ def describe_data(folder: SiteFolder, data: SiteData) -> list[str]:
     if max(held, declared) > _FARTHEST_FROM_DECLARED * max(min(held, declared), _FEW):
         lines.append(
             f"Warning: site.toml declares {declared:,} values, and the site holds {held:,}. Set "
-            "declared_values near that. It sets how long a reply takes and, for the hybrid, the "
-            "site's weight and noise."
+            f"declared_values near {max(held, _FEW):,}. It sets how long a reply takes and, for "
+            "the hybrid, the site's weight and noise."
         )
     return lines
