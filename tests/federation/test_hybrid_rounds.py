@@ -299,4 +299,5 @@ def test_the_student_moves_as_its_teacher_did_and_no_more(shift):
     before = logit(score_rows(student, generated_checks()))
     distil_change(student, old, new, public_data(), quick())
     moved = logit(score_rows(student, generated_checks())) - before
-    assert np.median(moved) == pytest.approx(shift, abs=0.1 + shift / 2)
+    assert np.median(moved) == pytest.approx(shift, abs=0.001 + 0.6 * shift)
+    assert np.abs(moved).max() < 0.001 + 5 * shift

@@ -37,7 +37,9 @@ def distil_change(
     targets = torch.sigmoid((own + after - before) / _TEMPERATURE)
     batches = math.ceil(len(tokens) / _BATCH)
     steps = settings.distillation_epochs * batches
-    optimiser = torch.optim.Adam(student.parameters(), _RATE)
+    # Adam takes full steps even on rounding errors, so a small change gets a small rate.
+    rate = _RATE * min(1.0, float((after - before).abs().mean()))
+    optimiser = torch.optim.Adam(student.parameters(), rate)
     rates = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, steps)
     order = torch.Generator().manual_seed(settings.seed)
     for _ in range(settings.distillation_epochs):
