@@ -72,6 +72,8 @@ class Tuned:
             traffic = [write_log(folder / "traffic.jsonl", traffic)]
         self.result = tune(traffic, self.file, **options)
         self.text = self.file.read_bytes().decode()
+        # Where a comment is wrapped depends on the length of the temporary folder's name.
+        self.notes = self.text.replace("\n#  ", "")
         self.guard = Guard(self.file)
         self.entries = {
             (route["path"], field, choice)

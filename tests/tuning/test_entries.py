@@ -40,7 +40,7 @@ def test_the_narrowest_type_is_chosen(tmp_path, value, expected):
     assert not tuned.passes(post("/users/18", {"body": value}))
     assert tuned.passes(post("/posts/18", {"body": ATTACK})) is (expected == "watch")
     assert "traffic.jsonl:1" in tuned.text
-    assert "Gives up" in tuned.text
+    assert "Gives up" in tuned.notes
 
 
 @pytest.mark.parametrize(
@@ -172,7 +172,7 @@ def write_run(folder, *exchanges):
 def test_an_escaped_echo_is_cited_but_frees_nothing_by_itself(tmp_path, honest):
     capture = write_run(tmp_path, ("/a/1", {"body": raw()}, html.escape(raw())))
     tuned = Tuned(tmp_path, capture, honest=honest)
-    assert bool(tuned.entries) is ("come back escaped" in tuned.text) is honest
+    assert bool(tuned.entries) is ("come back escaped" in tuned.notes) is honest
 
 
 @pytest.mark.parametrize(

@@ -114,7 +114,7 @@ def test_pages_that_each_have_one_writer_are_pooled(tmp_path):
 def test_attacks_that_an_honest_entry_lets_pass_are_named(tmp_path):
     requests = [post("/theme", {"head": raw(n)}, visitor(n)) for n in range(8)]
     tuned = Tuned(tmp_path, [*requests, post("/theme", {"head": ATTACK})])
-    assert "1 likely attack pass, such as" in tuned.text.replace("\n#  ", "")
+    assert "1 likely attack pass, such as" in tuned.notes
 
 
 def exported(path, alerts, labels):
