@@ -94,8 +94,7 @@ _COMMANDS = {
 @contextlib.contextmanager
 def proxy(name, folder, service_port, site_port, *, fail_open=False, env=WITH_TOKEN, edits=()):
     """Changes the ports, the folders, Traefik's wait at the start, and an operator's choices."""
-    port = free_port()
-    http2_port = next(other for other in iter(free_port, None) if other != port)
+    port, http2_port = free_port(), free_port()
     changes = {
         "listen 127.0.0.1:8080;": f"listen 127.0.0.1:{port}; listen 127.0.0.1:{http2_port} http2;",
         "port = 9000": f"port = {service_port}",

@@ -23,7 +23,7 @@ class Hole(NamedTuple):
     last_live: int
     alert: int
     # That of its latest alert, which has no column here.
-    instance: str | None = None
+    instance: str | None
 
     @property
     def fix(self) -> str:
@@ -48,16 +48,16 @@ def note(database: Database, connection: Connection, new: Mapping[int, Entry]) -
     )
     for number, entry in new.items():
         for field, context, source, is_live in entry.holes:
-            times = entry.time, entry.time, entry.time * is_live
-            hole = Hole(entry.route, field, context, source, *times, number)
-            connection.execute(upsert, {name: getattr(hole, name) for name in Hole._fields[:-1]})
+            place = {"route": entry.route, "field": field, "context": context, "source": source}
+            times = {"first": entry.time, "last": entry.time, "last_live": entry.time * is_live}
+            connection.execute(upsert, {**place, **times, "alert": number})
 
 
 def worst(connection: Connection, most: int, skipped: int = 0) -> list[Hole]:
     order = holes.c.last_live.desc(), holes.c.last.desc(), *holes.primary_key
     instance = select(alerts.c.instance).where(alerts.c.id == holes.c.alert).scalar_subquery()
-    query = select(holes, instance).order_by(*order)
-    return [*map(Hole._make, connection.execute(query.limit(most).offset(skipped)))]
+    query = select(holes, instance.label("instance")).order_by(*order)
+    return [Hole(**row._asdict()) for row in connection.execute(query.limit(most).offset(skipped))]
 
 
 def count(connection: Connection) -> int:
