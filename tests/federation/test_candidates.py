@@ -26,6 +26,7 @@ from xssguard.federation.site.ledger_file import LedgerFile
 from xssguard.federation.site.loading import open_site, read_site_data
 from xssguard.federation.site.review import review_waiting
 from xssguard.federation.site.values import prepare_site_data
+from xssguard.federation.status import model_status
 from xssguard.federation.storage import write_model
 from xssguard.learn.data.files import write_rows
 from xssguard.policy.config import Config, ModelSettings
@@ -88,7 +89,10 @@ def test_a_candidate_waits_in_shadow_until_it_is_tried_and_approved(site):
     assert signing.verify(installed, [site.path / "shop.pub"])
     assert Guard(model=installed.path).check(MISSED).is_attack
     assert [d.step for d in read_decisions(site)] == ["installed"]
+    assert "rolled back" not in "".join(model_status(site))
     assert installing.rollback(site.models, Bundle.load).model_id == Bundle.load().model_id
+    (told,) = (line for line in model_status(site) if installed.model_id in line)
+    assert told.endswith("from one. Since rolled back.")
 
 
 def test_an_offer_is_only_stored_before_the_reply(site, monkeypatch):

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+from xssguard.detect.model.installing import rolled_back
 from xssguard.detect.model.signing import key_id
 from xssguard.errors import XssGuardError
 from xssguard.federation.certificates import certificate_in, expiry
@@ -57,9 +58,15 @@ def site_status(site: SiteFolder) -> Iterator[str]:
         yield from describe_data(site, read_site_data(site))
     except XssGuardError as error:
         yield str(error)
+    yield from model_status(site)
+
+
+def model_status(site: SiteFolder) -> Iterator[str]:
     yield f"Model in force: {in_force_at(site).model_id}"
+    undone = rolled_back(site.models)
     for decision in read_decisions(site):
-        yield f"{decision.time:%Y-%m-%d %H:%M} {decision}"
+        is_undone = decision.step == "installed" and decision.candidate in undone
+        yield f"{decision.time:%Y-%m-%d %H:%M} {decision}{' Since rolled back.' * is_undone}"
         yield from (f"  {line}" for line in describe_candidate(site, decision))
     for path in waiting_files(site):
         yield f"The offer from {path.stem} is not tested yet. `federate review` tests it now."

@@ -68,6 +68,16 @@ def rollback(store: Path, check: Check) -> Bundle:
     return bundle
 
 
+def rolled_back(store: Path) -> set[str]:
+    """The ids of the models whose installs were undone."""
+    undone = {path.parent.name for path in store.glob(f"*/{_RECORD}")}
+    slot = _current_slot(store)
+    while slot in undone:
+        undone.remove(slot)
+        slot = _previous_slot(store, slot)
+    return {Bundle.load(store / each / "bundle").model_id for each in undone}
+
+
 def _copy(bundle: Bundle, target: Path) -> None:
     """The copy is readable, so that it can serve another user. A run's private files stay out."""
     target.mkdir()
