@@ -10,6 +10,7 @@ from xssguard.console.site import Site, TheSite
 from xssguard.console.store import alerts, credentials, instances, policies, users
 from xssguard.console.store.credentials import SESSION_HOURS, Kind
 from xssguard.console.store.history import COMMAND_LINE
+from xssguard.records.instances import application_of
 
 open_router = APIRouter()
 router = APIRouter()
@@ -92,5 +93,6 @@ def _setup_page(
         policy_key=policies.public_key(site.database),
         new_token=new_token,
         instance=instance,
+        application=application_of(instance),
         retention_days=alerts.retention_days(site.database),
     )

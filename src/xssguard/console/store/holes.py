@@ -1,4 +1,4 @@
-"""One row for each route, field and context in which a page did not escape a value."""
+"""One row for each application, route, field and context in which a page did not escape a value."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -9,11 +9,13 @@ from xssguard.console.store.database import Database
 from xssguard.console.store.entries import Entry
 from xssguard.console.store.schema import alerts, holes
 from xssguard.echo import EchoContext
+from xssguard.records.instances import application_of
 
 
 class Hole(NamedTuple):
     """`last_live` is 0 if it never was. `source` is the route that a stored echo was sent to."""
 
+    application: str
     route: str
     field: str
     context: str
@@ -48,7 +50,8 @@ def note(database: Database, connection: Connection, new: Mapping[int, Entry]) -
     )
     for number, entry in new.items():
         for field, context, source, is_live in entry.holes:
-            place = {"route": entry.route, "field": field, "context": context, "source": source}
+            page = {"application": application_of(entry.instance), "route": entry.route}
+            place = {**page, "field": field, "context": context, "source": source}
             times = {"first": entry.time, "last": entry.time, "last_live": entry.time * is_live}
             connection.execute(upsert, {**place, **times, "alert": number})
 

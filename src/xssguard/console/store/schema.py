@@ -75,7 +75,10 @@ samples = Table(
 holes = Table(
     "holes",
     metadata,
-    *(Column(name, Text, primary_key=True) for name in ("route", "field", "context")),
+    *(
+        Column(each, Text, primary_key=True)
+        for each in ("application", "route", "field", "context")
+    ),
     Column("source", Text, nullable=False),
     *(Column(name, BigInteger, nullable=False) for name in ("first", "last", "last_live", "alert")),
 )
