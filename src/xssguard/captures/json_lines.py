@@ -7,7 +7,7 @@ from functools import lru_cache
 from itertools import compress
 from typing import NamedTuple
 
-from xssguard.captures.access import undo_backslashes, undo_percents
+from xssguard.captures.access import undo_backslashes
 from xssguard.captures.audit_bodies import CUT_SHORT, is_cut_short, with_whole_body
 from xssguard.captures.browser_reports import may_be_report, read_browser_report
 from xssguard.captures.named import TIME_NAMES, Leaf, read_named, remembering_paths, split_leaves
@@ -40,7 +40,6 @@ class _Format(NamedTuple):
     marks: tuple[Path, ...]
     left_out: tuple[str, ...] = ()
     may_lack: tuple[str, ...] = REQUEST_PARTS
-    is_escaped_again: bool = False
 
 
 class _Shape(NamedTuple):
@@ -65,13 +64,7 @@ _FORMATS = (
     _Format(
         "Cloudflare log", (("ClientRequestURI",), ("ClientRequestPath",)), ("ResponseHeaders",)
     ),
-    _Format("Google Cloud log", (("httpRequest", "requestUrl"),)),
-    _Format("AWS WAF log", (("httpRequest", "httpMethod"),), may_lack=("bodies",)),
-    # Front Door repeats the target as it was passed on.
-    _Format("Azure log", (("properties", "requestUri"),), ("properties.originUrl",)),
-    _Format(
-        "CloudFront log", (("x-edge-location",), ("x-edge-request-id",)), is_escaped_again=True
-    ),
+    _Format("AWS WAF log", (("httpRequest", "httpMethod"),), may_lack=("query strings", "bodies")),
     _Format("Envoy or Istio JSON log", (("response_flags",), ("downstream_remote_address",))),
     _MODSECURITY,
     _Format("nginx JSON log", (("remote_addr",), ("request_uri",), ("http_user_agent",))),
@@ -117,8 +110,6 @@ def read_json_texts(number: int, kind: str, paths: Paths, texts: Sequence[str]) 
     if not known or (known is _CADDY and not texts[paths.index(_LOGGER)].startswith("http.log.")):
         return read_named(number, kind, paths, texts)
     paths, texts = shape.kept_paths, [*compress(texts, shape.is_kept)]
-    if known.is_escaped_again:
-        texts = undo_percents(texts)
     if known is _MODSECURITY:
         paths, texts = split_leaves(with_whole_body(map(Leaf, paths, texts)))
     if shape.lists_headers:

@@ -10,6 +10,7 @@ from functools import lru_cache
 from typing import NamedTuple, TypeVar
 from urllib.parse import unquote
 
+from xssguard.captures.dialects import PADDED_COLUMNS, Translation, find_translation
 from xssguard.captures.records import (
     METHOD,
     Path,
@@ -32,8 +33,9 @@ _Result = TypeVar("_Result")
 _ROLES = {
     "line": "request request_line",
     "target": "originalrequesturiwithargs clientrequesturi request_uri requesturi requestpath "
-    "request_url requesturl url uri cs_uri request_path clientrequestpath path cs_uri_stem",
-    "query": "args query_string querystring query requestquery cs_uri_query",
+    "request_url requesturl url uri cs_uri request_path clientrequestpath path cs_uri_stem "
+    "x_envoy_origin_path",
+    "query": "args query_string querystring query requestquery clientrequestquery cs_uri_query",
     "method": "request_method requestmethod method http_method httpmethod clientrequestmethod "
     "cs_method",
     "client": "client_ip clientip remote_addr remote_ip remoteip clienthost clientaddr c_ip "
@@ -66,10 +68,14 @@ _MOST_REMEMBERED = 200
 # Earlier names win here too.
 TIME_NAMES = (
     *("edgestarttimestamp", "start_time", "startutc", "time_iso8601", "time_local", "msec"),
-    *("timestamp", "time_stamp", "datetime", "date_time", "timegenerated", "ts", "time", "date"),
+    *("timestamp_ms", "timestamp", "time_stamp", "datetime", "date_time", "timegenerated"),
+    *("edgeendtimestamp", "ts", "time", "date"),
 )
 
-COLUMN_NAMES = (*_ROLE_OF, *_HEADER_OF, "text", "value", "payload", "sentence", "label", "raw")
+COLUMN_NAMES = (
+    *(*_ROLE_OF, *_HEADER_OF, *PADDED_COLUMNS),
+    *("text", "value", "payload", "sentence", "label", "raw"),
+)
 
 _fold = lru_cache(maxsize=256)(fold_name)
 
@@ -91,6 +97,7 @@ class _Plan(NamedTuple):
     embedding: list[tuple[str, int]]
     times: dict[str, int]
     lacks: tuple[str, ...]
+    translation: Translation | None
 
 
 def remembering_paths(work: Callable[[Paths], _Result]) -> Callable[[Paths], _Result]:
@@ -104,8 +111,11 @@ def split_leaves(leaves: Sequence[Leaf]) -> tuple[Paths, list[str]]:
 
 
 def read_named(number: int, kind: str, paths: Paths, texts: Sequence[str]) -> Record:
-    record = Record(line=number, kind=kind, siblings=((paths, texts),))
     plan = _plan(paths)
+    if translation := plan.translation:
+        kind, (paths, texts) = translation.dialect.kind, translation.of(texts)
+        plan = _plan(paths)
+    record = Record(line=number, kind=kind, siblings=((paths, texts),))
     if embedded := {at for key, at in plan.embedding if _add_embedded(record, key, texts[at])}:
         paths = tuple([path for at, path in enumerate(paths) if at not in embedded])
         plan, texts = _plan(paths), [text for at, text in enumerate(texts) if at not in embedded]
@@ -117,6 +127,10 @@ def read_named(number: int, kind: str, paths: Paths, texts: Sequence[str]) -> Re
 
 def names_target(name: str) -> bool:
     return _ROLE_OF.get(name, ("",))[0] in ("line", "target")
+
+
+def is_dialect(paths: Paths) -> bool:
+    return _plan(paths).translation is not None
 
 
 @remembering_paths
@@ -145,7 +159,8 @@ def _plan(paths: Paths) -> _Plan:
     if is_whole or roles["line"] or roles["query"]:
         recorded.add(_QUERIES)
     times = {key: times[key] for key in TIME_NAMES if key in times}
-    return _Plan(names, values, roles, headers, embedding, times, lacking(recorded))
+    translation = find_translation(paths, names)
+    return _Plan(names, values, roles, headers, embedding, times, lacking(recorded), translation)
 
 
 def _time_in(times: dict[str, int], texts: Sequence[str]) -> str:

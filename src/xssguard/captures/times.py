@@ -15,6 +15,9 @@ _DATES = [
         rf"(?P<year>\d{{4}})[-/](?P<month>\d\d)[-/](?P<day>\d\d)[T ]{_CLOCK}{_ZONE}",
         rf"(?P<day>\d\d)/{_MONTH}/(?P<year>\d{{4}})[: ]{_CLOCK}{_ZONE}",
         rf"\w{{3}} {_MONTH} {{1,2}}(?P<day>\d\d?) {_CLOCK} (?P<year>\d{{4}}){_ZONE}",
+        # Azure's portal, in US English. Locales with the day first pad it, or have no AM and PM.
+        r"(?P<month>[1-9]\d?)/(?P<day>[1-9]\d?)/(?P<year>\d{4}), "
+        rf"(?P<clock>\d?\d:\d\d:\d\d(?:\.\d{{1,9}})?)[ \u202f](?P<half>[AP])M{_ZONE}",
     )
 ]
 # Seconds since 1970, or thousandths, millionths or billionths of them.
@@ -45,6 +48,9 @@ def _parse(text: str) -> datetime | None:
         return None
     month = _MONTHS.index(date["month"]) + 1 if date["month"] in _MONTHS else int(date["month"])
     zone = (date["zone"] or "").replace("UTC", "Z")
+    hour, _, rest = date["clock"].partition(":")
+    if half := date.groupdict().get("half"):
+        hour = f"{int(hour) % 12 + 12 * (half == 'P'):02}"
     return datetime.fromisoformat(
-        f"{date['year']}-{month:02}-{date['day']:0>2}T{date['clock']}{zone}"
+        f"{date['year']}-{month:02}-{date['day']:0>2}T{hour}:{rest}{zone}"
     )

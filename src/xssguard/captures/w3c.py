@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
-from xssguard.captures.access import undo_percents
-from xssguard.captures.named import read_named
+from xssguard.captures.named import is_dialect, read_named
 from xssguard.captures.records import Paths, Record, Value, unread_line
 from xssguard.captures.streams import TOO_LONG, Line
 from xssguard.captures.wrappers import unwrapped
@@ -62,8 +61,6 @@ def _read_row(number: int, text: str, names: tuple[str, ...]) -> Record:
     if len(cells) != len(names):
         return unread_line(number, text, "it does not have the columns of #Fields", hidden=True)
     paths, with_pluses = _columns(names)
-    if "x-edge-location" in names:
-        return read_named(number, "CloudFront log", paths, undo_percents(cells))
     for at in with_pluses:
         cells[at] = cells[at].replace("+", " ")
     return read_named(number, "IIS or W3C log", paths, cells)
@@ -72,4 +69,6 @@ def _read_row(number: int, text: str, names: tuple[str, ...]) -> Record:
 @lru_cache(maxsize=8)
 def _columns(names: tuple[str, ...]) -> tuple[Paths, list[int]]:
     """Their paths, and the indexes of those in which a plus stands for a space."""
-    return tuple(zip(names)), [at for at, name in enumerate(names) if name.lower() in _WITH_PLUSES]
+    if is_dialect(paths := tuple(zip(names))):
+        return paths, []
+    return paths, [at for at, name in enumerate(names) if name.lower() in _WITH_PLUSES]
