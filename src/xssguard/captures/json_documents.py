@@ -1,5 +1,6 @@
 """JSON documents of any size, HAR among them. Each item of an outermost array is a record."""
 
+import re
 from collections.abc import Iterator
 from decimal import Decimal
 from itertools import chain
@@ -31,7 +32,16 @@ _MOST_RESPONSE_CHARS, _LEAF_CHARS = 2 * MOST_PAGE_BYTES, 100
 _MOST_DIGITS = 2000
 _DIGITS_TO_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
 _HAR_ENTRIES = ("log", "entries")
-_AZURE_BATCH = "records"
+_AZURE_BATCH, _AZURE_TABLES = "records", "tables"
+# Event Hubs gives a batch a line, and `jq` indents one record after another.
+_SEVERAL_DOCUMENTS = re.compile(
+    rf'\s*+\{{(?:\r?\n|\s*+"(?:{_AZURE_BATCH}|{_AZURE_TABLES})"\s*+:\s*+\[)'
+)
+# The arrays under these keys are parts of one record of a cloud's log.
+_RECORD_PARTS = (
+    *("httpRequest", "jsonPayload", "properties", "ruleGroupList", "rateBasedRuleList"),
+    *("terminatingRuleMatchDetails", "nonTerminatingMatchingRules", "requestHeadersInserted"),
+)
 _HAR_STATUS = ["response", "status"]
 _HAR_NOTES = {("log", key) for key in ("version", "creator", "browser", "pages", "comment")}
 
@@ -48,16 +58,16 @@ def starts_document(head: str) -> bool:
     if not head.lstrip().startswith(("{", "[")):
         return False
     events = ijson.sendable_list()
+    may_be_several = bool(_SEVERAL_DOCUMENTS.match(head))
     try:
-        ijson.basic_parse_coro(events).send(_for_parser(head))
+        ijson.basic_parse_coro(events, multiple_values=may_be_several).send(_for_parser(head))
     except (ijson.JSONError, ValueError, TooBigError):
         return False
     text = head.strip()
     is_har = events[1:3] == [("map_key", "log"), ("start_map", None)] and any(
         ("map_key", key) in events for key in ("entries", "creator", "pages")
     )
-    is_batch = events[1:3] == [("map_key", _AZURE_BATCH), ("start_array", None)]
-    return is_har or is_batch or "\n" in text or text.startswith("[")
+    return is_har or may_be_several or "\n" in text or text.startswith("[")
 
 
 def read_document(file: TextIO) -> Iterator[Record]:
@@ -111,7 +121,8 @@ class _Walker:
     def __init__(self) -> None:
         self._path: list[str | int] = []
         self._item_depth = 0
-        self._item_line = 1
+        self._item_line = self._outside_line = 1
+        self._columns: dict[Path, str] = {}
         self._item: list[Leaf] = []
         self._outside: list[Leaf] = []
         self._size = 0
@@ -134,6 +145,8 @@ class _Walker:
                     path[-1] += 1
                 if len(path) == self._item_depth:
                     self._item_line = line
+                if not path:
+                    self._outside_line = line
                 if event in ("start_map", "start_array"):
                     self._enter(event)
                     continue
@@ -155,17 +168,22 @@ class _Walker:
     def finish(self) -> Iterator[Record]:
         yield from self._take_item()
         if self._outside:
-            yield read_json_texts(self._item_line, "JSON", *split_leaves(self._outside))
+            # Beside a query's rows there is only its table's name.
+            kind = "" if self._columns else "JSON"
+            yield read_json_texts(self._outside_line, kind, *split_leaves(self._outside))
             self._outside, self._size = [], 0
+        self._columns = {}
 
     def _enter(self, event: str) -> None:
         if len(self._path) >= MAX_DEPTH and not self._is_ignored(tuple(self._path[:4])):
             raise TooBigError(TOO_BIG)
         if len(self._path) >= 100 * MAX_DEPTH:
             raise TooBigError(TOO_BIG)
-        self._path.append(-1 if event == "start_array" else "")
-        if event == "start_array" and not self._item_depth:
-            self._item_depth = len(self._path)
+        path = self._path
+        holds_items = not path or (path[0] not in _RECORD_PARTS and path != [_AZURE_TABLES])
+        path.append(-1 if event == "start_array" else "")
+        if event == "start_array" and holds_items and not self._item_depth:
+            self._item_depth = len(path)
 
     def _is_ignored(self, path: Path) -> bool:
         """What the browser wrote into a HAR."""
@@ -205,7 +223,20 @@ class _Walker:
             if record := read_har_entry(self._item_line, entry + response):
                 yield record
                 return
-        first = leaves[0].path[0]
+        if (first := leaves[0].path[0]) == _AZURE_TABLES:
+            yield self._read_table_item(leaves)
+            return
         outer = 2 if first == _AZURE_BATCH and leaves[0].path[2:] else isinstance(first, int)
         inside = [Leaf(path[outer:], text) for path, text in leaves]
         yield read_json_texts(self._item_line, "JSON", *split_leaves(inside))
+
+    def _read_table_item(self, leaves: list[Leaf]) -> Record:
+        """Log Analytics answers a query with the names of its columns, and then rows of cells."""
+        named, kind = [], "JSON"
+        for path, text in leaves:
+            if path[2::2] == ("columns", "name") and len(self._columns) < MAX_LEAVES:
+                self._columns[path[1], path[3]], kind = path_key(text), ""
+            elif path[2:3] == ("rows",) and (name := self._columns.get(path[1::3][:2])):
+                path = (name, *path[5:])
+            named.append(Leaf(path, text))
+        return read_json_texts(self._item_line, kind, *split_leaves(named))
