@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from xssguard.captures.access import undo_backslashes
+from xssguard.captures.cloudfront_lines import REAL_TIME, STANDARD
 from xssguard.captures.named import read_named
 from xssguard.captures.records import Record, Value
 from xssguard.captures.times import first_time_in
@@ -26,7 +27,8 @@ FORMATS = (
         re.compile(
             r'\[(?P<time>\d{4}-\d\d-\d\dT[\d:.]++Z)\] "(?P<request>\S++ \S++ [\w/.-]++)" '
             # What Istio adds here has changed from release to release.
-            r'\d{1,3} \S++ (?:(?:[^" ]\S*+ \S++ |"[^"]*+" )?"[^"]*+" )?\d++ \d++ [\d-]++ [\d-]++ '
+            r'[\d-]{1,3} \S++ (?:(?:[^" ]\S*+ \S++ |"[^"]*+" )?"[^"]*+" )?'
+            r"\d++ \d++ [\d-]++ [\d-]++ "
             r'"(?P<x_forwarded_for>(?:[^",]*+, ?)*+(?P<ip>[^"]*+))" "(?P<user_agent>.*)" '
             r'"(?P<request_id>[^"]*+)" "(?P<host>[^"]*+)" "[^"]*+"'
             r"(?: \S++ \S++ \S++ (?P<client_ip>\S++)(?P<extra>.*))?"
@@ -45,9 +47,13 @@ FORMATS = (
         re.compile(
             r"\[(?P<time>\d\d/\w{3}/\d{4}[\d: +-]++)\] [\w ,:-]{1,80}? - (?P<method>\S++) "
             r'https? (?P<host>\S++) "(?P<request_uri>[^"]*+)" \[Client (?P<client_ip>[^\]]++)\] '
-            r'(?:\[[^\]]*+\] )++"(?P<user_agent>[^"]*+)" "(?P<referer>[^"]*+)"'
+            r'(?:\[[^\]]*+\]\]? )++"(?P<user_agent>[^"]*+)" "(?P<referer>[^"]*+)"'
         ),
         undo_backslashes,
+    ),
+    *(
+        LineFormat("CloudFront log", pattern, str, names)
+        for pattern, names in (STANDARD, REAL_TIME)
     ),
     LineFormat(
         "Amazon S3 log",
@@ -82,13 +88,18 @@ OWN_MESSAGE = re.compile(
     r"(?:Proxy|Server|backend|Stopping|Pausing) \S|\[(?:NOTICE|WARNING|ALERT)\]|/docker-entrypoint"
     r"|\d\d-[\w-]++\.sh: |\d{4}/\d\d/\d\d [\d:]{8} \[(?:notice|info|warn)\] "
     r"|\[\d{4}-\d\d-\d\d [\d:.]++\]\[\d++\]\[\w++\]"
+    # Istio's agent, and a TCP or UDP stream through Nginx Proxy Manager.
+    r"|\d{4}-\d\d-\d\dT[\d:.]++Z\t(?:debug|info|warn|warning|error|critical)\t"
+    r"|\[\d\d/\w{3}/\d{4}[\d: +-]++\] \[Client [\w.:]++\] (?:TCP|UDP) \d{3} "
     r"|INFO: ++(?:Started|Finished|Waiting|Application|Uvicorn|Shutting) "
     r"|(?:\x1b\[\d++m)*+(?: \* [A-Z]|WARNING: This is a development server|Press CTRL\+C)"
 )
-_TIME = re.compile(r"\d:\d\d:\d\d|\b1\d{9}\b")
-# The target may have a label, as in `method=GET path="/"`.
+_TIME = re.compile(r"\d:\d\d:\d\d|\b1\d{9}(?:\d{3}){0,3}\b")
+# The target may have a label, as in `method=GET path="/"`, or come after a scheme and host.
 _REQUEST = re.compile(
-    r"\b(?:GET|POST|PUT|HEAD|DELETE|PATCH|OPTIONS)\W{1,12}?(?:\w{1,16}+[=:]\W{0,2}?)?(?:/|https?://)"
+    r"\b(?:GET|POST|PUT|HEAD|DELETE|PATCH|OPTIONS)\W{1,12}?"
+    r"(?:\w{1,16}+[=:]\W{0,2}?|(?:https?[\t ,])?(?:[\w-]{1,63}+\.[\w.-]{1,255}+[\t ,])?)"
+    r"(?:/|https?://)"
     r'(?P<status>\S{0,8000}+ (?:HTTP/[\d.]++"? )?[1-5]\d\d\b)?'
 )
 

@@ -17,8 +17,8 @@ from xssguard.captures.w3c import FIELDS, columns_after, read_w3c
 RUN_BYTES = 256 * 1024
 # Even the shortest line takes time, and memory if there is something to say about it.
 _RUN_LINES = 2048
-# Every format has a quote, but for Squid's with its status.
-_MAY_BE_LOGGED = re.compile(r'"|/\d{3} ')
+# Every format has a quote, but for Squid's with its status and CloudFront's two.
+_MAY_BE_LOGGED = re.compile(r'"|/\d{3} |:\d\d[\t ][A-Z]{3}|IPv[46][\t ]')
 
 
 class Layout(NamedTuple):
