@@ -293,6 +293,20 @@ def test_an_applications_own_log_is_never_clean(line):
     assert records(line + "\n")[0].unread == "it is not a line of a known access log"
 
 
+@pytest.mark.parametrize("header", ["", "ip,verb,where,when\n", "ip,verb,uri,when\n"])
+def test_a_table_of_requests_is_unread_until_its_target_has_a_name(header):
+    found = records(header + f'"{SENDER}","GET","{TARGET}","{TIME}"\n' * 2, "log.csv")
+    reasons = [record.unread for record in found if record.unread]
+    assert len(reasons) == (0 if "uri" in header else 2)
+    assert all("Add a header row" in reason for reason in reasons)
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+def test_gclouds_default_output_names_the_option_that_gives_json(end):
+    (record,) = records(end.join(["---", "httpRequest:", f"  requestUrl: {TARGET}", ""]))
+    assert record.unread == "it is gcloud's YAML; give it --format=json"
+
+
 def test_values_that_only_mention_a_request_are_read():
     assert not any(r.unread for r in records(f"tea at 10:00:00\nGET {TARGET}\nPUT it back, 200"))
 

@@ -31,6 +31,7 @@ _NOT_TEXT = re.compile("[\0-\x08\x0e-\x1a\x1c-\x1f\ufffd]")
 _SIGNATURES = {
     (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE): "it is UTF-32 text; save it as UTF-8",
     (ZIP,): "it is a zip archive or a workbook; unpack it, or save it as CSV UTF-8",
+    (b"---\nhttpRequest:", b"---\r\nhttpRequest:"): "it is gcloud's YAML; give it --format=json",
 }
 _DOCUMENTS = (InputFormat.JSON, InputFormat.HAR)
 

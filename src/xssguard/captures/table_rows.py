@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
+from xssguard.captures.line_formats import looks_logged
 from xssguard.captures.named import COLUMN_NAMES, read_named
 from xssguard.captures.records import Record, Value
 from xssguard.captures.streams import NOT_UTF8, TOO_LONG, Line
@@ -10,6 +11,7 @@ from xssguard.records.tables import TableRow, fold_name, read_rows, read_table
 from xssguard.text.secrets import may_be_private_name
 
 _SYNTAX = re.compile(r"""[<'"`({]""")
+_UNNAMED = "it is a logged request, but no header names its target. Add a header row with `uri`"
 
 
 def looks_like_table(lines: list[str]) -> bool:
@@ -65,10 +67,18 @@ def _read_rows(lines: Iterable[str], delimiter: str, names: Sequence[str]) -> It
         for row in [*table.titles, table.header] if table.header else []:
             record = _read_row(row, [], delimiter, has_secrets=False)
             record.kind, record.unread = "", None
-            yield record
+            yield _unless_logged(record, row)
     has_secrets = any(map(may_be_private_name, map(fold_name, names)))
     for row in rows:
-        yield _read_row(row, names, delimiter, has_secrets)
+        yield _unless_logged(_read_row(row, names, delimiter, has_secrets), row)
+
+
+def _unless_logged(record: Record, row: TableRow) -> Record:
+    """A request that is spread over unknown columns has no route. One in a cell is read later."""
+    has_target = any(request.target for request in record.requests)
+    if not has_target and looks_logged(row.text) and not any(map(looks_logged, row.cells)):
+        record.unread = record.unread or _UNNAMED
+    return record
 
 
 def _read_row(row: TableRow, names: Sequence[str], delimiter: str, has_secrets: bool) -> Record:
