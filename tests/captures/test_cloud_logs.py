@@ -47,6 +47,10 @@ def as_batches(rows):
     return as_lines([{"records": rows[:1]}, {"records": rows[1:]}])
 
 
+def as_array_of_batches(rows):
+    return as_array([{"records": rows[:1]}, rows[1], {"records": rows[2:]}])
+
+
 def as_query_result(rows):
     columns = [{"name": name, "type": "string"} for name in rows[0]]
     table = {"name": "PrimaryResult", "columns": columns, "rows": [[*r.values()] for r in rows]}
@@ -57,6 +61,10 @@ def as_csv(rows):
     text = io.StringIO()
     csv.writer(text).writerows([rows[0], *(row.values() for row in rows)])
     return text.getvalue()
+
+
+def as_lower_case_csv(rows):
+    return as_csv([{name.lower(): cell for name, cell in row.items()} for row in rows])
 
 
 def as_cells(rows, between="\t"):
@@ -259,20 +267,21 @@ LOGS = {
     "CloudFront, real-time": (real_time, ALL, [as_cells, as_w3c, as_lines]),
     "CloudFront, real-time with s-ip": (real_time_with_server, ALL, [as_cells]),
     "Azure, Front Door": (front_door, ALL, [as_lines, as_batches, as_pages]),
+    "Azure, Front Door, slurped": (front_door, ALL, [as_array_of_batches]),
     "Azure, gateway v1": (gateway_v1, NO_REFERER, [as_lines]),
     "Azure, gateway v2": (gateway_v2, NO_REFERER, [as_lines, as_batches]),
     "Azure, firewall": (gateway_firewall, QUERY, [as_lines, as_pages]),
     "Azure, Front Door's table": (diagnostics(front_door), ALL, [as_array, as_query_result]),
     "Azure, gateway's table": (diagnostics(gateway_v2, PORTAL_TIME), NO_REFERER, [as_csv]),
-    "Azure, firewall's table": (diagnostics(gateway_firewall), QUERY, [as_csv]),
+    "Azure, firewall's table": (diagnostics(gateway_firewall), QUERY, [as_csv, as_lower_case_csv]),
     "Azure, AGWFirewallLogs": (firewall_table, QUERY, [as_lines, as_csv]),
     "Google Cloud": (google, ALL, [as_lines, as_array, as_pages]),
-    "Google Cloud, flat": (google_flat, ALL, [as_csv]),
+    "Google Cloud, flat": (google_flat, ALL, [as_csv, as_lower_case_csv]),
     "Cloudflare, unix": (cloudflare({"EdgeStartTimestamp": SECONDS}), ALL, [as_lines, as_csv]),
     "Cloudflare, unixnano": (cloudflare({"EdgeStartTimestamp": SECONDS * 10**9}), ALL, [as_array]),
     "Cloudflare, end only": (cloudflare({"EdgeEndTimestamp": SECONDS}), ALL, [as_lines]),
     "Cloudflare, rfc3339": (cloudflare({"EdgeStartTimestamp": TIME}), ALL, [as_lines]),
-    "Cloudflare, firewall": (cloudflare_firewall, ALL, [as_lines, as_csv]),
+    "Cloudflare, firewall": (cloudflare_firewall, ALL, [as_lines, as_csv, as_lower_case_csv]),
     "AWS WAF": (aws_waf, ALL, [as_lines, as_array, as_pages]),
     "Envoy or Istio, JSON": (istio_json, NO_REFERER, [as_lines]),
     "Envoy or Istio, Envoy Gateway": (envoy_gateway, NO_REFERER, [as_lines]),

@@ -293,12 +293,17 @@ def test_an_applications_own_log_is_never_clean(line):
     assert records(line + "\n")[0].unread == "it is not a line of a known access log"
 
 
-@pytest.mark.parametrize("header", ["", "ip,verb,where,when\n", "ip,verb,uri,when\n"])
-def test_a_table_of_requests_is_unread_until_its_target_has_a_name(header):
-    found = records(header + f'"{SENDER}","GET","{TARGET}","{TIME}"\n' * 2, "log.csv")
-    reasons = [record.unread for record in found if record.unread]
-    assert len(reasons) == (0 if "uri" in header else 2)
-    assert all("Add a header row" in reason for reason in reasons)
+@pytest.mark.parametrize(
+    ("cells", "column"), [(f"GET,{SENDER},{TARGET}", "uri"), (f",{SENDER},GET {TARGET}", "request")]
+)
+def test_a_table_of_requests_is_unread_until_its_target_has_a_name(cells, column):
+    def reasons(header):
+        found = records(header + f"{cells},{TIME}\n" * 2, "log.csv")
+        return [record.unread for record in found if record.unread]
+
+    for header in ("", "verb,ip,where,when\n"):
+        assert ["Add a header row" in reason for reason in reasons(header)] == [True, True]
+    assert reasons(f"verb,ip,{column},when\n") == []
 
 
 @pytest.mark.parametrize("end", ["\n", "\r\n"])

@@ -154,7 +154,7 @@ class Translation(NamedTuple):
 def find_translation(paths: Paths, names: Sequence[str]) -> Translation | None:
     listed = "\n".join([name for name in names if "\n" not in name])
     for dialect in _DIALECTS:
-        if all(re.search(f"^(?:{mark})$", listed, re.MULTILINE) for mark in dialect.marks):
+        if all(re.search(f"(?im)^(?:{mark})$", listed) for mark in dialect.marks):
             bare = tuple([_unpadded(path, dialect.padding) for path in paths])
             places = {"[utc]": [at for at, name in enumerate(names) if name.endswith(" [UTC]")]}
             for at, path in enumerate(bare):
@@ -166,5 +166,5 @@ def find_translation(paths: Paths, names: Sequence[str]) -> Translation | None:
 
 def _unpadded(path: Path, padding: str) -> Path:
     if padding and path and isinstance(key := path[-1], str):
-        return (*path[:-1], re.sub(padding, "", key))
+        return (*path[:-1], re.sub(padding, "", key, flags=re.IGNORECASE))
     return path

@@ -139,7 +139,7 @@ class _Walker:
             if event in ("end_map", "end_array"):
                 path.pop()
                 if len(path) < self._item_depth:
-                    self._item_depth = 0
+                    self._item_depth = int(bool(path) and isinstance(path[0], int))
             else:
                 if path and isinstance(path[-1], int):
                     path[-1] += 1
@@ -181,8 +181,10 @@ class _Walker:
             raise TooBigError(TOO_BIG)
         path = self._path
         holds_items = not path or (path[0] not in _RECORD_PARTS and path != [_AZURE_TABLES])
+        # `jq -s` gathers batches in an array.
+        is_batch = path[1:] == [_AZURE_BATCH] and self._item_depth == 1 and not self._item
         path.append(-1 if event == "start_array" else "")
-        if event == "start_array" and holds_items and not self._item_depth:
+        if event == "start_array" and holds_items and (is_batch or not self._item_depth):
             self._item_depth = len(path)
 
     def _is_ignored(self, path: Path) -> bool:
@@ -226,7 +228,9 @@ class _Walker:
         if (first := leaves[0].path[0]) == _AZURE_TABLES:
             yield self._read_table_item(leaves)
             return
-        outer = 2 if first == _AZURE_BATCH and leaves[0].path[2:] else isinstance(first, int)
+        outer = int(isinstance(first, int))
+        if leaves[0].path[outer + 2 :] and leaves[0].path[outer] == _AZURE_BATCH:
+            outer = self._item_depth or outer
         inside = [Leaf(path[outer:], text) for path, text in leaves]
         yield read_json_texts(self._item_line, "JSON", *split_leaves(inside))
 

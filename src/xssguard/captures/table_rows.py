@@ -5,8 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from xssguard.captures.line_formats import looks_logged
 from xssguard.captures.named import COLUMN_NAMES, read_named
-from xssguard.captures.records import Record, Value
+from xssguard.captures.records import Record, Value, is_target
 from xssguard.captures.streams import NOT_UTF8, TOO_LONG, Line
+from xssguard.inputs.head import METHODS
 from xssguard.records.tables import TableRow, fold_name, read_rows, read_table
 from xssguard.text.secrets import may_be_private_name
 
@@ -74,11 +75,16 @@ def _read_rows(lines: Iterable[str], delimiter: str, names: Sequence[str]) -> It
 
 
 def _unless_logged(record: Record, row: TableRow) -> Record:
-    """A request that is spread over unknown columns has no route. One in a cell is read later."""
-    has_target = any(request.target for request in record.requests)
-    if not has_target and looks_logged(row.text) and not any(map(looks_logged, row.cells)):
+    if not any(request.target for request in record.requests) and _spreads_a_request(row):
         record.unread = record.unread or _UNNAMED
     return record
+
+
+def _spreads_a_request(row: TableRow) -> bool:
+    """A log's line that stands whole in one cell is read later."""
+    if not METHODS.isdisjoint(row.cells) and any(map(is_target, row.cells)):
+        return True
+    return looks_logged(row.text) and not any(map(looks_logged, row.cells))
 
 
 def _read_row(row: TableRow, names: Sequence[str], delimiter: str, has_secrets: bool) -> Record:
