@@ -25,14 +25,13 @@ from xssguard.federation.coordinator.public import PublicData
 from xssguard.federation.coordinator.publishing import publish
 from xssguard.federation.coordinator.report_page import PAGE, write_page
 from xssguard.federation.coordinator.run_folder import prepare_run
-from xssguard.federation.errors import FederationError
+from xssguard.federation.errors import FAILED, FederationError
 from xssguard.federation.protocol import messages as m
 from xssguard.federation.protocol import weights
 from xssguard.federation.protocol.compression import Codec, site_weights
 from xssguard.federation.protocol.settings import Plan, Privacy
 from xssguard.federation.simulation.network import LocalTransport, build_sites
 from xssguard.federation.site.ledger import Grant
-from xssguard.federation.site.participant import FAILED
 from xssguard.federation.site.values import SiteData
 from xssguard.learn.training.calibration import score_rows
 from xssguard.learn.training.export import load_network

@@ -280,6 +280,20 @@ def test_a_coordinator_that_asks_for_too_little_noise_gets_no_private_value(tmp_
     assert (site.ledger.epsilon(), site.ledger.read().values) == (0, {})
 
 
+def test_a_refusal_during_the_work_does_not_take_the_mask_off(tmp_path):
+    sites, models = sites_with(tmp_path, SiteData()), (EVERYTHING.pack(),)
+    roster = {name: site.settings.declared_values for name, site in sites.items()}
+    opening = m.Open(terms=terms_for(roster, models, plan=Plan()))
+    sharing = m.Share(adverts={name: ask(site, opening) for name, site in sites.items()})
+    boxes = {name: ask(site, sharing).to for name, site in sites.items()}
+    site = sites["s0"]
+    site.load = lambda: site.handle(b"junk") and SiteData()
+    sealed = {name: to["s0"] for name, to in boxes.items() if name != "s0"}
+    upload = ask(site, m.Contribute(models=models, sealed=sealed))
+    assert np.frombuffer(upload.vector, "<i4").std() > 2**29
+    assert ask(site, m.Confirm(survivors=tuple(sites))).kind == "refused"
+
+
 @pytest.mark.parametrize("known", [b"{}", json.dumps({"version": 1, "lessons": [[]]}).encode()])
 def test_a_malformed_question_is_refused(tmp_path, known):
     site = build_sites({"a": SiteData()}, RunSettings(plan=Plan(secure_sum=False)), tmp_path)["a"]

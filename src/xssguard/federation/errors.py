@@ -2,6 +2,7 @@
 
 from xssguard.errors import XssGuardError
 
+FAILED = "it failed; the site's own log says why"
 BUDGET_SPENT = "its privacy budget is spent"
 
 

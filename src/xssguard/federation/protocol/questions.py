@@ -58,9 +58,10 @@ class Question(Strict):
     def asked(self) -> NDArray[np.intp]:
         return np.flatnonzero(np.frombuffer(self.interest, np.uint8))
 
-    def unknown(self, values: Iterable[Encoded]) -> list[Encoded]:
+    def _with_units(self, values: Iterable[Encoded]) -> list[tuple[Encoded, int]]:
+        """A known value adds nothing, but takes the same work: lessons must not probe by time."""
         known = Lessons(read_lessons(self.known))
-        return [value for value in values if not known.flagging(w for w, _ in value.windows)]
+        return [(v, 0 if known.flagging(w for w, _ in v.windows) else UNIT) for v in values]
 
     def feature_sum(self, values: Iterable[Encoded]) -> Counts:
         return self.open_sum(values)[self.asked]
@@ -69,20 +70,20 @@ class Question(Strict):
         """For all features, and last what one that every value had would come to."""
         interest = np.frombuffer(self.interest, np.uint8).astype(np.int64)
         total = np.zeros(OPEN_LENGTH, np.int64)
-        for value in self.unknown(values):
+        for value, unit in self._with_units(values):
             present = list(features_of(value))
             length = max(math.isqrt(int(interest[present] @ interest[present])) + 1, _LEAST_LENGTH)
-            total[present] += UNIT * interest[present] // length
-            total[-1] += UNIT * FULL_INTEREST // length
+            total[present] += unit * interest[present] // length
+            total[-1] += unit * FULL_INTEREST // length
         return total
 
     def alarm_counts(self, values: Iterable[Encoded]) -> Counts:
         """A value counts only against the first lesson that flags it."""
         proposed = read_lessons(self.proposed)
         lessons, counts = Lessons(proposed), np.zeros(len(proposed), np.int64)
-        for value in self.unknown(values):
+        for value, unit in self._with_units(values):
             if flagging := lessons.flagging(window for window, _ in value.windows):
-                counts[min(flagging)] += UNIT
+                counts[min(flagging)] += unit
         return counts
 
 

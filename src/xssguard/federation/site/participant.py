@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from xssguard.federation.errors import RefusalError
+from xssguard.federation.errors import FAILED, RefusalError
 from xssguard.federation.protocol import messages as m
 from xssguard.federation.protocol.questions import Question
 from xssguard.federation.protocol.secure_sum import Identity, SecureSum
@@ -22,7 +22,6 @@ if TYPE_CHECKING:
     from xssguard.federation.site.hybrid_steps import HybridSteps
 
 log = logging.getLogger("xssguard.federation")
-FAILED = "it failed; the site's own log says why"
 
 
 @dataclass
@@ -112,18 +111,19 @@ class Site:
         return self._sum.advert if self._sum else m.Received()
 
     def _contribute(self, terms: m.Terms, request: m.Contribute) -> m.Upload:
-        self._terms = None
+        # Read once: whatever happens during the work, an upload that needs a mask gets one.
+        secure_sum, self._terms = self._sum, None
         if m.model_hashes(request.models) != terms.models:
             raise RefusalError("the model is not the one that its peers signed for")
-        if self._sum:
-            self._sum.receive(request.sealed)
+        if secure_sum:
+            secure_sum.receive(request.sealed)
         if terms.plan.method == "lessons":
             question = Question.unpack(request.models[0])
             known = {*self.identity.peers, self.identity.name}
             answer = tally(terms, question, self.data, self.ledger, len(known))
         else:
             answer = Answer(self.hybrid.answer(terms, request.models))
-        vector = self._sum.mask(answer.vector, answer.spare) if self._sum else answer.vector
+        vector = secure_sum.mask(answer.vector, answer.spare) if secure_sum else answer.vector
         return m.Upload(vector=vector.tobytes(), epsilon=self.ledger.epsilon(), noise=answer.noise)
 
 
