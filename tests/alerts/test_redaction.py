@@ -131,6 +131,18 @@ def test_a_cut_never_parts_a_secret_from_its_name(padding):
     assert SECRET not in "".join(shown)
 
 
+@pytest.mark.parametrize(
+    "script",
+    [
+        "parent.postMessage(sessionStorage.jwt,'*');",
+        "window.addEventListener('keyup',e=>{navigator.sendBeacon('/k',e.key)})",
+    ],
+)
+def test_a_script_with_no_spaces_is_not_taken_for_a_password(script):
+    shown = excerpt(finding(script, script), around=len(script))
+    assert "".join(shown) == script
+
+
 def test_an_attack_inside_a_secret_is_hidden_with_it():
     assert excerpt(finding(f"password=tulip{ATTACK}")).match == "[redacted]"
 

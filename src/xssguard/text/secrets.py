@@ -80,6 +80,7 @@ _CODE = re.compile(
         r"(?:java|vb|live)script:?|data:\w++/\w++|https?://[\w/.-]++",
         r"document\.\w++|window\.(?:name|location)|location\.(?:href|hash)|console\.log",
         r"fromcharcode|constructor|innerhtml|autofocus|__proto__",
+        r"\.(?:addeventlistener|postmessage|sendbeacon|queryselector)\(|(?:local|session)storage\.",
         r"(?:(?:%|\\x|\\u00|&#x?)[\da-f]{2,7};?\w{,8}?){3,}",
     ),
     re.IGNORECASE,
