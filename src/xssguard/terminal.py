@@ -21,6 +21,10 @@ def safe(text: str) -> str:
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
 class Terminal:
     """Writes lines whose text is never read as markup, emoji codes or control sequences."""
 

@@ -114,7 +114,7 @@ def test_pages_that_each_have_one_writer_are_pooled(tmp_path):
 def test_attacks_that_an_honest_entry_lets_pass_are_named(tmp_path):
     requests = [post("/theme", {"head": raw(n)}, visitor(n)) for n in range(8)]
     tuned = Tuned(tmp_path, [*requests, post("/theme", {"head": ATTACK})])
-    assert "1 likely attack pass, such as" in tuned.notes
+    assert "also lets 1 likely attack pass, such as" in tuned.notes
 
 
 def exported(path, alerts, labels):
@@ -141,6 +141,12 @@ def test_a_reviewers_mark_is_enough_and_speaks_for_one_request(tmp_path, guard, 
     tuned = Tuned(tmp_path, files)
     assert tuned.entries == {("/posts/{id}", "form:body", "markdown")}
     assert len(tuned.result.traffic.cases) == 3
+
+
+def test_an_excerpt_does_not_show_that_an_attack_will_pass(tmp_path, guard):
+    requests = [post("/a", {"b": fenced()}), post("/a", {"b": ATTACK}, "203.0.113.9")]
+    export = exported(tmp_path / "a.csv", alerts_of(requests, guard), ["false-alarm", "unreviewed"])
+    assert "may also let 1 likely attack pass" in Tuned(tmp_path, [export]).notes
 
 
 def test_a_mark_of_attack_overrules_honest(tmp_path, guard):

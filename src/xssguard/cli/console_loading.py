@@ -12,7 +12,6 @@ from xssguard.alerts.redaction import redact
 from xssguard.captures.formats import InputFormat
 from xssguard.captures.reader import read_records
 from xssguard.console.intake import from_browser, read_line
-from xssguard.console.rendering import plural
 from xssguard.console.store import alerts, labels
 from xssguard.console.store.database import Database
 from xssguard.console.store.entries import Entry
@@ -20,6 +19,7 @@ from xssguard.errors import InputError
 from xssguard.guard import Guard
 from xssguard.learn.data.files import read_rows, source_name
 from xssguard.records.rows import Row
+from xssguard.terminal import counted
 
 _BATCH = 2000
 
@@ -31,7 +31,7 @@ def load_file(database: Database, path: Path) -> str:
         return "empty"
     if path.name.lower().removesuffix(".gz").endswith((".html", ".htm")):
         found = list(_snapshot_rows(path))
-        return f"{plural(len(found), 'row')} to review, {labels.add_rows(database, found):,} new"
+        return f"{counted(len(found), 'row')} to review, {labels.add_rows(database, found):,} new"
     try:
         keys = set(json.loads(first[1]))
     except (ValueError, TypeError, RecursionError):
@@ -43,7 +43,7 @@ def load_file(database: Database, path: Path) -> str:
         values = [row for row in rows if row.doubtful and row.kind == "value"]
         left = f"; {len(rows) - len(values):,} need no review or are no single value"
         added = labels.add_rows(database, values)
-        summary = f"{plural(len(values), 'row')} to review, {added:,} new"
+        summary = f"{counted(len(values), 'row')} to review, {added:,} new"
         return summary if rows == values else summary + left
     reports = list(_reports(path))
     return _load_alerts(database, lambda: iter(reports))
@@ -57,7 +57,7 @@ def _load_alerts(database: Database, read: Callable[[], Iterator[Entry]]) -> str
         new += alerts.add(database, batch)
     expired = sum(oldest is not None and time < oldest for time in times)
     left = f"; {expired:,} left out as older than the console's retention" if expired else ""
-    return f"{plural(len(times), 'alert')}, {new:,} new{left}"
+    return f"{counted(len(times), 'alert')}, {new:,} new{left}"
 
 
 def _lines(path: Path) -> Iterator[tuple[int, str]]:

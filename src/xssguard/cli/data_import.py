@@ -18,7 +18,7 @@ from xssguard.learn.data.importing.reviews import (
     without,
 )
 from xssguard.records.rows import Row
-from xssguard.terminal import Terminal
+from xssguard.terminal import Terminal, counted
 
 
 def command(
@@ -100,7 +100,7 @@ def _label_traffic(
             elif record.kind:
                 labeller.add(record, source_name(path))
                 read += 1
-        notes.line(f"{path}: read {read:,} records.")
+        notes.line(f"{path}: read {counted(read, 'record')}.")
         if unread:
             notes.line("Skipped {:,}, first at line {}: {}.".format(len(unread), *unread[0]))
     if labeller.partly_read:

@@ -12,6 +12,7 @@ from markupsafe import Markup
 
 from xssguard.console.store.database import DAY, HOUR, MINUTE, now
 from xssguard.console.store.entries import visible
+from xssguard.terminal import counted
 
 # What a form that marks alerts adds to the address that it returns to.
 _OUTCOME = ("marked", "undo", "undone")
@@ -39,10 +40,6 @@ def clock(time: int, pattern: str = "%Y-%m-%d %H:%M:%S UTC") -> str:
     return datetime.fromtimestamp(time / 1000, UTC).strftime(pattern)
 
 
-def plural(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def _ago(time: int) -> str:
     age = now() - time
     for length, unit in ((DAY, "d"), (HOUR, "h"), (MINUTE, "min")):
@@ -68,7 +65,7 @@ _templates.globals["link"] = link
 _templates.filters.update(
     ago=_ago,
     clock=clock,
-    plural=plural,
+    plural=counted,
     short_ids=lambda text: re.sub(r"\b([0-9a-f]{8})[0-9a-f]{24}\b", r"\1", text),
     number="{:,}".format,
     words=lambda name: _WORDS.get(name, name.capitalize()),

@@ -1,6 +1,7 @@
 """An entry's evidence, and what it gives up. No value from the traffic is quoted."""
 
 from xssguard.policy.field_types import FieldType
+from xssguard.terminal import counted
 from xssguard.tuning.cases import Mark
 from xssguard.tuning.deciding import Entry
 from xssguard.tuning.support import Support
@@ -14,10 +15,6 @@ _GIVES_UP = {
     "escape it, sanitise it or let only staff write it.",
 }
 _GIVES_UP_TIME = "time and memory, since a request here may cost that much more to inspect."
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def explain(entry: Entry, support: Support) -> str:
@@ -42,5 +39,7 @@ def evidence(entry: Entry, support: Support) -> str:
         text += " The type is a guess from excerpts: if alerts go on, tune again."
     if suspects := {claim.case for claim in entry.claims if support.is_suspect(claim)}:
         first = min(case.position for case in suspects)
-        text += f" It also lets {counted(len(suspects), 'likely attack')} pass, such as {first}."
+        is_guess = all(claim.need.is_guess for claim in entry.claims if claim.case in suspects)
+        lets = "may also let" if is_guess and entry.choice is not FieldType.WATCH else "also lets"
+        text += f" It {lets} {counted(len(suspects), 'likely attack')} pass, such as {first}."
     return text

@@ -12,7 +12,8 @@ from xssguard.errors import ConfigError, InputError
 from xssguard.policy.issued import MOST_PROPOSALS, Proposals, TypeCure
 from xssguard.policy.runtime_settings import AlertSettings
 from xssguard.records.instances import application_of
-from xssguard.tuning.explaining import counted, evidence
+from xssguard.terminal import counted
+from xssguard.tuning.explaining import evidence
 from xssguard.tuning.running import Result
 from xssguard.tuning.selectors import ANY_METHOD
 

@@ -3,9 +3,9 @@
 from collections import Counter
 from pathlib import Path
 
-from xssguard.terminal import Terminal
+from xssguard.terminal import Terminal, counted
 from xssguard.tuning.cases import Need
-from xssguard.tuning.explaining import counted, evidence
+from xssguard.tuning.explaining import evidence
 from xssguard.tuning.reading import Label, Raised, Routeless, Sample, Unread
 from xssguard.tuning.running import Result
 from xssguard.tuning.support import network_of
@@ -50,7 +50,7 @@ def _print_changes(result: Result, terminal: Terminal) -> None:
         if case.incident and case.needs and all(need in route_of for need in case.needs)
     )
     lines += (
-        f"  alert -> allow  {route}  {counted(number, 'alert')}, going by the excerpts"
+        f"  may now pass  {route}  {counted(number, 'alert')}, going by the excerpts"
         for route, number in sorted(cleared.items())
     )
     terminal.line()
@@ -90,6 +90,6 @@ def _print_notes(result: Result, terminal: Terminal) -> None:
     networks = {network_of(case.sender, proxies) for case in traffic.cases} - {None}
     if result.decision.refused and not result.support.honest and len(networks) < 2:
         terminal.line(
-            "The traffic names one sender at most. Behind a proxy, set trusted_proxies. "
-            "If it holds no attack, pass --honest."
+            "The flagged requests come from one network at most. Behind a proxy, set "
+            "trusted_proxies. If the traffic holds no attack, pass --honest."
         )

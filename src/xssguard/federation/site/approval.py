@@ -16,6 +16,7 @@ from xssguard.federation.site.building import baseline_of
 from xssguard.federation.site.decisions import Decision, read_decisions, record_decision
 from xssguard.federation.site.offers import deciding
 from xssguard.records.shadow import read_trial, trial_file
+from xssguard.terminal import counted
 
 _MOST_EXAMPLES = 10
 
@@ -70,7 +71,7 @@ def describe_candidate(site: SiteFolder, decision: Decision) -> list[str]:
     if decision.is_in_shadow:
         trial = read_trial(site.candidate, decision.candidate)
         lines.append(
-            f"Live traffic: of {trial.requests:,} requests it would newly flag "
+            f"Live traffic: of {counted(trial.requests, 'request')} it would newly flag "
             f"{trial.newly_flagged:,} and newly pass {trial.newly_passed:,}."
             if trial.requests
             else "No guard has reported a trial on live traffic yet."
