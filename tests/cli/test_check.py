@@ -1,4 +1,5 @@
 import json
+from importlib.metadata import version
 
 import pytest
 from scan_helpers import ATTACK, ENCODED, run
@@ -10,6 +11,10 @@ def test_an_attack_is_explained():
     assert f"  | hello {ATTACK}\n  |       {'^' * len(ATTACK)}\n" in out
     for line in ("context   html", "decoding  percent", "span      characters 6 to 27"):
         assert line in out
+
+
+def test_the_release_can_be_asked_for():
+    assert run("--version")[:2] == (0, f"xssguard {version('xssguard')}\n")
 
 
 def test_honest_text_is_clean():

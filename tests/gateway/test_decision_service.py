@@ -102,6 +102,7 @@ def test_openapi_health_and_metrics(service):
     assert set(service.ask("GET", "/openapi.json").json()["paths"]) == {"/v1/check", "/v1/inspect"}
     assert b"//" not in service.ask("GET", "/docs").body
     assert service.ask("GET", "/healthz").body == b"ok\n"
+    assert b'xssguard_gaps_total{kind="failure"} 0.0' in service.ask("GET", "/metrics").body
     before = service.metric("xssguard_requests_total", channel="api")
     call(service, "/v1/check", {"text": "a"})
     assert service.metric("xssguard_requests_total", channel="api") == before + 1

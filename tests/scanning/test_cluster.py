@@ -136,4 +136,4 @@ def test_without_the_extra_the_message_names_it(missing, arguments):
     )
     done = subprocess.run([sys.executable, "-c", code, "scan", *arguments], **PIPES)
     assert (done.returncode, done.stdout) == (2, "")
-    assert 'pip install ".[cluster]"' in done.stderr
+    assert 'pip install -c constraints.txt ".[cluster]"' in done.stderr

@@ -15,6 +15,8 @@ from prometheus_client import (
     multiprocess,
 )
 
+from xssguard.verdict import GapKind
+
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
 REQUESTS = Counter(
@@ -37,6 +39,9 @@ ALERT_FAILURES = Counter("xssguard_alert_failures", "Sends that will be tried ag
 REPORTS_DROPPED = Counter("xssguard_reports_dropped", "Browsers' reports that were over a limit.")
 RELOADS = Counter("xssguard_reloads", "Times that a worker took up a new policy or model.")
 UPSTREAM_ERRORS = Counter("xssguard_upstream_errors", "Failures of the upstream.", ["reason"])
+# Prometheus sees no increase in a series that starts at 1.
+for _kind in GapKind:
+    GAPS.labels(_kind)
 
 
 def totals(counter: Counter, label: str = "") -> collections.Counter[str]:

@@ -5,7 +5,7 @@ import gc
 import sys
 import traceback
 from importlib import import_module
-from typing import NoReturn
+from typing import Annotated, NoReturn
 
 import typer
 
@@ -28,7 +28,12 @@ def build_app(names: tuple[str, ...] = COMMANDS) -> typer.Typer:
     app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
     @app.callback()
-    def xssguard() -> None:
+    def xssguard(
+        _: Annotated[
+            bool,
+            typer.Option("--version", callback=_print_version, help="Show the release."),
+        ] = False,
+    ) -> None:
         """Find and stop cross-site scripting in web requests."""
 
     for name in names:
@@ -38,6 +43,14 @@ def build_app(names: tuple[str, ...] = COMMANDS) -> typer.Typer:
         else:
             app.command(name)(module.command)
     return app
+
+
+def _print_version(is_wanted: bool) -> None:
+    if is_wanted:
+        from importlib.metadata import version
+
+        print("xssguard", version("xssguard"))
+        raise typer.Exit
 
 
 def main() -> None:
@@ -55,7 +68,7 @@ def main() -> None:
         extra = EXTRAS.get(named[0]) if named else None
         _fail(
             f"xssguard: this command needs the '{extra}' extra ({error.name} is missing). "
-            f'In a clone of xssguard, run: pip install ".[{extra}]"'
+            f'In a clone of xssguard, run: pip install -c constraints.txt ".[{extra}]"'
             if extra
             else traceback.format_exc()
         )

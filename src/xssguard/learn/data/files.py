@@ -52,7 +52,7 @@ def read_data_sets(paths: Iterable[Path], label: int | None = None) -> Iterator[
     for path in paths:
         rows = read_rows(path, label)
         if (first := next(rows, None)) is None:
-            raise InputError(f"{path} has no rows.")
+            raise InputError(f"{path} has no rows. Leave it out, or write it again.")
         yield first
         yield from rows
 
