@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -55,9 +54,14 @@ class Exchange:
             site = self.sites.setdefault(name, SiteReport())
             site.bytes_received += len(packed[name])
             site.bytes_sent += len(answers[name])
-            reply = None
-            with suppress(ValueError):
+            try:
                 reply = m.unpack_reply(answers[name])
+            except m.OtherReleaseError as other:
+                age = "an older" if other.is_older else "a newer"
+                self.dropped[name] = f"it runs {age} release of xssguard than the coordinator"
+                continue
+            except ValueError:
+                reply = None
             if isinstance(reply, m.Refused):
                 self.dropped[name] = f"refused: {reply.reason}"
             elif isinstance(reply, expected) and valid(name, reply):

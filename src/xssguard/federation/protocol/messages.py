@@ -28,6 +28,14 @@ LessonsJson = Annotated[bytes, Field(max_length=1 << 24)]
 Purpose = Literal["update", "vote"]
 
 
+class OtherReleaseError(ValueError):
+    """A message of another version of the protocol."""
+
+    def __init__(self, version: int) -> None:
+        super().__init__(f"protocol version {version}")
+        self.version, self.is_older = version, version < PROTOCOL_VERSION
+
+
 class Terms(Strict):
     """What all sites of one sum must have seen alike.
 
@@ -130,6 +138,8 @@ class Received(Strict):
 
 
 class Refused(Strict):
+    """The same in every version, so that any two releases can say that they differ."""
+
     kind: Literal["refused"] = "refused"
     reason: str = Field(max_length=300)
 
@@ -191,8 +201,8 @@ _REQUESTS: TypeAdapter[Request] = TypeAdapter(Annotated[Request, Field(discrimin
 _REPLIES: TypeAdapter[Reply] = TypeAdapter(Annotated[Reply, Field(discriminator="kind")])
 
 
-def pack(message: Request | Reply) -> bytes:
-    data: bytes = msgpack.packb([PROTOCOL_VERSION, message.model_dump()])
+def pack(message: Request | Reply, version: int = PROTOCOL_VERSION) -> bytes:
+    data: bytes = msgpack.packb([version, message.model_dump()])
     return data
 
 
@@ -223,4 +233,6 @@ def _unpack(data: bytes) -> object:
     match msgpack.unpackb(data):
         case [version, body] if version == PROTOCOL_VERSION:
             return body
-    raise ValueError("another protocol version")
+        case [int(version), _]:
+            raise OtherReleaseError(version)
+    raise ValueError("no protocol version")

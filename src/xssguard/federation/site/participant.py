@@ -48,8 +48,14 @@ class Site:
         return HybridSteps(self.settings.name, self.data, self.ledger, self.rng)
 
     def handle(self, data: bytes) -> bytes:
+        version = m.PROTOCOL_VERSION
         try:
             return m.pack(self._answer(_read(data)))
+        except m.OtherReleaseError as other:
+            behind = "the coordinator" if other.is_older else "this site"
+            reason = f"{behind} runs an older release of xssguard, and must be upgraded"
+            log.warning("Refused a request: %s.", reason)
+            version = other.version
         except RefusalError as refusal:
             log.warning("Refused a request: %s.", refusal)
             reason = str(refusal)
@@ -58,7 +64,7 @@ class Site:
             log.exception("A request failed.")
             reason = FAILED
         self._terms = self._sum = None
-        return m.pack(m.Refused(reason=reason))
+        return m.pack(m.Refused(reason=reason), version)
 
     def _answer(self, request: m.Request) -> m.Reply:
         match request:
@@ -130,5 +136,7 @@ class Site:
 def _read(data: bytes) -> m.Request:
     try:
         return m.unpack_request(data)
+    except m.OtherReleaseError:
+        raise
     except ValueError:
-        raise RefusalError("the request is malformed, or from another release") from None
+        raise RefusalError("the request is malformed") from None
