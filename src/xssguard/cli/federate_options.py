@@ -33,21 +33,25 @@ Start = Annotated[
 def run_settings(
     run: Path | None, file: Path | None, rounds: int | None, start: Path | None
 ) -> "RunSettings":
-    """The options, over the file's settings or else those of the run to resume."""
+    """The options, over the file's settings, over those of the run to resume."""
     from xssguard.detect.bundle import BUNDLED
     from xssguard.federation.coordinator.run_folder import stored_settings
     from xssguard.federation.protocol.settings import RunSettings
     from xssguard.federation.storage import read_model
 
+    stored = stored_settings(run) if run else None
     if file:
         settings = read_model(file, RunSettings)
+        # Defaults change between releases, and a run keeps those that it began with.
+        if stored:
+            settings = stored.overlaid(settings)
         paths = {
             "start": settings.start and (file.parent / settings.start).resolve(),
             "public": tuple((file.parent / path).resolve() for path in settings.public),
         }
         settings = settings.model_copy(update=paths)
     else:
-        settings = (run and stored_settings(run)) or RunSettings()
+        settings = stored or RunSettings()
     plan = settings.plan.model_copy(update={"rounds": rounds or settings.plan.rounds})
     first = BUNDLED if str(start) == "bundled" else start.resolve() if start else settings.start
     return settings.model_copy(update={"plan": plan, "start": first})

@@ -28,7 +28,8 @@ def publish(coordinator: Coordinator, start: Bundle, key: Path, members: Sequenc
         baseline = results_of(_baseline(coordinator, start), rows)
         rivals = {"the starting model": before, "the baseline": baseline}
         if why := objection(after, rivals):
-            report.note, candidate = f"The candidate was withheld: {why}.", None
+            report.note = f"{report.note} The candidate was withheld: {why}.".lstrip()
+            candidate = None
     report.candidate, report.offered_to = candidate.model_id if candidate else None, []
     if candidate:
         offer = _offer(candidate, coordinator, key)

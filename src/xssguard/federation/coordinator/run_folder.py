@@ -32,9 +32,11 @@ def prepare_run(
             raise FederationError(
                 f"{folder} holds a run with other settings. Resume with those, or start another."
             )
-        if report.offered_to and kind == "federated" and settings.plan.rounds != stored.plan.rounds:
-            raise FederationError(f"{name} has made its one offer. Start another run.")
-        if report.offered_to and kind == "federated":
+        # Version 1 offered a candidate at the end of every run, and did not record to whom.
+        has_offered = report.offered_to or (stored.format_version, report.state) == (1, "finished")
+        if has_offered and kind == "federated":
+            if settings.plan.rounds != stored.plan.rounds:
+                raise FederationError(f"{name} has made its one offer. Start another run.")
             return report
         if report.state == "stopped" or settings.plan.rounds > report.rounds_done:
             report.state = "running"

@@ -2,7 +2,7 @@
 
 import math
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
@@ -97,6 +97,12 @@ class RunSettings(Strict):
         if is_hybrid and isinstance(plan := given.get("plan", {}), dict):
             return given | {"plan": {"method": "hybrid"} | plan}
         return given
+
+    def overlaid(self, other: Self) -> Self:
+        """These settings, with those that `other` was given and did not take by default."""
+        given = other.model_dump(exclude_unset=True, exclude={"format_version"})
+        plan = self.plan.model_copy(update=given.get("plan"))
+        return self.model_copy(update=given | {"plan": plan})
 
 
 class Privacy(Strict):

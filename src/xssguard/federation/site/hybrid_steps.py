@@ -64,7 +64,8 @@ class HybridSteps:
         """1 if the proposal harms this site's held-out values. Each moves the harm by 1 at most."""
         held_out = self.data.held_out
         grant = self.ledger.debit(terms, [row.digest for row in held_out], 1.0, steps=1)
-        rows = [row for row in held_out if row.digest in grant.digests]
+        is_private = terms.plan.differential_privacy
+        rows = [row for row in held_out if row.digest in grant.digests or not is_private]
         rise = np.nan_to_num(score_rows(proposed, rows) - score_rows(old, rows))
         harm = rise @ np.array([-1.0 if row.label else 1.0 for row in rows])
         harm += grant.noise * randomness.normal(1)[0]

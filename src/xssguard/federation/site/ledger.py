@@ -91,6 +91,9 @@ class Ledger:
     def allowance(self, account: Purpose, run: str, plan: Plan) -> float:
         """What a run that trains the hybrid may still spend."""
         book, whole = self.read(), self._allowance.whole
+        if any((charge.run, charge.period) == (run, 0) for charge in book.charges):
+            # Its values are closed, so more rounds would only add noise to what was paid for.
+            raise RefusalError(f"for a run from before its upgrade, {BUDGET_SPENT}")
         in_all, by_run = self._spent(book, account, run)
         if (left := min(whole - in_all, plan.budget_share * whole - by_run)) < _CRUMBS * whole:
             raise RefusalError(BUDGET_SPENT)
