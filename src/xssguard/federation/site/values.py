@@ -9,9 +9,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from xssguard.alerts.redaction import redact
+from xssguard.alerts.redaction import code_in, redact
 from xssguard.federation.checks import bundled
 from xssguard.inputs.extract import extract_marked
+from xssguard.inputs.fields import Field
 from xssguard.learn.adversary.samples import transform_benign
 from xssguard.learn.data.importing.units import innermost, units_of
 from xssguard.learn.data.requests import to_request
@@ -21,6 +22,7 @@ from xssguard.learn.training.damage import damaged_attacks
 from xssguard.learn.training.examples import Encoded, Example, encode, to_examples
 from xssguard.limits import Limits
 from xssguard.records.rows import Row
+from xssguard.verdict import Place
 
 HELD_OUT_SHARE = 0.15
 # The parsers settle most attacks. Those must not crowd out the network's own cases.
@@ -107,10 +109,13 @@ def to_example(encoded: Encoded) -> Example | None:
 
 
 def every_digest(rows: Iterable[Row]) -> Iterator[str]:
-    """Reviewed or not, and both as stored and as a new import would redact them."""
+    """Reviewed or not, and both as stored and as a new import would cut and redact them."""
     for value in (value for row in rows for value in values_of(row)):
-        yield _digest(value).hex()
-        yield _digest(replace(value, text=redact(value.text))).hex()
+        # A row does not say whether it was a path, a whole body or a log line.
+        as_path = (text for _, text in units_of([Field(Place.PATH, "", value.text)]))
+        as_body = (text for code in code_in(value.text) for text in (code, *innermost(code)))
+        for text in {value.text, *as_path, *as_body}:
+            yield from (_digest(replace(value, text=form)).hex() for form in (text, redact(text)))
 
 
 def _digest(value: Row) -> bytes:
