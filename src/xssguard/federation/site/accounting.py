@@ -7,6 +7,7 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import brentq
+from scipy.special import binom, logsumexp
 
 from xssguard.federation.errors import BUDGET_SPENT, RefusalError
 from xssguard.federation.protocol.settings import LEAST_NOISE, MOST_NOISE
@@ -50,9 +51,14 @@ def step_cost(sampling_rate: float, noise: float) -> Costs:
     """At each order. `noise` is the deviation, as a multiple of what one value can change."""
     if sampling_rate == 1:
         return np.array([order / (2 * noise**2) for order in ORDERS])
-    from opacus.accountants.analysis.rdp import compute_rdp
+    return np.array([_sampled_cost(sampling_rate, noise, order) for order in ORDERS])
 
-    return np.array(compute_rdp(q=sampling_rate, noise_multiplier=noise, steps=1, orders=ORDERS))
+
+def _sampled_cost(rate: float, noise: float, order: int) -> float:
+    """Mironov et al. (2019). Opacus has it too, but loads for longer than a reply may take."""
+    k = np.arange(order + 1)
+    chances = np.log(binom(order, k)) + k * math.log(rate) + (order - k) * math.log1p(-rate)
+    return max(0.0, float(logsumexp(chances + k * (k - 1) / (2 * noise**2))) / (order - 1))
 
 
 def total(costs: Iterable[Costs]) -> Costs:
