@@ -8,6 +8,7 @@ from xssguard.detect.bundle import NETWORK, Bundle
 from xssguard.detect.model import installing
 from xssguard.detect.model.lessons import Lesson, Lessons
 from xssguard.detect.model.scorer import lessons_in
+from xssguard.federation.checks import Contender, results_of
 from xssguard.federation.folders import SiteFolder
 from xssguard.federation.protocol.messages import Offer, digest_of
 from xssguard.guard import Guard
@@ -23,16 +24,25 @@ def in_force_at(site: SiteFolder) -> Bundle:
     return Bundle.load(link) if link.exists() else baseline_of(site)
 
 
+def share_network(one: Bundle, other: Bundle) -> bool:
+    return one.manifest.files[NETWORK] == other.manifest.files[NETWORK]
+
+
+def is_outdated(site: SiteFolder) -> bool:
+    """Whether the network in force is an earlier baseline, or has fallen behind this one."""
+    current, baseline = in_force_at(site), baseline_of(site)
+    known = site.path / "baselines"
+    known.mkdir(exist_ok=True)
+    (known / baseline.manifest.files[NETWORK]).touch()
+    if share_network(current, baseline):
+        return False
+    ours, theirs = (results_of(Contender.of(bundle), []) for bundle in (current, baseline))
+    return (known / current.manifest.files[NETWORK]).exists() or bool(ours.shortfall(theirs))
+
+
 def network_for(site: SiteFolder, offer: Offer, folder: Path) -> Bundle:
-    """Lessons go on the network in force, unless it is a baseline that has been replaced."""
     if offer.student is None:
-        current, baseline = in_force_at(site), baseline_of(site)
-        known = site.path / "baselines"
-        known.mkdir(exist_ok=True)
-        (known / baseline.manifest.files[NETWORK]).touch()
-        network = current.manifest.files[NETWORK]
-        is_outdated = network != baseline.manifest.files[NETWORK] and (known / network).exists()
-        return baseline if is_outdated else current
+        return in_force_at(site)
     from xssguard.federation.protocol.weights import filled
     from xssguard.learn.models.student import Student
     from xssguard.learn.training.export import Network, export_bundle

@@ -56,29 +56,43 @@ def review(site: SiteFolder, data: SiteData, offer: Offer) -> Decision:
 
 
 def _test(site: SiteFolder, data: SiteData, offer: Offer, folder: Path) -> Decision:
-    current, replaces_network = building.in_force_at(site), offer.student is not None
+    """Lessons move to a newer baseline if they can. If not, that must not bar them for good."""
+    if offer.student is None and building.is_outdated(site):
+        decision = _test_on(building.baseline_of(site), site, data, offer, folder)
+        if not decision.refusal:
+            return decision
+    return _test_on(building.network_for(site, offer, folder), site, data, offer, folder)
+
+
+def _test_on(
+    network: Bundle, site: SiteFolder, data: SiteData, offer: Offer, folder: Path
+) -> Decision:
+    current, is_trained = building.in_force_at(site), offer.student is not None
     in_force = Contender.of(current)
     honest = [value for value in data.values if not value.label]
     honest = [v for v, flagged in zip(honest, in_force.flags(honest), strict=True) if not flagged]
     rejected = {each for d in read_decisions(site) if d.step == "rejected" for each in d.digests}
     taken, left_out = building.sort_lessons(read_lessons(offer.lessons), current, rejected, honest)
-    network = building.network_for(site, offer, folder)
     candidate = amend(network, folder, lessons := [*lessons_in(current), *taken])
 
     logged = np.array(building.traffic_scores(site, current, candidate))
-    own_threshold = _own_threshold(site, data, candidate, logged) if replaces_network else None
+    own_threshold = _own_threshold(site, data, candidate, logged) if is_trained else None
     candidate = amend(candidate, folder, lessons, own_threshold)
     new, threshold = Contender.of(candidate), candidate.manifest.threshold
 
     # A network has trained on the other values. A lesson has seen no honest one.
-    own = data.held_out if replaces_network else data.values
+    own = data.held_out if is_trained else data.values
     results, before = results_of(new, own), results_of(in_force, own)
-    baseline = results_of(Contender.of(building.baseline_of(site)), own)
-    if not replaces_network:
+    fixed = building.baseline_of(site)
+    if not (is_trained or building.share_network(network, fixed)):
+        # Lessons answer only for what they add to their network.
+        fixed = amend(network, folder.with_name("bare"), [])
+    baseline = results_of(Contender.of(fixed), own)
+    if not is_trained:
         # A value that was labelled after an install must not bar every later lesson.
         baseline = baseline._replace(caught=before.caught, false_alarms=before.false_alarms)
     refusal = objection(results, {"the model in force": before, "the baseline": baseline})
-    if not (refusal or taken or replaces_network):
+    if not (refusal or taken or is_trained):
         refusal = "it flags honest values here" if left_out else "it adds nothing new"
     unreviewed = [encode(row) for row in read_unreviewed(site.data_files())]
     newly_flagged = (new.flags(unreviewed) > in_force.flags(unreviewed)).sum()
@@ -92,7 +106,7 @@ def _test(site: SiteFolder, data: SiteData, offer: Offer, folder: Path) -> Decis
         calibrated=own_threshold is not None,
         results=results._asdict(),
         previous_results=before._asdict(),
-        replaces_network=replaces_network,
+        replaces_network=is_trained or not building.share_network(network, current),
         lessons=tuple(lesson.name for lesson in taken),
         digests=tuple(map(building.digest_of_lesson, taken)),
         left_out=tuple(lesson.name for lesson in left_out),
