@@ -169,7 +169,9 @@ def test_renewing_a_certificate_revokes_the_old_one_and_removal_revokes_both(roo
     federate("approve", home.path, site / "museum.request.zip", "--renew")
     new = accepted()
     assert [admits(home, "museum", each) for each in (old, new)] == [False, True]
-    assert "museum: never connected; certificate expires on" in federate("status", home.path)
+    assert "museum: no connection on record; certificate expires on" in federate(
+        "status", home.path
+    )
     federate("remove", home.path, "museum")
     assert not admits(home, "museum", new)
 

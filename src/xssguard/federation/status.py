@@ -83,7 +83,8 @@ def _budget(site: SiteFolder) -> Iterator[str]:
         yield f"The values that it held before its budget had periods have paid ε = {before:.2f}."
     spent = max(paid.values(), default=0.0)
     alone = max((paid_alone[period] for period in paid), default=0.0)
-    yield f"Spent ε = {spent:.2f} of {privacy.epsilon:g}, at δ = {privacy.delta:g}, on any value."
+    which = "any other value" if before else "any value"
+    yield f"Spent ε = {spent:.2f} of {privacy.epsilon:g}, at δ = {privacy.delta:g}, on {which}."
     if alone > spent:
         yield f"If the coordinator and all other sites colluded, that would be ε = {alone:.2f}."
     if end := ledger.period_end(book := ledger.read()):
@@ -109,7 +110,7 @@ def _ends(certificate: bytes) -> str:
 
 def _connection(sign_of_life: Path, is_running: bool) -> str:
     if not sign_of_life.exists():
-        return "never connected"
+        return "no connection on record"
     last = sign_of_life.stat().st_mtime
     if is_running and time.time() - last < _SILENT_SECONDS:
         return "connected"

@@ -4,11 +4,13 @@ import json
 from pathlib import Path
 from typing import Any
 
+from xssguard.atomic import write_atomically
 from xssguard.federation.flare.jobs import CONTROLLER, EXECUTOR
 from xssguard.federation.protocol.settings import MOST_SITES
 
 _NEVER = ("byoc", "shell_commands", "operate", "clone_job", "download_job")
 HEARTBEAT_SECONDS = 3
+_STOCK_SITES = 100
 
 
 def harden_site(kit: Path) -> None:
@@ -30,6 +32,14 @@ def harden_coordinator(kit: Path) -> None:
     components["job_scheduler"]["args"] = {"max_jobs": 1, "min_schedule_interval": 2}
     _write(kit, "resources.json", resources)
     _tidy(kit)
+
+
+def migrate_coordinator(kit: Path) -> None:
+    """A kit of version 1 kept FLARE's own limit on the number of sites."""
+    resources = json.loads((kit / "local" / "resources.json").read_text("utf-8"))
+    if resources["servers"][0].get("max_num_clients") == _STOCK_SITES:
+        resources["servers"][0]["max_num_clients"] = MOST_SITES
+        _write(kit, "resources.json", resources)
 
 
 def _restricted(kit: Path, allowed: str) -> dict[str, Any]:
@@ -68,4 +78,4 @@ def _stock(kit: Path, name: str) -> Any:
 
 
 def _write(kit: Path, name: str, document: object) -> None:
-    (kit / "local" / name).write_text(json.dumps(document, indent=2) + "\n", "utf-8")
+    write_atomically(kit / "local" / name, json.dumps(document, indent=2).encode() + b"\n")

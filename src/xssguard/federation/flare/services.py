@@ -25,7 +25,7 @@ from nvflare.private.fed.client.client_req_processors import ClientRequestProces
 from nvflare.private.fed.client.communicator import Communicator
 
 from xssguard.federation.flare.admission import admit_only_members
-from xssguard.federation.flare.hardening import HEARTBEAT_SECONDS
+from xssguard.federation.flare.hardening import HEARTBEAT_SECONDS, migrate_coordinator
 from xssguard.federation.flare.jobs import is_site_app
 from xssguard.federation.folders import CoordinatorFolder, SiteFolder
 from xssguard.federation.site.offers import waiting_files
@@ -57,6 +57,7 @@ def site_processors() -> list[Any]:
 
 
 def serve_coordinator(folder: CoordinatorFolder) -> NoReturn:
+    migrate_coordinator(folder.kit)
     admit_only_members(folder)
     arguments = argparse.Namespace(fed_server="fed_server.json", set=_OPTIONS)
     _serve(folder.kit, server_train.main, arguments)
