@@ -17,18 +17,20 @@ from xssguard.detect.model.lessons import to_json
 from xssguard.detect.model.scorer import lessons_in
 from xssguard.federation.checks import Results, bundled, generated_checks
 from xssguard.federation.errors import FederationError
-from xssguard.federation.folders import SiteFolder
+from xssguard.federation.folders import INVITATION, Invitation, SiteFolder
 from xssguard.federation.protocol import messages as m
 from xssguard.federation.protocol.settings import Plan
 from xssguard.federation.site import approval, building
 from xssguard.federation.site.decisions import read_decisions
 from xssguard.federation.site.ledger_file import LedgerFile
-from xssguard.federation.site.loading import open_site, read_site_data
+from xssguard.federation.site.loading import open_site
 from xssguard.federation.site.review import review_waiting
 from xssguard.federation.site.values import prepare_site_data
-from xssguard.federation.status import model_status
+from xssguard.federation.status import model_status, site_status
 from xssguard.federation.storage import write_model
+from xssguard.learn.adversary.samples import attack_rows
 from xssguard.learn.data.files import write_rows
+from xssguard.learn.training.examples import encode
 from xssguard.policy.config import Config, ModelSettings
 from xssguard.records.rows import Row
 from xssguard.signatures import Purpose
@@ -181,6 +183,37 @@ def test_lessons_move_to_a_new_baseline(site):
     assert (candidate.read(NETWORK), lessons_in(candidate)) == (graph, [GOOD, other])
 
 
+def install_weaker_network(site):
+    """As after an upgrade that brings a better bundled model."""
+    weaker = amend(Bundle.load(), site.path / "weaker", [], threshold=0.999)
+    (weaker.path / NETWORK).write_bytes(graph := weaker.read(NETWORK) + b"\x32\x01x")
+    files = weaker.manifest.files | {NETWORK: m.model_hashes([graph])[0].hex()}
+    (weaker.path / "manifest.json").write_text(
+        dataclasses.replace(weaker.manifest, files=files).to_json()
+    )
+    return installing.install(weaker.path, site.models, Bundle.load)
+
+
+def test_lessons_leave_a_federated_network_that_fell_behind_the_baseline(site):
+    weaker = install_weaker_network(site)
+    decision = decided(site, "one", [GOOD])
+    assert (decision.refusal, decision.replaces_network) == (None, True)
+    assert building.share_network(Bundle.load(site.candidate), Bundle.load())
+    approval.install(site, untried=True)
+    assert installing.rollback(site.models, Bundle.load).model_id == weaker.model_id
+
+
+def test_lessons_stay_on_an_outdated_network_that_suits_the_site_better(site):
+    weaker = install_weaker_network(site)
+    attacks = [row for row in attack_rows(400, 1) if not encode(row).conclusive]
+    scores = bundled().score([encode(row) for row in attacks])
+    row = next(r for r, s in zip(attacks, scores, strict=True) if bundled().threshold < s < 0.99)
+    write_rows(site.path / "data" / "more.jsonl", [Row(label=0, text=row.text)])
+    decision = decided(site, "one", [GOOD])
+    assert (decision.refusal, decision.replaces_network) == (None, False)
+    assert building.share_network(Bundle.load(site.candidate), weaker)
+
+
 def test_one_more_false_alarm_or_miss_on_the_sites_own_rows_is_enough():
     current = Results(caught=10, false_alarms=1, generated_caught=100, generated_false_alarms=0)
     assert current._replace(caught=11).shortfall(current) is None
@@ -194,7 +227,9 @@ def test_an_old_ledger_counts_unreviewed_and_newly_redacted_values_as_spent(site
     old = f"{MISSED}; api_key=sk81Hq7Lp20xYzW4"
     rows = [Row(label=1, text=old), Row(label=0, text=f"{MISSED} again", doubtful=True)]
     write_rows(site.path / "data" / "more.jsonl", rows)
-    read_site_data(site)
+    place = {"host": "localhost", "port": 1, "authority_fingerprint": "", "bundle_key": ""}
+    write_model(site.path / INVITATION, Invitation(name="ours", **place))
+    assert "Spent ε = 0.00 of 2, at δ = 1e-05, on any other value." in list(site_status(site))
     later = [Row(label=1, text=text) for text in (redact(old), f"{MISSED} again", f"{MISSED} new")]
     used = open_site(site).ledger.read().values
     assert redact(old) != old
