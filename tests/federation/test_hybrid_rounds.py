@@ -231,7 +231,7 @@ def test_a_site_refuses_another_weight_or_another_model_than_agreed(tmp_path):
     assert "not the one that its peers signed" in reply.reason
 
 
-@pytest.mark.parametrize("data", [b"", b"\xc1", b"\x92\x03\x80", b"\x92\x02\x80", b"\x91" * 5000])
+@pytest.mark.parametrize("data", [b"", b"\xc1", b"\x92\xc0\x80", b"\x92\x02\x80", b"\x91" * 5000])
 def test_malformed_requests_are_refused(tmp_path, data):
     assert "malformed" in m.unpack_reply(sites_for(tmp_path, quick())["s0"].handle(data)).reason
 
