@@ -3,6 +3,7 @@ import dataclasses
 
 import numpy as np
 import pytest
+import torch
 from corpora import write_corpus
 from federating import (
     MARKER,
@@ -20,7 +21,7 @@ from xssguard.detect.bundle import Bundle
 from xssguard.detect.model.signing import generate_key
 from xssguard.federation.checks import generated_checks
 from xssguard.federation.coordinator import running
-from xssguard.federation.coordinator.distillation import distil_change
+from xssguard.federation.coordinator.distillation import distil_change, moved_logits
 from xssguard.federation.coordinator.public import PublicData
 from xssguard.federation.coordinator.publishing import publish
 from xssguard.federation.coordinator.report_page import PAGE, write_page
@@ -300,3 +301,11 @@ def test_the_student_moves_as_its_teacher_did_and_no_more(shift):
     moved = logit(score_rows(student, generated_checks())) - before
     assert np.median(moved) == pytest.approx(shift, abs=0.001 + 0.6 * shift)
     assert np.abs(moved).max() < 0.001 + 5 * shift
+
+
+@pytest.mark.parametrize(
+    ("own", "before", "after", "wanted"),
+    [(2, 15, 15, 2), (2, 15, 6, 2), (2, 3, -4, -4), (-3, -1, 4, 2), (1, -9, 3, 3)],
+)
+def test_the_student_moves_only_towards_its_teacher(own, before, after, wanted):
+    assert moved_logits(*map(torch.tensor, (own, before, after))) == wanted

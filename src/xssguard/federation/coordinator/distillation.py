@@ -10,7 +10,7 @@ import string
 from collections.abc import Sequence
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from xssguard.detect.model.scorer import NetworkInput
@@ -34,7 +34,7 @@ def distil_change(
     probes = [_probe(windows, rng) for _ in range(_PROBES_AN_EXAMPLE * len(known))]
     tokens, signs = to_tensors([*windows, *probes])
     own, before, after = (predict(model, tokens, signs) for model in (student, old, new))
-    targets = torch.sigmoid((own + after - before) / _TEMPERATURE)
+    targets = torch.sigmoid(moved_logits(own, before, after) / _TEMPERATURE)
     batches = math.ceil(len(tokens) / _BATCH)
     steps = settings.distillation_epochs * batches
     # Adam takes full steps even on rounding errors, so a small change gets a small rate.
@@ -49,6 +49,11 @@ def distil_change(
             torch.autograd.backward(binary_cross_entropy_with_logits(logits, targets[chosen]))
             optimiser.step()
             rates.step()
+
+
+def moved_logits(own: Tensor, before: Tensor, after: Tensor) -> Tensor:
+    """Only towards the teacher: its small loss of certainty could turn a modest student round."""
+    return (own + after - before).clamp(torch.minimum(own, after), torch.maximum(own, after))
 
 
 def _probe(windows: Sequence[NetworkInput], rng: random.Random) -> NetworkInput:
