@@ -43,7 +43,7 @@ def list_url(url: str) -> list[Listed]:
     except ImportError as error:
         raise InputError(
             f"Cannot read {shown}: {error}. The 'cluster' extra has what S3 needs. "
-            'In a clone of xssguard, run: pip install ".[cluster]"'
+            'In a clone of xssguard, run: pip install -c constraints.txt ".[cluster]"'
         ) from error
     except Exception as error:
         raise InputError(f"Cannot read {shown}: {safe(_cause(error))}.") from error

@@ -24,7 +24,7 @@ class DistilBert(nn.Module):
         except ModuleNotFoundError as error:
             raise TrainingError(
                 "DistilBERT needs the 'bert' extra. "
-                'In a clone of xssguard, run: pip install ".[bert]"'
+                'In a clone of xssguard, run: pip install -c constraints.txt ".[bert]"'
             ) from error
         transformers.logging.set_verbosity_error()  # type: ignore[no-untyped-call]
         transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
