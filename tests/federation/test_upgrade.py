@@ -66,11 +66,12 @@ def test_an_old_run_resumes_with_its_settings_file(tmp_path, text):
 
 
 def test_an_old_run_that_ended_early_does_not_replace_its_bundle(tmp_path):
-    old_run(tmp_path, state="finished", candidate="student-1", rounds=[RoundReport(number=2)])
-    report = prepare_run(tmp_path, "run", "federated", run_settings(tmp_path, None, None, None))
+    run = tmp_path / "run"
+    old_run(run, state="finished", candidate="student-1", rounds=[RoundReport(number=2)])
+    report = prepare_run(run, "run", "federated", run_settings(run, None, None, None))
     assert (report.state, report.candidate) == ("finished", "student-1")
     with pytest.raises(FederationError, match="its one offer"):
-        prepare_run(tmp_path, "run", "federated", run_settings(tmp_path, None, 9, None))
+        prepare_run(run, "run", "federated", run_settings(run, None, 9, None))
 
 
 def test_an_old_private_run_ends_with_the_rounds_that_were_paid_for(tmp_path, monkeypatch):
