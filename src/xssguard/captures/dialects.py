@@ -5,9 +5,8 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from xssguard.captures.access import undo_percents
-from xssguard.captures.records import Path, Paths
+from xssguard.captures.records import NO_VALUE, Path, Paths
 
-_EMPTY = ("", "-")
 # CloudFront's real-time log has a field for each of these, besides its list of all headers.
 _OWN_FIELDS = ("host", "user-agent", "referer", "cookie", "accept", "accept-encoding")
 
@@ -20,7 +19,7 @@ class _Fields:
 
     def text(self, key: str) -> str:
         filled = (self.texts[at] for at in self.places.get(key, ()))
-        return next((text for text in filled if text not in _EMPTY), "")
+        return next((text for text in filled if text not in NO_VALUE), "")
 
     def rename(self, key: str, name: str) -> None:
         for at in self.places.get(key, ()):
@@ -37,7 +36,7 @@ class _Fields:
         return text
 
     def add_header(self, name: str, text: str) -> None:
-        is_empty = text in _EMPTY
+        is_empty = text in NO_VALUE
         self.paths.append(("header name",) if is_empty else ("headers", name))
         self.texts.append(name if is_empty else text)
 

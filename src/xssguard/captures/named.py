@@ -13,6 +13,7 @@ from urllib.parse import unquote
 from xssguard.captures.dialects import PADDED_COLUMNS, Translation, find_translation
 from xssguard.captures.records import (
     METHOD,
+    NO_VALUE,
     Path,
     Paths,
     Record,
@@ -62,7 +63,6 @@ _PREFIXED_HEADER = re.compile(r"http_([a-z0-9_]+)|request_([A-Z][\w-]*)|cs\(([\w
 _BARE_PATHS = ("uri", "path", "cs_uri_stem", "clientrequestpath")
 _EMBEDDING = ("raw_b64", "raw", "request")
 _METHOD = re.compile(rf"(?!.*[a-z]){METHOD}")
-_EMPTY = ("", "-")
 _QUERIES = "query strings"
 _MOST_REMEMBERED = 200
 # Earlier names win here too.
@@ -220,10 +220,10 @@ def _add_request(record: Record, plan: _Plan, texts: Sequence[str]) -> list[int]
         return [*lines, *rest, *(at for _, at in plan.headers)]
 
     method = line[0] if line else _first(_as_method, methods, texts) or ""
-    if queries and texts[queries[0]] not in _EMPTY and "?" not in target:
+    if queries and texts[queries[0]] not in NO_VALUE and "?" not in target:
         target += "?" + texts[queries[0]].removeprefix("?")
     body = texts[bodies[0]] if bodies else ""
-    sent = [(header, texts[at]) for header, at in plan.headers if texts[at] not in _EMPTY]
+    sent = [(header, texts[at]) for header, at in plan.headers if texts[at] not in NO_VALUE]
     record.requests.append(Request(method, target, sent, "" if body == "-" else body, client))
 
     path, _, query = target.partition("?")

@@ -19,6 +19,7 @@ Paths = tuple[Path, ...]
 WHOLE_FILE = 0
 REQUEST_PARTS = ("query strings", "Referer", "User-Agent", "other headers", "cookies", "bodies")
 
+NO_VALUE = ("", "-")
 _TARGET = re.compile(r"/|[A-Za-z][A-Za-z0-9+.-]{0,16}://")
 # HTTP's token. Scanners try methods such as `GET.`, and most servers log them.
 METHOD = r"[A-Za-z_-][A-Za-z0-9!#$%&'*+.^_`|~-]{0,31}"

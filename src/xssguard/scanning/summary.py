@@ -5,7 +5,7 @@ from collections import Counter
 from xssguard.captures.records import WHOLE_FILE
 from xssguard.scanning.explaining import describe_gap, exit_code
 from xssguard.scanning.judging import Outcome
-from xssguard.terminal import Terminal
+from xssguard.terminal import Terminal, counted
 
 MAX_KEYS = 10_000
 MAX_PROBLEMS = 20
@@ -102,19 +102,15 @@ class Summary:
         terminal.line((self._last_word(), "bold"))
 
     def _last_word(self) -> str:
-        totals = [f"{self.flagged:,} flagged", f"{_count(self.unread_lines, 'line')} unread"]
+        totals = [f"{self.flagged:,} flagged", f"{counted(self.unread_lines, 'line')} unread"]
         if self.unread_files:
-            totals.append(f"{_count(self.unread_files, 'file')} not read in full")
+            totals.append(f"{counted(self.unread_files, 'file')} not read in full")
         if self.with_gaps:
-            totals.append(f"{_count(self.with_gaps, 'record')} not fully inspected")
+            totals.append(f"{counted(self.with_gaps, 'record')} not fully inspected")
         if self.pages:
-            totals.append(f"{_count(self.holes, 'hole')} in {_count(self.pages, 'page')}")
+            totals.append(f"{counted(self.holes, 'hole')} in {counted(self.pages, 'page')}")
         if self.unread_pages:
-            totals.append(f"{_count(self.unread_pages, 'page')} not searched in full")
+            totals.append(f"{counted(self.unread_pages, 'page')} not searched in full")
         verb = "Scanned" if self.is_finished else "Stopped after"
-        scope = f"{_count(self.records, 'record')} in {_count(self.files, 'file')}"
+        scope = f"{counted(self.records, 'record')} in {counted(self.files, 'file')}"
         return f"{verb} {scope}: {', '.join(totals)}."
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -36,8 +36,10 @@ def is_outdated(site: SiteFolder) -> bool:
     (known / baseline.manifest.files[NETWORK]).touch()
     if share_network(current, baseline):
         return False
+    if (known / current.manifest.files[NETWORK]).exists():
+        return True
     ours, theirs = (results_of(Contender.of(bundle), []) for bundle in (current, baseline))
-    return (known / current.manifest.files[NETWORK]).exists() or bool(ours.shortfall(theirs))
+    return bool(ours.shortfall(theirs))
 
 
 def network_for(site: SiteFolder, offer: Offer, folder: Path) -> Bundle:
